@@ -1,0 +1,47 @@
+"""The compiler and libraries, from the pinned conda-forge environment."""
+
+# Bazel's own tools load these three repositories, and would download them.
+_STUBS = {
+    "bazel_skylib": {"bzl_library.bzl": "def bzl_library(**_):\n    pass\n"},
+    "rules_cc": {"cc/defs.bzl": "\n".join([
+        "%s = native.%s" % (rule, rule)
+        for rule in ["cc_library", "cc_toolchain", "cc_toolchain_suite"]
+    ])},
+    "rules_python": {
+        "python/defs.bzl": "def py_binary(**_):\n    pass\n\ndef py_test(**_):\n    pass\n",
+    },
+}
+
+def _stub_impl(ctx):
+    for path, text in ctx.attr.files.items():
+        ctx.file(path, text)
+        ctx.file(path[:path.rfind("/") + 1] + "BUILD.bazel")
+
+_stub = repository_rule(_stub_impl, attrs = {"files": attr.string_dict()})
+
+def _sdk_impl(ctx):
+    ctx.watch(Label("//bazel:env/sdk.txt"))
+    installed = ctx.execute([ctx.path(Label("//:scripts/env")), "sdk"], timeout = 3600)
+    if installed.return_code:
+        fail("cannot install the compiler and libraries:\n" + installed.stderr)
+    sdk = installed.stdout.strip()
+    ctx.symlink(sdk + "/bin/protoc", "protoc")
+    abseil = [
+        str(path)
+        for path in ctx.path(sdk + "/lib").readdir()
+        if path.basename.startswith("libabsl_") and path.basename.endswith(".a")
+    ]
+    ctx.template("BUILD.bazel", Label("//bazel:sdk.BUILD"), {
+        "{abseil}": " ".join(sorted(abseil)),
+        "{sdk}": sdk,
+    })
+
+_sdk = repository_rule(_sdk_impl, environ = ["HOME", "XDG_CACHE_HOME"])
+
+def xplainer_deps():
+    """Defines @xplainer_sdk and registers its C++ toolchain."""
+    for name, files in _STUBS.items():
+        if not native.existing_rule(name):
+            _stub(name = name, files = files)
+    _sdk(name = "xplainer_sdk")
+    native.register_toolchains("@xplainer_sdk//:toolchain")

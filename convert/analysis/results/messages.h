@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "protos/diagnostics.pb.h"
+#include "protos/summary.pb.h"
+
+namespace xplainer {
+
+// What the recorders reported and what xplainer skipped or guessed, without repeats.
+tensorflow::profiler::Diagnostics CaptureDiagnostics(const Summary& summary);
+
+// The same as lines for standard error: errors, warnings, then information.
+std::vector<std::string> MessageLines(const tensorflow::profiler::Diagnostics& diagnostics);
+std::vector<std::string> MessageLines(const Summary& summary);
+
+}  // namespace xplainer

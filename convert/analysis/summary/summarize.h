@@ -1,0 +1,14 @@
+#pragma once
+
+#include "convert/analysis/summary/summary_parts.h"
+#include "protos/summary.pb.h"
+#include "xspace/model/capture.h"
+
+namespace xplainer {
+
+Summary SummarizeHost(const Capture& capture, SummaryParts parts);
+
+// Adds the hosts of `later` after those of `summary`.
+void MergeSummary(Summary later, Summary& summary);
+
+}  // namespace xplainer

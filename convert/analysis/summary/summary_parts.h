@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+namespace xplainer {
+
+class Summary;
+
+// Which parts of a Summary a tool needs, so that it pays for no others. Each host's name, hardware
+// and messages are always there.
+enum SummaryParts : uint8_t {
+  kKernelsPart = 1 << 0,
+  kOpsPart = 1 << 1,
+  kStepsPart = 1 << 2,
+  kAllParts = 0xff,
+};
+
+constexpr SummaryParts operator|(SummaryParts a, SummaryParts b) {
+  return static_cast<SummaryParts>(int{a} | int{b});
+}
+
+}  // namespace xplainer

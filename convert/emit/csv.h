@@ -1,0 +1,12 @@
+#pragma once
+
+#include "convert/emit/table.h"
+#include "xspace/base/sink.h"
+
+namespace xplainer {
+
+// A header of labels, then the rows. Every field is quoted, values print as Python prints them, and
+// lines end in \n. A text that a spreadsheet would run as a formula gets a leading apostrophe.
+void WriteCsv(const Table& table, Sink& sink);
+
+}  // namespace xplainer

@@ -1,0 +1,75 @@
+#include "convert/emit/json_writer.h"
+
+#include <cmath>
+
+#include "xspace/base/text.h"
+
+namespace xplainer {
+namespace {
+
+constexpr size_t kFlushBytes = 64 << 10;
+
+}  // namespace
+
+JsonWriter::JsonWriter(Sink& sink) : sink_(sink), writer_(buffer_) {}
+
+JsonWriter& JsonWriter::BeginObject() {
+  writer_.StartObject();
+  return *this;
+}
+
+JsonWriter& JsonWriter::EndObject() {
+  writer_.EndObject();
+  return AfterValue();
+}
+
+JsonWriter& JsonWriter::BeginArray() {
+  writer_.StartArray();
+  return *this;
+}
+
+JsonWriter& JsonWriter::EndArray() {
+  writer_.EndArray();
+  return AfterValue();
+}
+
+JsonWriter& JsonWriter::Key(std::string_view key) { return Text(key); }
+
+JsonWriter& JsonWriter::Text(std::string_view text) {
+  writer_.String(text.empty() ? "" : text.data(), text.size());
+  return AfterValue();
+}
+
+JsonWriter& JsonWriter::Int(int64_t value) {
+  writer_.Int64(value);
+  return AfterValue();
+}
+
+JsonWriter& JsonWriter::Double(double value) {
+  return std::isfinite(value) ? Raw(ShortestDecimal(value)) : Null();
+}
+
+JsonWriter& JsonWriter::Bool(bool value) {
+  writer_.Bool(value);
+  return AfterValue();
+}
+
+JsonWriter& JsonWriter::Null() {
+  writer_.Null();
+  return AfterValue();
+}
+
+JsonWriter& JsonWriter::Raw(std::string_view json) {
+  writer_.RawValue(json.data(), json.size(), rapidjson::kObjectType);
+  return AfterValue();
+}
+
+JsonWriter& JsonWriter::AfterValue() {
+  if (buffer_.GetSize() >= kFlushBytes || writer_.IsComplete()) {
+    sink_.Write({buffer_.GetString(), buffer_.GetSize()});
+    buffer_.Clear();
+  }
+  return *this;
+}
+
+}  // namespace xplainer

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "xspace/base/lazy.h"
+#include "xspace/import/import.h"
+
+namespace xplainer {
+
+// A text that changes whenever the file is replaced or written to. Throws if it is gone.
+std::string FileIdentity(const CaptureFile& file);
+
+// Keeps opened captures, so that one decoding serves many tools. Safe for many threads.
+class CaptureCache {
+ public:
+  // Past the budget, the least recently used captures that nobody holds are freed. The latest one
+  // always stays.
+  explicit CaptureCache(size_t budget_bytes) : budget_bytes_(budget_bytes) {}
+
+  // Concurrent calls for one file share the import.
+  std::shared_ptr<const Capture> Open(const CaptureFile& file);
+
+  // Captures grow as they are used, so call this after a request.
+  void Trim();
+
+ private:
+  struct Entry {
+    std::string identity;
+    CaptureFile file;  // Keeps content in memory alive, and so its identity unique.
+    Lazy<Capture> capture;
+  };
+
+  const size_t budget_bytes_;
+  std::mutex mutex_;
+  std::list<std::shared_ptr<Entry>> entries_;  // Most recently used first.
+};
+
+}  // namespace xplainer

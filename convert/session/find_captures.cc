@@ -1,0 +1,141 @@
+#include "convert/session/find_captures.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+#include <tuple>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "xspace/base/error.h"
+
+namespace xplainer {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Tells files and folders apart whatever path leads to them.
+class VisitedFiles {
+ public:
+  bool IsNew(const std::string& path) {
+    struct stat status = {};
+    return stat(path.c_str(), &status) != 0 || ids_.emplace(status.st_dev, status.st_ino).second;
+  }
+
+ private:
+  std::set<std::pair<dev_t, ino_t>> ids_;
+};
+
+bool IsFolder(const std::string& path) {
+  struct stat status = {};
+  if (stat(path.c_str(), &status) != 0) throw SystemError(path);
+  return S_ISDIR(status.st_mode);
+}
+
+// Recorders name a session after its time, which survives copying as file times do not.
+std::string TimeInName(const fs::path& folder) {
+  constexpr size_t kDigits = std::string_view("YYYYMMDDhhmmss").size();
+  std::string digits = folder.filename();
+  std::erase_if(digits, [](char c) { return c == '_' || c == '-' || c == ':'; });
+  const bool is_time =
+      digits.size() == kDigits && digits.find_first_not_of("0123456789") == std::string::npos;
+  return is_time ? digits : "";
+}
+
+struct SessionFolder {
+  std::string path;
+  std::vector<CaptureFile> captures;
+};
+
+const SessionFolder& Newest(const std::vector<SessionFolder>& sessions) {
+  const bool all_named_by_time = std::ranges::none_of(
+      sessions, [](const SessionFolder& session) { return TimeInName(session.path).empty(); });
+  return *std::ranges::max_element(sessions, {}, [&](const SessionFolder& session) {
+    std::error_code ignored;
+    return std::tuple(all_named_by_time ? TimeInName(session.path) : "",
+                      fs::last_write_time(session.captures[0].path, ignored), session.path);
+  });
+}
+
+Error NoCaptureIn(const std::string& folder, std::vector<std::string> skipped) {
+  constexpr size_t kMostNamed = 5;
+  std::string message = absl::StrCat(folder, ": no capture in this folder or below it");
+  if (skipped.size() > kMostNamed) {
+    skipped[kMostNamed] = absl::StrCat("and ", skipped.size() - kMostNamed, " more");
+    skipped.resize(kMostNamed + 1);
+  }
+  if (!skipped.empty()) absl::StrAppend(&message, "; skipped ", absl::StrJoin(skipped, ", "));
+  return NotFoundError(message);
+}
+
+std::vector<CaptureFile> CapturesInFolder(const std::string& root,
+                                          std::vector<std::string>& notes) {
+  FolderContents contents = ListCaptures(root);
+  if (!contents.captures.empty()) return contents.captures;
+  std::vector<SessionFolder> sessions;
+  for (const std::string& folder : FoldersUnder(root)) {
+    std::vector<CaptureFile> captures = ListCaptures(folder).captures;
+    if (!captures.empty()) sessions.push_back({folder, std::move(captures)});
+  }
+  if (sessions.empty()) throw NoCaptureIn(root, std::move(contents.skipped));
+  const SessionFolder& newest = Newest(sessions);
+  notes.push_back(absl::StrCat("using session ", newest.path));
+  if (sessions.size() > 1) absl::StrAppend(&notes.back(), ", the newest of ", sessions.size());
+  return newest.captures;
+}
+
+}  // namespace
+
+std::vector<std::string> FoldersUnder(const std::string& root) {
+  VisitedFiles visited;
+  visited.IsNew(root);
+  std::vector<std::string> folders = {root};
+  for (size_t next = 0; next < folders.size(); ++next) {
+    std::error_code error;
+    std::vector<std::string> children;
+    for (fs::directory_iterator entry(folders[next], error), end; !error && entry != end;
+         entry.increment(error)) {
+      std::error_code ignored;
+      const bool hidden = entry->path().filename().native().starts_with('.');
+      if (!hidden && entry->is_directory(ignored) && access(entry->path().c_str(), R_OK) == 0) {
+        children.push_back(entry->path());
+      }
+    }
+    std::ranges::sort(children);
+    for (std::string& child : children) {
+      if (visited.IsNew(child)) folders.push_back(std::move(child));
+    }
+  }
+  return folders;
+}
+
+FoundCaptures FindCaptures(std::span<const std::string> paths) {
+  FoundCaptures found;
+  VisitedFiles visited;
+  absl::flat_hash_set<std::string> hosts;
+  for (const std::string& path : paths) {
+    for (CaptureFile& file : IsFolder(path) ? CapturesInFolder(path, found.notes)
+                                            : std::vector{CaptureFile::At(path)}) {
+      if (!visited.IsNew(file.path)) {
+        found.notes.push_back(absl::StrCat(file.path, " was given twice and is read once"));
+        continue;
+      }
+      const std::string name = file.host;
+      for (int copy = 2; !hosts.insert(file.host).second; ++copy) {
+        file.host = absl::StrCat(name, "#", copy);
+      }
+      if (file.host != name) {
+        found.notes.push_back(absl::StrCat(
+            file.path, " has the name of another host and is counted as host ", file.host));
+      }
+      found.files.push_back(std::move(file));
+    }
+  }
+  return found;
+}
+
+}  // namespace xplainer

@@ -1,0 +1,65 @@
+#include "convert/analysis/results/kernel_stats.h"
+
+#include "absl/strings/str_join.h"
+#include "convert/analysis/results/messages.h"
+#include "convert/tools/registry/registry.h"
+
+namespace xplainer {
+namespace {
+
+using tensorflow::profiler::KernelReport;
+using tensorflow::profiler::KernelStatsDb;
+
+double NsToUs(uint64_t ns) { return static_cast<double>(ns) / 1e3; }
+
+Table KernelTable(const KernelStatsDb& result) {
+  using Report = const KernelReport&;
+  const Columns<KernelReport> columns = {
+      Column<KernelReport>::Rank("rank", "Rank"),
+      {"kernel_name", "Kernel Name", &KernelReport::name},
+      {"registers_per_thread", "Registers per thread", &KernelReport::registers_per_thread},
+      {"shmem_bytes", "Shared Mem bytes",
+       [](Report r) { return uint64_t{r.static_shmem_bytes()} + r.dynamic_shmem_bytes(); }},
+      {"block_dim", "Block dim", [](Report r) { return absl::StrJoin(r.block_dim(), ","); }},
+      {"grid_dim", "Grid dim", [](Report r) { return absl::StrJoin(r.grid_dim(), ","); }},
+      {"occupancy_pct", "Theoretical Occupancy %", &KernelReport::occupancy_pct},
+      {"is_op_tensor_core_eligible", "Op is TensorCore eligible",
+       &KernelReport::is_op_tensor_core_eligible},
+      {"is_kernel_using_tensor_core", "Kernel uses TensorCore",
+       &KernelReport::is_kernel_using_tensor_core},
+      {"op_name", "Op Name", &KernelReport::op_name},
+      {"occurrences", "Occurrences", &KernelReport::occurrences},
+      {"total_duration_us", "Total Duration (μs)",
+       [](Report r) { return NsToUs(r.total_duration_ns()); }},
+      {"avg_duration_us", "Avg Duration (μs)",
+       [](Report r) { return NsToUs(r.total_duration_ns() / std::max(r.occurrences(), 1U)); }},
+      {"min_duration_us", "Min Duration (μs)",
+       [](Report r) { return NsToUs(r.min_duration_ns()); }},
+      {"max_duration_us", "Max Duration (μs)",
+       [](Report r) { return NsToUs(r.max_duration_ns()); }},
+  };
+  return Table::Of(result.reports(), columns);
+}
+
+Answer Run(const Request& request) {
+  const auto summary = request.session.Summarize(kKernelsPart);
+  const auto result = std::make_shared<const KernelStatsDb>(KernelStats(*summary));
+  Answer answer = Answer::OneTable(KernelTable(*result), result);
+  answer.notes = MessageLines(*summary);
+  if (result->reports().empty()) {
+    answer.notes.emplace_back(
+        "the capture has no GPU kernels; record on a GPU with device tracing on "
+        "(device_tracer_level=1) and with CUPTI or the ROCm tracer on the library path");
+  }
+  return answer;
+}
+
+const RegisteredTool kTool({
+    .name = "kernel_stats",
+    .description = "Time and launch shape of each GPU kernel",
+    .applies = [](const Capture& capture) { return capture.Has(PlaneKind::kGpu); },
+    .run = Run,
+});
+
+}  // namespace
+}  // namespace xplainer

@@ -1,0 +1,78 @@
+#include "convert/tools/registry/answer.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "convert/emit/csv.h"
+#include "convert/emit/gviz.h"
+#include "google/protobuf/io/coded_stream.h"
+#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
+#include "google/protobuf/message.h"
+#include "xspace/base/error.h"
+
+namespace xplainer {
+namespace {
+
+const Table& ChosenTable(const Answer& answer, std::optional<size_t> index) {
+  if (answer.tables.empty()) throw UsageError("this tool's answer is not a table; ask for JSON");
+  if (!index) {
+    const auto first = std::ranges::find_if(
+        answer.tables, [](const Table& table) { return !table.columns.empty(); });
+    return first != answer.tables.end() ? *first : answer.tables.front();
+  }
+  if (*index >= answer.tables.size()) {
+    throw UsageError(absl::StrCat("there is no table ", *index, "; this tool has tables 0 to ",
+                                  answer.tables.size() - 1));
+  }
+  return answer.tables[*index];
+}
+
+void WriteProto(const google::protobuf::Message& message, Sink& sink) {
+  if (message.ByteSizeLong() > INT32_MAX) {
+    throw UsageError("the result exceeds protobuf's limit of 2 GiB; ask for JSON");
+  }
+  std::string bytes;
+  {
+    google::protobuf::io::StringOutputStream stream(&bytes);
+    google::protobuf::io::CodedOutputStream coded(&stream);
+    coded.SetSerializationDeterministic(true);
+    message.SerializeWithCachedSizes(&coded);
+  }
+  sink.Write(bytes);
+}
+
+}  // namespace
+
+Answer Answer::OneTable(Table table, Result result) {
+  return {.write = [table](Sink& sink) { WriteGviz(table, sink); },
+          .tables = {table},
+          .result = std::move(result)};
+}
+
+Answer Answer::TableArray(std::vector<Table> tables, Result result) {
+  return {.write = [tables](Sink& sink) { WriteGvizArray(tables, sink); },
+          .tables = tables,
+          .result = std::move(result)};
+}
+
+Answer Answer::ProtoJson(Result result, ProtoDefaults defaults) {
+  return {.write = [result, defaults](Sink& sink) { WriteProtoJson(*result, defaults, sink); },
+          .result = result};
+}
+
+bool HasFormat(const Answer& answer, OutputFormat format) {
+  if (format == OutputFormat::kCsv) return !answer.tables.empty();
+  return format == OutputFormat::kOwn || answer.result != nullptr;
+}
+
+void WriteAnswer(const Answer& answer, const OutputChoice& choice, Sink& sink) {
+  if (choice.format == OutputFormat::kCsv) return WriteCsv(ChosenTable(answer, choice.table), sink);
+  if (choice.format == OutputFormat::kProto) {
+    if (!answer.result) throw UsageError("this tool has no result proto; ask for JSON");
+    return WriteProto(*answer.result, sink);
+  }
+  if (choice.table) return WriteGviz(ChosenTable(answer, choice.table), sink);
+  answer.write(sink);
+}
+
+}  // namespace xplainer

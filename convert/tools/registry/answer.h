@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "convert/emit/proto_json.h"
+#include "convert/emit/table.h"
+#include "xspace/base/sink.h"
+
+namespace xplainer {
+
+// What a tool yields. The analysis is done, but nothing is formatted until it is written, so large
+// outputs stream. It owns all that it needs.
+struct Answer {
+  using Result = std::shared_ptr<const google::protobuf::Message>;
+
+  // The usual shapes. The tables may view `result`.
+  static Answer OneTable(Table table, Result result = nullptr);
+  static Answer TableArray(std::vector<Table> tables, Result result = nullptr);
+  static Answer ProtoJson(Result result, ProtoDefaults defaults);
+
+  std::string content_type = "application/json";
+  // Writes the tool's own form.
+  std::function<void(Sink&)> write;
+  // For CSV and for picking one table.
+  std::vector<Table> tables;
+  // For the proto format.
+  Result result;
+  // For the user, one line each: what was skipped or guessed, or why there is nothing to show and
+  // how to record it.
+  std::vector<std::string> notes;
+};
+
+enum class OutputFormat : uint8_t { kOwn, kCsv, kProto };
+
+struct OutputChoice {
+  OutputFormat format = OutputFormat::kOwn;
+  // From 0. Without it, CSV takes the first table that has columns.
+  std::optional<size_t> table;
+};
+
+bool HasFormat(const Answer& answer, OutputFormat format);
+// Throws a usage error, before writing anything, if the answer has no such form or table.
+void WriteAnswer(const Answer& answer, const OutputChoice& choice, Sink& sink);
+
+}  // namespace xplainer

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace xplainer {
+
+// A tool's parameters, from --param or a query string. An empty value counts as absent. The typed
+// getters throw a usage error that names the parameter.
+class Params {
+ public:
+  using Map = std::map<std::string, std::string, std::less<>>;
+
+  Params() = default;
+  explicit Params(Map values) : values_(std::move(values)) {}
+
+  std::optional<std::string> Text(std::string_view key) const;
+  std::optional<int64_t> Int(std::string_view key) const;
+  std::optional<double> Double(std::string_view key) const;
+  // "true" or "false" in any case, "1" or "0".
+  std::optional<bool> Bool(std::string_view key) const;
+
+  const Map& values() const { return values_; }
+
+ private:
+  Map values_;
+};
+
+}  // namespace xplainer

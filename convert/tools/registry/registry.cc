@@ -1,0 +1,76 @@
+#include "convert/tools/registry/registry.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "absl/strings/str_cat.h"
+#include "xspace/base/error.h"
+#include "xspace/base/text.h"
+
+namespace xplainer {
+namespace {
+
+constexpr std::string_view kMenuOrder[] = {
+    "overview_page",      "trace_viewer",   "trace_viewer@",
+    "graph_viewer",       "op_profile",     "input_pipeline_analyzer",
+    "kernel_stats",       "memory_profile", "memory_viewer",
+    "roofline_model",     "perf_counters",  "pod_viewer",
+    "framework_op_stats", "hlo_stats",      "inference_profile",
+    "megascale_stats",
+};
+
+std::deque<Tool>& Registered() {
+  static std::deque<Tool> tools;
+  return tools;
+}
+
+}  // namespace
+
+RegisteredTool::RegisteredTool(Tool tool) { Registered().push_back(std::move(tool)); }
+
+std::vector<const Tool*> AllTools() {
+  std::vector<const Tool*> tools;
+  for (const Tool& tool : Registered()) tools.push_back(&tool);
+  std::ranges::sort(tools, {}, [](const Tool* tool) {
+    return std::pair(std::ranges::find(kMenuOrder, tool->name), tool->name);
+  });
+  return tools;
+}
+
+const Tool& FindTool(std::string_view name) {
+  std::vector<std::string_view> names;
+  for (const Tool* tool : AllTools()) {
+    if (tool->name == name) return *tool;
+    names.push_back(tool->name);
+  }
+  throw UsageError(absl::StrCat("unknown tool '", name, "'", DidYouMean(name, names)));
+}
+
+std::vector<const Tool*> ToolsFor(const Session& session, Tool::Offered place) {
+  std::vector<const Tool*> tools = AllTools();
+  std::erase_if(tools, [&](const Tool* tool) {
+    return tool->offered != place && tool->offered != Tool::Offered::kEverywhere;
+  });
+  std::vector<const Tool*> without_data = tools;
+  for (size_t host = 0; host < session.host_count() && !without_data.empty(); ++host) {
+    const std::shared_ptr<const Capture> capture = session.Open(host);
+    std::erase_if(without_data, [&](const Tool* tool) {
+      return tool->applies == nullptr || tool->applies(*capture);
+    });
+  }
+  std::erase_if(tools,
+                [&](const Tool* tool) { return std::ranges::count(without_data, tool) > 0; });
+  return tools;
+}
+
+Answer RunTool(const Tool& tool, const Request& request) {
+  const Session& session = request.session;
+  if (tool.hosts == Tool::Hosts::kMerged || session.host_count() == 1) return tool.run(request);
+  const std::string& host = session.files()[0].host;
+  Answer answer = tool.run({session.WithHosts({&host, 1}), request.params});
+  answer.notes.push_back(absl::StrCat(tool.name, " shows one host: ", host, ", the first of ",
+                                      session.host_count(), "; choose another with --host"));
+  return answer;
+}
+
+}  // namespace xplainer

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "convert/session/session.h"
+#include "convert/tools/registry/answer.h"
+#include "convert/tools/registry/params.h"
+
+namespace xplainer {
+
+struct Request {
+  Session session;
+  Params params;
+};
+
+struct Tool {
+  enum class Hosts : uint8_t { kMerged, kOne };
+  // Where the tool is offered. It answers wherever it is asked for.
+  enum class Offered : uint8_t { kEverywhere, kCommandLine, kServer, kNowhere };
+
+  std::string_view name;
+  std::string_view description;  // One line for --help.
+  Hosts hosts = Hosts::kMerged;
+  Offered offered = Offered::kEverywhere;
+  // The parameters that `run` reads.
+  std::vector<std::string_view> params;
+  // Whether a host has data for it; null for always. Keep it cheap.
+  bool (*applies)(const Capture&) = nullptr;
+  Answer (*run)(const Request&) = nullptr;
+};
+
+// A tool's file declares one of these at namespace scope, and that is all that adding a tool takes.
+struct RegisteredTool {
+  explicit RegisteredTool(Tool tool);
+};
+
+// In the order of XProf's menu, then by name.
+std::vector<const Tool*> AllTools();
+
+// Throws a usage error that suggests the nearest name.
+const Tool& FindTool(std::string_view name);
+
+// The tools offered in `place` that apply to any of the session's hosts.
+std::vector<const Tool*> ToolsFor(const Session& session, Tool::Offered place);
+
+// A tool of one host gets the session's first, and the answer says so.
+Answer RunTool(const Tool& tool, const Request& request);
+
+}  // namespace xplainer

@@ -1,0 +1,68 @@
+#include "plugin/cli/console.h"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
+#include <mutex>
+#include <set>
+
+#include "absl/strings/str_format.h"
+#include "xspace/base/text.h"
+
+namespace xplainer {
+namespace {
+
+using std::chrono_literals::operator""ms;
+
+std::mutex console_mutex;
+bool progress_shown = false;
+
+void EraseProgress() {
+  if (progress_shown) std::fputs("\r\x1b[K", stderr);
+  progress_shown = false;
+}
+
+}  // namespace
+
+void Say(std::string_view message) {
+  const std::scoped_lock lock(console_mutex);
+  EraseProgress();
+  absl::FPrintF(stderr, "xplainer: %s\n", TerminalSafe(message));
+}
+
+void SayOnce(std::span<const std::string> messages) {
+  static std::set<std::string> said;
+  for (const std::string& message : messages) {
+    if (said.insert(message).second) Say(message);
+  }
+}
+
+Progress::Progress(std::string_view activity) {
+  if (isatty(STDERR_FILENO) == 1)
+    thread_ = std::thread(&Progress::Show, this, TerminalSafe(activity));
+}
+
+Progress::~Progress() {
+  if (!thread_.joinable()) return;
+  {
+    const std::scoped_lock lock(console_mutex);
+    finished_ = true;
+    EraseProgress();
+  }
+  finished_signal_.notify_one();
+  thread_.join();
+}
+
+void Progress::Show(const std::string& activity) {
+  const auto start = std::chrono::steady_clock::now();
+  std::unique_lock lock(console_mutex);
+  for (auto pause = 500ms; !finished_signal_.wait_for(lock, pause, [this] { return finished_; });
+       pause = 100ms) {
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    absl::FPrintF(stderr, "\r\x1b[K%s... %.1f s", activity, elapsed.count());
+    progress_shown = true;
+  }
+}
+
+}  // namespace xplainer

@@ -1,0 +1,35 @@
+#pragma once
+
+// Standard error: messages and progress.
+
+#include <condition_variable>
+#include <span>
+#include <string>
+#include <string_view>
+#include <thread>
+
+namespace xplainer {
+
+// One line, after "xplainer: ". Control characters are escaped.
+void Say(std::string_view message);
+// Says each message that has not been said yet.
+void SayOnce(std::span<const std::string> messages);
+
+// While it lives, work that takes over half a second shows a line with its time so far. Does
+// nothing unless standard error is a terminal.
+class Progress {
+ public:
+  explicit Progress(std::string_view activity);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+ private:
+  void Show(const std::string& activity);
+
+  std::condition_variable finished_signal_;
+  bool finished_ = false;
+  std::thread thread_;
+};
+
+}  // namespace xplainer

@@ -1,0 +1,155 @@
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "convert/tools/registry/registry.h"
+#include "plugin/cli/console.h"
+#include "plugin/cli/inputs.h"
+#include "plugin/cli/output.h"
+#include "xspace/base/error.h"
+
+namespace xplainer {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Lets `convert all` decode each host of an ordinary session once.
+constexpr size_t kConvertAllCacheBytes = size_t{4} << 30;
+
+std::string HelpFooter() {
+  std::string text = "Tools:\n";
+  for (const Tool* tool : AllTools()) {
+    if (tool->description.empty()) continue;
+    absl::StrAppendFormat(&text, "  %-28s %s\n", tool->name, tool->description);
+    if (tool->params.empty()) continue;
+    absl::StrAppendFormat(&text, "  %-28s   --param %s\n", "", absl::StrJoin(tool->params, ", "));
+  }
+  return text + R"(
+Examples:
+  xplainer convert overview_page logs/
+  xplainer convert kernel_stats host.xplane.pb --format csv -o kernels.csv
+  xplainer convert framework_op_stats logs/ --table 1 --host worker-0
+  xplainer convert all logs/ -o results/)";
+}
+
+Params ParseParams(const std::vector<std::string>& pairs) {
+  Params::Map values;
+  for (const std::string& pair : pairs) {
+    const std::vector<std::string> parts = absl::StrSplit(pair, absl::MaxSplits('=', 1));
+    if (parts.size() != 2) throw UsageError("--param takes KEY=VALUE, not '" + pair + "'");
+    values[parts[0]] = parts[1];
+  }
+  return Params(std::move(values));
+}
+
+void SayIgnoredParams(const Params& params, const std::vector<const Tool*>& tools) {
+  for (const auto& [key, value] : params.values()) {
+    const auto reads = [&](const Tool* tool) { return std::ranges::count(tool->params, key) > 0; };
+    if (std::ranges::none_of(tools, reads)) Say("ignoring the unknown parameter " + key);
+  }
+}
+
+Answer RunWithProgress(const Tool& tool, const Request& request) {
+  const Progress progress(tool.name);
+  Answer answer = RunTool(tool, request);
+  SayOnce(answer.notes);
+  return answer;
+}
+
+class ConvertCommand final : public Command {
+ public:
+  void Declare(Arguments& arguments) override {
+    arguments.Required("TOOL", tool_name_, "A tool from the list below, or 'all'");
+    inputs_.Declare(arguments);
+    arguments.Optional("-o,--output", output_, "A file or folder; the default is standard output");
+    arguments.Choice("--format", format_, {"json", "csv", "proto"}, "The default is json");
+    arguments.Optional("--table", table_, "Only this table of the answer, counted from 0");
+    arguments.Repeated("--param", params_, "KEY=VALUE for the tool; may be repeated");
+    arguments.Footer(HelpFooter());
+  }
+
+  int Run() override {
+    if (table_ && *table_ < 0) throw UsageError("--table counts from 0");
+    choice_.table = table_;
+    if (format_ == "csv") choice_.format = OutputFormat::kCsv;
+    if (format_ == "proto") choice_.format = OutputFormat::kProto;
+    if (tool_name_ == "all") {
+      ConvertAll(ParseParams(params_));
+    } else {
+      ConvertOne(FindTool(tool_name_), ParseParams(params_));
+    }
+    return 0;
+  }
+
+ private:
+  void ConvertOne(const Tool& tool, const Params& params) const {
+    const Session session = inputs_.Open();
+    SayIgnoredParams(params, {&tool});
+    const Answer answer = RunWithProgress(tool, {session, params});
+    std::error_code absent;
+    const bool to_folder = output_.ends_with('/') || fs::is_directory(output_, absent);
+    Write(answer, to_folder ? PathInFolder(tool.name, answer) : output_, session);
+  }
+
+  void ConvertAll(const Params& params) const {
+    if (output_.empty())
+      throw UsageError("convert all writes several files; give a folder with -o");
+    if (table_) throw UsageError("--table needs one tool, not all");
+    const Session session = inputs_.Open(kConvertAllCacheBytes);
+    const std::vector<const Tool*> tools = [&] {
+      const Progress progress("reading");
+      session.Summarize(kAllParts);
+      return ToolsFor(session, Tool::Offered::kCommandLine);
+    }();
+    SayIgnoredParams(params, tools);
+    for (const Tool* tool : tools) {
+      if (tool->hosts == Tool::Hosts::kMerged || session.host_count() == 1) {
+        ConvertIntoFolder(*tool, {session, params}, tool->name);
+        continue;
+      }
+      for (const CaptureFile& file : session.files()) {
+        ConvertIntoFolder(*tool, {session.WithHosts({&file.host, 1}), params},
+                          absl::StrCat(file.host, ".", tool->name));
+      }
+    }
+  }
+
+  void ConvertIntoFolder(const Tool& tool, const Request& request, std::string_view stem) const {
+    const Answer answer = RunWithProgress(tool, request);
+    if (HasFormat(answer, choice_.format)) {
+      Write(answer, PathInFolder(stem, answer), request.session);
+    } else {
+      Say(absl::StrCat("skipping ", stem, ", which has no ", format_, " form"));
+    }
+  }
+
+  std::string PathInFolder(std::string_view stem, const Answer& answer) const {
+    std::string_view suffix = ".txt";
+    if (answer.content_type == "application/json") suffix = ".json";
+    if (answer.content_type == "text/html") suffix = ".html";
+    if (choice_.format == OutputFormat::kCsv) suffix = ".csv";
+    if (choice_.format == OutputFormat::kProto) suffix = ".pb";
+    return fs::path(output_) / absl::StrCat(stem, suffix);
+  }
+
+  void Write(const Answer& answer, const std::string& path, const Session& session) const {
+    WriteOutput(path, session, [&](Sink& sink) { WriteAnswer(answer, choice_, sink); });
+  }
+
+  std::string tool_name_;
+  Inputs inputs_;
+  std::string output_;
+  std::string format_ = "json";
+  std::optional<int64_t> table_;
+  std::vector<std::string> params_;
+  OutputChoice choice_;
+};
+
+const RegisteredCommand<ConvertCommand> kCommand("convert",
+                                                 "Write one tool's data, or every tool's");
+
+}  // namespace
+}  // namespace xplainer

@@ -1,0 +1,27 @@
+#include "plugin/cli/inputs.h"
+
+#include <algorithm>
+
+#include "convert/session/find_captures.h"
+#include "plugin/cli/console.h"
+
+namespace xplainer {
+
+void Inputs::Declare(Arguments& arguments) {
+  arguments.Required("PATH", paths, "Capture files, session folders or log directories");
+  DeclareOptions(arguments);
+}
+
+void Inputs::DeclareOptions(Arguments& arguments) {
+  arguments.Repeated("--host", hosts, "Only this host; may be repeated");
+}
+
+Session Inputs::Open(size_t cache_bytes) const {
+  FoundCaptures found = FindCaptures(paths);
+  SayOnce(found.notes);
+  const Session session(std::move(found.files), std::make_shared<CaptureCache>(cache_bytes));
+  const bool all_hosts = hosts.empty() || std::ranges::count(hosts, "ALL_HOSTS") > 0;
+  return all_hosts ? session : session.WithHosts(hosts);
+}
+
+}  // namespace xplainer

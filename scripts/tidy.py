@@ -1,0 +1,81 @@
+"""Runs clang-tidy on the given C++ sources, or on all: tidy.py [FILE_OR_FOLDER...]
+
+Build first, since sources include generated headers. A file that passed is not checked again until
+it, a project header that it reaches, or the configuration changes.
+"""
+
+import functools
+import hashlib
+import os
+import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+INCLUDE = re.compile(rb'^#include "([^"]+)"', re.MULTILINE)
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.check_output(command, cwd=ROOT, text=True).strip()
+
+
+@functools.cache
+def environment(name: str) -> Path:
+    return Path(output_of(ROOT / "scripts/env", name))
+
+
+@functools.cache
+def compiler_flags() -> list[str]:
+    sdk = environment("sdk")
+    return [
+        "-std=c++20",
+        "-I.",
+        "-isystembazel-bin",
+        f"-isystem{sdk}/include",
+        f"--gcc-toolchain={sdk}",
+        f"--sysroot={sdk}/x86_64-conda-linux-gnu/sysroot",
+        "--target=x86_64-conda-linux-gnu",
+    ]
+
+
+def fingerprint(source: str) -> str:
+    digest = hashlib.sha256((ROOT / ".clang-tidy").read_bytes())
+    digest.update(repr((environment("lint"), compiler_flags())).encode())
+    reached = [source]
+    for name in reached:
+        path = ROOT / name.replace(".pb.h", ".proto")
+        if path.exists():
+            text = path.read_bytes()
+            digest.update(text)
+            included = (match.decode() for match in INCLUDE.findall(text))
+            reached.extend(header for header in included if header not in reached)
+    return digest.hexdigest()
+
+
+def passes(source: str) -> bool:
+    stamp = environment("lint") / "passed" / fingerprint(source)
+    if stamp.exists():
+        return True
+    command = [str(environment("lint") / "bin/clang-tidy"), "--quiet", source, "--"]
+    run = subprocess.run(command + compiler_flags(), cwd=ROOT, capture_output=True, text=True)
+    if run.returncode != 0:
+        print(run.stdout or run.stderr, flush=True)
+        return False
+    stamp.parent.mkdir(exist_ok=True)
+    stamp.touch()
+    return True
+
+
+def main() -> int:
+    files = output_of("git", "ls-files", "-co", "--exclude-standard", *sys.argv[1:]).splitlines()
+    sources = [name for name in files if name.endswith(".cc") and (ROOT / name).exists()]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        failures = list(pool.map(passes, sources)).count(False)
+    print(f"clang-tidy: {failures} of {len(sources)} files have findings")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

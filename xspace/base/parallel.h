@@ -1,0 +1,43 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <optional>
+
+#include "absl/functional/function_ref.h"
+
+namespace xplainer {
+
+// How many threads a parallel loop uses. The default is the CPUs that this process may run on.
+int ThreadCount();
+void SetThreadCount(int threads);
+
+// Hands out 0, 1, ... count - 1, each once.
+class IndexQueue {
+ public:
+  explicit IndexQueue(size_t count) : count_(count) {}
+  std::optional<size_t> Next() {
+    const size_t index = next_.fetch_add(1, std::memory_order_relaxed);
+    return index < count_ ? std::optional(index) : std::nullopt;
+  }
+  void Cancel() { next_ = count_; }
+
+ private:
+  const size_t count_;
+  std::atomic<size_t> next_ = 0;
+};
+
+// Runs `worker` on the calling thread and on idle pool threads until `count` indexes are taken.
+// For loops whose threads keep scratch space. Rethrows a worker's exception.
+//
+// Loops may nest and may run under a lock: a waiting caller never picks up unrelated work.
+void ParallelWorkers(size_t count, absl::FunctionRef<void(IndexQueue&)> worker);
+
+// Calls `body` for each index below `count`. If several throw, the lowest index's exception wins,
+// so that errors do not depend on timing.
+void ParallelFor(size_t count, absl::FunctionRef<void(size_t)> body);
+
+// Runs two independent jobs side by side.
+void ParallelInvoke(absl::FunctionRef<void()> first, absl::FunctionRef<void()> second);
+
+}  // namespace xplainer

@@ -1,0 +1,69 @@
+#include "xspace/base/sink.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "xspace/base/error.h"
+
+namespace xplainer {
+
+namespace fs = std::filesystem;
+
+void DescriptorSink::Write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(descriptor_, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) throw SystemError(name_);
+    if (count > 0) bytes.remove_prefix(count);
+  }
+}
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+  constexpr int kFlags = O_WRONLY | O_CLOEXEC;
+  constexpr mode_t kMode = 0666;
+  std::error_code error;
+  const fs::file_status existing = fs::status(path_, error);
+  if (fs::exists(existing) && !fs::is_regular_file(existing)) {
+    descriptor_ = open(path_.c_str(), kFlags);
+  } else {
+    // Replace what a link leads to, not the link.
+    if (fs::exists(existing) && fs::is_symlink(path_, error)) path_ = fs::canonical(path_);
+    const fs::path folder = fs::absolute(path_).parent_path();
+    fs::create_directories(folder, error);
+    if (error) throw InputError(path_, error.message());
+    draft_path_ = folder / absl::StrCat(".xplainer-", getpid(), "-", absl::Hex(this));
+    // An unnamed file vanishes even if the process is killed, but NFS has none.
+    descriptor_ = open(folder.c_str(), kFlags | O_TMPFILE, kMode);
+    draft_ = descriptor_ >= 0 ? Draft::kUnnamed : Draft::kNamed;
+    if (descriptor_ < 0) descriptor_ = open(draft_path_.c_str(), kFlags | O_CREAT | O_EXCL, kMode);
+  }
+  if (descriptor_ < 0) throw SystemError(path_);
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+  if (draft_ == Draft::kNamed) unlink(draft_path_.c_str());
+}
+
+void OutputFile::Write(std::string_view bytes) { DescriptorSink(descriptor_, path_).Write(bytes); }
+
+void OutputFile::Commit() {
+  if (draft_ == Draft::kUnnamed) {
+    const std::string open_file = absl::StrCat("/proc/self/fd/", descriptor_);
+    if (linkat(AT_FDCWD, open_file.c_str(), AT_FDCWD, draft_path_.c_str(), AT_SYMLINK_FOLLOW) < 0) {
+      throw SystemError(path_);
+    }
+    draft_ = Draft::kNamed;
+  }
+  if (close(std::exchange(descriptor_, -1)) < 0) throw SystemError(path_);
+  if (draft_ == Draft::kNamed && rename(draft_path_.c_str(), path_.c_str()) < 0) {
+    throw SystemError(path_);
+  }
+  draft_ = Draft::kNone;
+}
+
+}  // namespace xplainer

@@ -1,0 +1,121 @@
+#include "xspace/import/import.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "xspace/base/error.h"
+#include "xspace/base/gzip.h"
+#include "xspace/base/text.h"
+#include "xspace/import/formats.h"
+
+namespace xplainer {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kHeadBytes = 4096;
+
+std::string ReadHead(const ByteSource& source) {
+  std::string head(kHeadBytes, '\0');
+  head.resize(ContentStream(source).Read(head));
+  return head;
+}
+
+const Format* FormatByContent(std::string_view head) {
+  const auto found =
+      std::ranges::find_if(Formats(), [&](const Format& format) { return format.matches(head); });
+  return found != Formats().end() ? &*found : nullptr;
+}
+
+const Format* FormatByName(std::string_view name) {
+  absl::ConsumeSuffix(&name, ".gz");
+  const auto found = std::ranges::find_if(
+      Formats(), [&](const Format& format) { return name.ends_with(format.suffix); });
+  return found != Formats().end() ? &*found : nullptr;
+}
+
+// A file that is named as a capture counts as one even if it is unreadable, so that its damage is
+// reported rather than passed over.
+const Format* FormatInFolder(const std::string& path) {
+  try {
+    const Format* format = FormatByContent(ReadHead(*OpenFile(path)));
+    return format != nullptr ? format : FormatByName(path);
+  } catch (const Error&) {
+    return FormatByName(path);
+  }
+}
+
+std::string WhyUnrecognised(std::string_view head) {
+  if (head.empty()) {
+    return "the file is empty (recorders leave an empty file when a capture outgrows 2 GB; record "
+           "fewer steps)";
+  }
+  if (head.starts_with("version https://git-lfs")) {
+    return "a Git LFS pointer, not the capture itself; fetch it with `git lfs pull`";
+  }
+  if (head.substr(0, 8).find("\uFFFD") != std::string_view::npos) {
+    return "damaged: it was rewritten as text, which replaced bytes by U+FFFD; copy the original "
+           "again in binary mode";
+  }
+  std::string cause = "not a profile capture; expected";
+  for (const Format& format : Formats()) {
+    absl::StrAppend(&cause, &format == Formats().data() ? " " : " or ", format.name);
+  }
+  return cause;
+}
+
+}  // namespace
+
+CaptureFile CaptureFile::At(std::string path) {
+  const std::string name = fs::path(path).filename();
+  std::string_view host = name;
+  absl::ConsumeSuffix(&host, ".gz");
+  if (const Format* format = FormatByName(name)) host.remove_suffix(format->suffix.size());
+  return {.host = ValidUtf8(host.empty() ? name : host), .path = std::move(path)};
+}
+
+FolderContents ListCaptures(const std::string& folder) {
+  std::error_code error;
+  std::vector<std::pair<fs::path, const Format*>> files;
+  int best_richness = 0;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    std::error_code ignored;
+    const bool hidden = entry->path().filename().native().starts_with('.');
+    const bool is_broken_link = !entry->exists(ignored);
+    if (hidden || !(entry->is_regular_file(ignored) || is_broken_link)) continue;
+    const Format* format = FormatInFolder(entry->path());
+    if (format != nullptr) best_richness = std::max(best_richness, format->richness);
+    files.emplace_back(entry->path(), format);
+  }
+  if (error) throw InputError(folder, error.message());
+
+  std::ranges::sort(files);
+  FolderContents contents;
+  for (const auto& [path, format] : files) {
+    if (format != nullptr && format->richness == best_richness) {
+      contents.captures.push_back(CaptureFile::At(path));
+    } else {
+      contents.skipped.push_back(path.filename());
+    }
+  }
+  std::ranges::stable_sort(contents.captures, {}, &CaptureFile::host);
+  return contents;
+}
+
+std::unique_ptr<Capture> ImportCapture(const CaptureFile& file) {
+  const std::shared_ptr<const ByteSource> source =
+      file.content ? file.content : OpenFile(file.path);
+  const std::string head = ReadHead(*source);
+  const Format* format = FormatByContent(head);
+  if (format == nullptr) throw InputError(file.path, WhyUnrecognised(head));
+  auto capture = std::make_unique<Capture>();
+  capture->host = file.host;
+  capture->path = file.path;
+  format->read(source, *capture);
+  return capture;
+}
+
+}  // namespace xplainer

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "xspace/base/byte_source.h"
+
+namespace xplainer {
+
+// Where the parts of one stored XPlane lie in the source.
+struct PlaneLayout {
+  struct StoredLine {
+    ByteRange range;
+    int64_t timestamp_ns = 0;  // 0 also if it is stored after the events.
+  };
+
+  int64_t id = 0;
+  std::string name;
+  ByteRange range;
+  std::vector<StoredLine> lines;
+  // Runs of whole fields.
+  std::vector<ByteRange> stat_names;
+  std::vector<ByteRange> types_and_stats;
+
+  // Reads field headers only: the cost does not depend on the number of events.
+  static PlaneLayout Scan(ByteWindow& window, ByteRange range);
+};
+
+}  // namespace xplainer

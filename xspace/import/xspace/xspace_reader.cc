@@ -1,0 +1,108 @@
+#include "xspace/import/xspace/xspace_reader.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
+#include "xspace/base/text.h"
+#include "xspace/import/xspace/field_scanner.h"
+#include "xspace/import/xspace/plane_decoder.h"
+#include "xspace/model/xspace_tags.h"
+
+namespace xplainer {
+namespace {
+
+// The stored planes that make up one plane.
+using PlaneParts = std::vector<PlaneLayout>;
+
+bool IsPlainText(std::string_view bytes) {
+  return !bytes.empty() && std::ranges::none_of(bytes.substr(0, 64), [](char c) {
+    return absl::ascii_iscntrl(c) && !absl::ascii_isspace(c);
+  });
+}
+
+void DropRepeats(std::vector<std::string>& texts) {
+  absl::flat_hash_set<std::string> seen;
+  std::erase_if(texts, [&](const std::string& text) { return !seen.insert(text).second; });
+}
+
+// The earliest of the timestamps that count from the epoch; 0 if there are none.
+int64_t OriginNs(const std::vector<PlaneParts>& planes) {
+  int64_t origin_ns = INT64_MAX;
+  for (const PlaneParts& parts : planes) {
+    for (const PlaneLayout& part : parts) {
+      for (const PlaneLayout::StoredLine& line : part.lines) {
+        if (line.timestamp_ns < kEarliestEpochTimestampNs) continue;
+        origin_ns = std::min(origin_ns, line.timestamp_ns);
+      }
+    }
+  }
+  return origin_ns == INT64_MAX ? 0 : origin_ns;
+}
+
+}  // namespace
+
+bool LooksLikeXSpace(std::string_view head) {
+  try {
+    wire::Reader reader(head);
+    if (reader.Accept(tags::kSpacePlane)) {
+      reader.Varint();
+      if (reader.Accept(tags::kId)) reader.Varint();
+      return reader.Accept(tags::kName) && IsPlainText(reader.Bytes());
+    }
+    // Without planes there can only be messages and host names.
+    while (reader.Accept(tags::kSpaceError) || reader.Accept(tags::kSpaceWarning) ||
+           reader.Accept(tags::kSpaceHostname)) {
+      if (!IsPlainText(reader.Bytes())) return false;
+    }
+    return !head.empty() && (reader.done() || reader.Accept(tags::kSpacePlane));
+  } catch (const wire::Malformed&) {
+    return false;
+  }
+}
+
+void ReadXSpace(const std::shared_ptr<const ByteSource>& source, Capture& capture) {
+  const ByteRange whole = {0, source->size()};
+  ReadXSpaceRecords(source, {&whole, 1}, capture);
+}
+
+void ReadXSpaceRecords(const std::shared_ptr<const ByteSource>& source,
+                       std::span<const ByteRange> records, Capture& capture) {
+  std::vector<PlaneParts> planes;
+  absl::flat_hash_map<std::string, size_t> plane_by_name;
+  ByteWindow window(*source);
+  for (const ByteRange record : records) {
+    const size_t earlier_planes = planes.size();
+    for (FieldScanner field(window, record); field.Next();) {
+      if (field.tag() == tags::kSpacePlane) {
+        PlaneLayout layout = PlaneLayout::Scan(window, field.value_range());
+        const size_t first = plane_by_name.try_emplace(layout.name, planes.size()).first->second;
+        (first < earlier_planes ? planes[first] : planes.emplace_back())
+            .push_back(std::move(layout));
+      } else if (field.tag() == tags::kSpaceError) {
+        capture.errors.push_back(ValidUtf8(field.Bytes()));
+      } else if (field.tag() == tags::kSpaceWarning) {
+        capture.warnings.push_back(ValidUtf8(field.Bytes()));
+      } else if (field.tag() == tags::kSpaceHostname) {
+        capture.hostnames.push_back(ValidUtf8(field.Bytes()));
+      }
+    }
+  }
+  for (auto* texts : {&capture.errors, &capture.warnings, &capture.hostnames}) DropRepeats(*texts);
+
+  const int64_t origin_ns = OriginNs(planes);
+  if (origin_ns != 0) capture.origin_ns = origin_ns;
+  capture.CountSource(*source);
+  for (PlaneParts& parts : planes) {
+    PlaneHeader header = PlaneHeader::Named(parts[0].id, parts[0].name);
+    capture.AddPlane(std::move(header),
+                     [source, origin_ns, parts = std::move(parts)](Plane& plane) {
+                       plane.source = source;
+                       DecodePlane(parts, origin_ns, plane);
+                     });
+  }
+}
+
+}  // namespace xplainer

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "xspace/base/byte_source.h"
+#include "xspace/model/capture.h"
+
+namespace xplainer {
+
+// Whether a file that starts with `head` is an XSpace, as opposed to another protobuf message.
+bool LooksLikeXSpace(std::string_view head);
+
+// Adds the planes of the XSpace in `source` to `capture`. Reads only the framing; events are
+// decoded when a plane is first used.
+void ReadXSpace(const std::shared_ptr<const ByteSource>& source, Capture& capture);
+
+// Likewise for several XSpace messages, in ascending ranges, whose planes merge by name.
+void ReadXSpaceRecords(const std::shared_ptr<const ByteSource>& source,
+                       std::span<const ByteRange> records, Capture& capture);
+
+}  // namespace xplainer

@@ -1,0 +1,189 @@
+#include "xspace/import/xspace/xspace_writer.h"
+
+#include <algorithm>
+
+#include "xspace/base/text.h"
+#include "xspace/import/xspace/xspace_reader.h"
+#include "xspace/model/xspace_tags.h"
+
+namespace xplainer {
+namespace {
+
+constexpr size_t kBlockBytes = 256 << 10;
+
+constexpr uint64_t Field(uint64_t tag) { return tag >> 3; }
+
+void AppendNumber(std::string& out, uint64_t tag, uint64_t value) {
+  wire::AppendVarintField(out, Field(tag), value);
+}
+
+void AppendText(std::string& out, uint64_t tag, std::string_view text) {
+  std::string scratch;
+  wire::AppendBytesField(out, Field(tag), ValidUtf8(text, scratch));
+}
+
+std::string FieldHeader(uint64_t tag, uint64_t size) {
+  std::string header;
+  wire::AppendVarint(header, tag);
+  wire::AppendVarint(header, size);
+  return header;
+}
+
+// Adds to a map of metadata an entry with that id and name, followed by `fields`.
+void AppendMetadata(std::string& out, uint64_t tag, uint64_t id, std::string_view name,
+                    std::string_view fields) {
+  std::string value;
+  AppendNumber(value, tags::kId, id);
+  AppendText(value, tags::kName, name);
+  value.append(fields);
+  std::string entry;
+  AppendNumber(entry, tags::kId, id);
+  wire::AppendBytesField(entry, Field(tags::kMapValue), value);
+  wire::AppendBytesField(out, Field(tag), entry);
+}
+
+class BufferSink final : public Sink {
+ public:
+  void Write(std::string_view bytes) override {
+    buffer_.GrowTo(size_ + bytes.size());
+    std::ranges::copy(bytes, buffer_.data() + size_);
+    size_ += bytes.size();
+  }
+  Buffer<char> Take() {
+    buffer_.Resize(size_);
+    return std::move(buffer_);
+  }
+
+ private:
+  Buffer<char> buffer_;
+  size_t size_ = 0;
+};
+
+}  // namespace
+
+PlaneWriter::LineHandle PlaneWriter::LineWithId(int64_t id) {
+  const auto [entry, added] = line_by_id_.try_emplace(id, static_cast<LineHandle>(lines_.size()));
+  if (added) AppendNumber(lines_.emplace_back().header, tags::kId, id);
+  return entry->second;
+}
+
+void PlaneWriter::NameLine(LineHandle line, std::string_view name) {
+  AppendText(lines_[static_cast<size_t>(line)].header, tags::kName, name);
+}
+
+void PlaneWriter::SetLineDisplay(LineHandle line, int64_t display_id,
+                                 std::string_view display_name) {
+  std::string& header = lines_[static_cast<size_t>(line)].header;
+  AppendNumber(header, tags::kLineDisplayId, display_id);
+  AppendText(header, tags::kLineDisplayName, display_name);
+}
+
+PlaneWriter::TypeHandle PlaneWriter::TypeNamed(std::string_view name) {
+  const auto found = type_by_name_.find(name);
+  if (found != type_by_name_.end()) return found->second;
+  return type_by_name_[name] = AddType(name, "", {});
+}
+
+PlaneWriter::TypeHandle PlaneWriter::AddType(std::string_view name, std::string_view display_name,
+                                             std::span<const NewStat> stats) {
+  std::string fields;
+  if (!display_name.empty()) AppendText(fields, tags::kTypeDisplayName, display_name);
+  for (const NewStat& stat : stats) AppendStat(fields, Field(tags::kTypeStat), stat);
+  AppendMetadata(encoded_types_, tags::kPlaneEventType, ++type_count_, name, fields);
+  return static_cast<TypeHandle>(type_count_);
+}
+
+void PlaneWriter::AddEvent(LineHandle line, TypeHandle type, int64_t start_ps, int64_t duration_ps,
+                           std::span<const NewStat> stats) {
+  std::string& event = event_scratch_;
+  event.clear();
+  AppendNumber(event, tags::kId, static_cast<uint64_t>(type));
+  AppendNumber(event, tags::kEventOffsetPs, start_ps);
+  AppendNumber(event, tags::kEventDurationPs, duration_ps);
+  for (const NewStat& stat : stats) AppendStat(event, Field(tags::kEventStat), stat);
+
+  std::vector<std::string>& blocks = lines_[static_cast<size_t>(line)].blocks;
+  const size_t needed = event.size() + 1 + wire::kLongestVarintBytes;
+  if (blocks.empty()) blocks.emplace_back();
+  if (blocks.back().size() + needed > kBlockBytes) blocks.emplace_back().reserve(kBlockBytes);
+  wire::AppendBytesField(blocks.back(), Field(tags::kLineEvent), event);
+}
+
+void PlaneWriter::AddPlaneStat(const NewStat& stat) {
+  AppendStat(encoded_stats_, Field(tags::kPlaneStat), stat);
+}
+
+uint64_t PlaneWriter::TextId(std::string_view text) {
+  const auto found = id_by_text_.find(text);
+  if (found != id_by_text_.end()) return found->second;
+  const uint64_t id = id_by_text_.size() + 1;
+  id_by_text_.emplace(text, id);
+  AppendMetadata(encoded_texts_, tags::kPlaneStatName, id, text, "");
+  return id;
+}
+
+void PlaneWriter::AppendStat(std::string& out, uint64_t field, const NewStat& stat) {
+  std::string& encoded = stat_scratch_;
+  encoded.clear();
+  AppendNumber(encoded, tags::kId, TextId(stat.name));
+  if (const auto* integer = std::get_if<int64_t>(&stat.value)) {
+    AppendNumber(encoded, tags::kStatSigned, *integer);
+  } else if (const auto* natural = std::get_if<uint64_t>(&stat.value)) {
+    AppendNumber(encoded, tags::kStatUnsigned, *natural);
+  } else if (const auto* real = std::get_if<double>(&stat.value)) {
+    wire::AppendDoubleField(encoded, Field(tags::kStatDouble), *real);
+  } else if (const auto* text = std::get_if<std::string_view>(&stat.value)) {
+    AppendNumber(encoded, tags::kStatReference, TextId(*text));
+  } else {
+    wire::AppendBytesField(encoded, Field(tags::kStatBytes),
+                           std::get<NewStat::Bytes>(stat.value).bytes);
+  }
+  wire::AppendBytesField(out, field, encoded);
+}
+
+void PlaneWriter::Write(Sink& sink) {
+  std::vector<std::string> parts(1);
+  AppendNumber(parts[0], tags::kId, id_);
+  AppendText(parts[0], tags::kName, name_);
+  for (EncodedLine& line : lines_) {
+    uint64_t size = line.header.size();
+    for (const std::string& block : line.blocks) size += block.size();
+    parts.push_back(FieldHeader(tags::kPlaneLine, size) + line.header);
+    std::ranges::move(line.blocks, std::back_inserter(parts));
+  }
+  for (std::string* encoded : {&encoded_types_, &encoded_texts_, &encoded_stats_}) {
+    parts.push_back(std::move(*encoded));
+  }
+  uint64_t size = 0;
+  for (const std::string& part : parts) size += part.size();
+  sink.Write(FieldHeader(tags::kSpacePlane, size));
+  for (std::string& part : parts) {
+    sink.Write(part);
+    std::string().swap(part);
+  }
+}
+
+void XSpaceWriter::AddError(std::string_view text) {
+  AppendText(encoded_texts_, tags::kSpaceError, text);
+}
+
+void XSpaceWriter::AddWarning(std::string_view text) {
+  AppendText(encoded_texts_, tags::kSpaceWarning, text);
+}
+
+void XSpaceWriter::AddHostname(std::string_view text) {
+  AppendText(encoded_texts_, tags::kSpaceHostname, text);
+}
+
+void XSpaceWriter::Write(Sink& sink) && {
+  for (; !planes_.empty(); planes_.pop_front()) planes_.front().Write(sink);
+  sink.Write(encoded_texts_);
+}
+
+void XSpaceWriter::ReadInto(Capture& capture) && {
+  BufferSink sink;
+  std::move(*this).Write(sink);
+  ReadXSpace(MemorySource(capture.path, sink.Take()), capture);
+}
+
+}  // namespace xplainer

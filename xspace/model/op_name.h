@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace xplainer {
+
+// A framework's name for an op, such as "dense/MatMul:MatMul" or "jit(f)/dot_general:". It views
+// the text that it was parsed from.
+struct OpName {
+  enum class Kind : uint8_t { kUnknown, kTensorFlow, kJax, kTfData, kMemcpy };
+
+  Kind kind = Kind::kUnknown;
+  // The text before the first colon for TensorFlow and JAX; otherwise all of it.
+  std::string_view name;
+  // "MatMul", "dot_general", "Dataset", "MemcpyHToD"; empty if the kind is unknown.
+  std::string_view type;
+
+  static OpName Parse(std::string_view full_name);
+
+  bool recognised() const { return kind != Kind::kUnknown; }
+  // What a timeline shows.
+  std::string DisplayName() const;
+  // The components of the name but the last, outermost first.
+  std::vector<std::string_view> Scopes() const;
+};
+
+// Whether an op belongs to a backward pass.
+bool ShowsTraining(std::string_view op_name, std::string_view op_type);
+
+}  // namespace xplainer
