@@ -1,5 +1,12 @@
 """The two shapes of package in this project: a folder of C++, and a schema."""
 
+load(":precompiled.bzl", "using_headers")
+
+_SOURCE = using_headers(Label("//bazel:source_headers"))
+
+# Test bodies are long and run once: optimising them only slows the build.
+_TEST = using_headers(Label("//bazel:test_headers"), ["-O0"])
+
 _ROOT = Label("//:BUILD.bazel").workspace_root or "."
 
 def cc_folder(name, deps = [], test_deps = [], test_data = [], exclude = [], **kwargs):
@@ -18,18 +25,24 @@ def cc_folder(name, deps = [], test_deps = [], test_data = [], exclude = [], **k
         srcs = native.glob(["*.cc"], exclude = ["*_test.cc"] + exclude),
         hdrs = native.glob(["*.h"], exclude = exclude),
         deps = deps,
-        **kwargs
+        **(_SOURCE | kwargs)
     )
     tests = native.glob(["*_test.cc"], allow_empty = True)
     if tests:
+        # Only a library can take further compiler inputs.
+        native.cc_library(
+            name = name + "_test_cases",
+            testonly = True,
+            srcs = tests,
+            deps = [name, "@xplainer_sdk//:gtest"] + test_deps,
+            alwayslink = True,
+            **_TEST
+        )
         native.cc_test(
             name = name + "_test",
             size = "small",
-            srcs = tests,
-            # Test bodies are long and run once: optimising them only slows the build.
-            copts = ["-O0"],
             data = test_data,
-            deps = [name, "@xplainer_sdk//:gtest"] + test_deps,
+            deps = [name + "_test_cases"],
         )
 
 def cc_schema(name, imports = []):
@@ -52,4 +65,5 @@ def cc_schema(name, imports = []):
         srcs = [name + ".pb.cc"],
         hdrs = [name + ".pb.h"],
         deps = imports + ["@xplainer_sdk//:protobuf"],
+        **_SOURCE
     )
