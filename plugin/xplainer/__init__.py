@@ -1,0 +1,1 @@
+"""Reads profiler captures and converts them by tool name."""
