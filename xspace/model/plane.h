@@ -115,6 +115,17 @@ struct Plane : PlaneHeader {
   // The first line of that name, or null.
   const Line* FindLine(std::string_view line_name) const;
 
+  // Calls `visit(row, stats)` for the events that have any of `keys`, in row order.
+  template <typename Visit>
+  void ForEachWith(StatMask keys, Visit visit) const {
+    for (const Line& line : lines) {
+      if ((line.keys & keys) == 0) continue;
+      for (const Row row : line.rows()) {
+        if (const KeyStats own = events.stats(row); own.HasAny(keys)) visit(row, own);
+      }
+    }
+  }
+
   // Classifies each name once: index the result by `events.type[row]`.
   template <typename Classify>
   auto MapTypes(Classify classify) const {

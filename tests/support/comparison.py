@@ -1,0 +1,109 @@
+"""Compares our answer with a reference value by value. Only a rule can excuse a difference."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from tests.support.program import rows
+
+
+class _Absent:
+    def __repr__(self):
+        return "<absent>"
+
+
+ABSENT = _Absent()
+_matched = Counter()
+_excused = defaultdict(Counter)
+
+
+@dataclass(frozen=True)
+class Difference:
+    path: tuple
+    ours: object  # ABSENT if only the reference has it.
+    theirs: object
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Excuses the differences in `field` for which `holds`.
+
+    `defect` names the reference's defect and the condition in the capture that triggers it. `field`
+    is a path such as "rows/*/total_time|avg_time", whose parts are alternatives of shell patterns;
+    it covers everything below. `holds` checks that condition on the raw events and, where it can,
+    that our value is the one that they give.
+    """
+
+    defect: str
+    field: str
+    holds: Callable[[Difference], bool]
+
+    def excuses(self, difference):
+        parts = self.field.split("/")
+        in_field = len(parts) <= len(difference.path) and all(
+            any(fnmatchcase(str(step), pattern) for pattern in part.split("|"))
+            for part, step in zip(parts, difference.path, strict=False)
+        )
+        return in_field and bool(self.holds(difference))
+
+
+def same(ours, theirs, tolerance=1e-9):
+    if all(type(value) in (int, float) for value in (ours, theirs)):
+        return math.isclose(ours, theirs, rel_tol=tolerance, abs_tol=1e-12)
+    return type(ours) is type(theirs) and ours == theirs
+
+
+def _count_values(value):
+    if isinstance(value, dict | list):
+        return sum(map(_count_values, value.values() if isinstance(value, dict) else value))
+    return int(value is not ABSENT)
+
+
+def _differences(ours, theirs, path, tolerance, subject):
+    if isinstance(ours, list) and isinstance(theirs, list):
+        ours, theirs = dict(enumerate(ours)), dict(enumerate(theirs))
+    if isinstance(ours, dict) and isinstance(theirs, dict):
+        for key in ours | theirs:
+            pair = ours.get(key, ABSENT), theirs.get(key, ABSENT)
+            yield from _differences(*pair, (*path, key), tolerance, subject)
+    elif same(ours, theirs, tolerance):
+        _matched[subject] += 1
+    else:
+        yield Difference(path, ours, theirs)
+
+
+def compare(subject, ours, theirs, rules=(), tolerance=1e-9):
+    """Fails on any difference that no rule excuses. `subject` is like "kernel_stats vs XProf"."""
+    unexcused = []
+    for difference in _differences(ours, theirs, (), tolerance, subject):
+        rule = next((rule for rule in rules if rule.excuses(difference)), None)
+        if rule is None:
+            unexcused.append(difference)
+        else:
+            values = max(1, _count_values(difference.ours), _count_values(difference.theirs))
+            _excused[subject][rule.defect] += values
+    shown = [f"{d.path!s:.200}: ours {d.ours!r:.200}, theirs {d.theirs!r:.200}" for d in unexcused]
+    assert not unexcused, "\n".join([f"{subject}: {len(shown)} differences", *shown[:12]])
+
+
+def keyed(table, *key_ids):
+    """A gviz table as {"cols", "p", "rows"}, with rows by their cells in `key_ids`.
+
+    Without `key_ids` rows go by position. Rows that share a key get a count appended to it.
+    """
+    by_key, seen = {}, Counter()
+    for position, row in enumerate(rows(table)):
+        key = tuple(row[column] for column in key_ids) if key_ids else position
+        by_key[(*key, seen[key]) if seen[key] else key] = row
+        seen[key] += 1
+    columns = {column["id"]: column | {"position": i} for i, column in enumerate(table["cols"])}
+    return {"cols": columns, "p": table.get("p", {}), "rows": by_key}
+
+
+def report():
+    for subject in sorted({*_matched, *_excused}):
+        yield f"{subject}: {_matched[subject]:,} values matched"
+        for defect, count in _excused[subject].most_common():
+            yield f"  {count:>9,} excused: {defect}"

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "xspace/model/capture.h"
+
+namespace xplainer {
+
+// Links across threads and devices: every producer of a context leads to every consumer of it. Get
+// it with `capture.Cached<Contexts>()`. Contexts are numbered from 0 in an order that depends only
+// on the capture; some lack one side.
+class Contexts {
+ public:
+  // The type of the link from an executor's run to the tf.data call that it waits for. Recorders
+  // use 0 and up.
+  static constexpr int64_t kIteratorType = -1;
+
+  struct Endpoint {
+    EventRef event;
+    uint32_t context = 0;
+  };
+
+  // The producers or the consumers of all contexts.
+  class Side {
+   public:
+    // In order of event.
+    std::span<const Endpoint> all() const { return endpoints_; }
+    // The endpoints on rows `first.row` up to, but without, `end_row`.
+    std::span<const Endpoint> On(EventRef first, Row end_row) const;
+    std::span<const Endpoint> On(EventRef event) const { return On(event, event.row + 1); }
+    std::span<const EventRef> Of(uint32_t context) const {
+      return std::span(events_).subspan(starts_[context], starts_[context + 1] - starts_[context]);
+    }
+
+   private:
+    friend class Contexts;
+    void Index(size_t context_count);
+
+    std::vector<Endpoint> endpoints_;
+    std::vector<EventRef> events_;  // By context.
+    std::vector<uint32_t> starts_;
+  };
+
+  explicit Contexts(const Capture& capture);
+
+  size_t size() const { return types_.size(); }
+  int64_t type(uint32_t context) const { return types_[context]; }
+  const Side& producers() const { return producers_; }
+  const Side& consumers() const { return consumers_; }
+
+  size_t MemoryBytes() const;
+
+ private:
+  std::vector<int64_t> types_;
+  Side producers_;
+  Side consumers_;
+};
+
+}  // namespace xplainer

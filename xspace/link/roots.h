@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "xspace/model/capture.h"
+
+namespace xplainer {
+
+// The events that start one group. All but the first are further runs of one loop iteration.
+using RootEvents = std::vector<EventRef>;
+
+// The candidates for starting a group, in the order in which they claim events: the steps that the
+// program marked and the runtime's own top-level calls or, if the program marked none, the
+// iterations of a loop inside a TensorFlow graph.
+std::vector<RootEvents> FindRoots(const Capture& capture);
+
+// Whether an event of this name is the runtime's own call rather than the program's mark.
+bool IsRuntimeRoot(std::string_view name);
+
+// Such as "train 7". `implicit` roots do not lend their own name.
+std::string GroupName(const Capture& capture, EventRef root, bool implicit, int64_t group_id);
+
+}  // namespace xplainer
