@@ -1,0 +1,94 @@
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "convert/export/exporter.h"
+#include "plugin/cli/console.h"
+#include "plugin/cli/inputs.h"
+#include "plugin/cli/output.h"
+#include "xspace/base/error.h"
+
+namespace xplainer {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string HelpFooter() {
+  std::string text = "Formats:\n";
+  for (const Exporter* exporter : AllExporters()) {
+    absl::StrAppendFormat(&text, "  %-12s %s\n", exporter->name, exporter->description);
+    if (exporter->dialects.empty()) continue;
+    absl::StrAppendFormat(&text, "  %-12s   --dialect %s\n", "",
+                          absl::StrJoin(exporter->dialects, ", "));
+  }
+  return text + R"(
+Examples:
+  xplainer export perfetto logs/ -o run.pftrace
+  xplainer export events host.xplane.pb -o events.csv
+  xplainer export xspace rank0.pt.trace.json.gz -o rank0.xplane.pb)";
+}
+
+class PathTarget final : public ExportTarget {
+ public:
+  PathTarget(std::string path, const Session& inputs) : path_(std::move(path)), inputs_(inputs) {}
+
+  void WriteFile(const std::function<void(Sink&)>& write) override {
+    if (IsFolder()) throw UsageError(path_ + ": this export is one file, and -o names a folder");
+    WriteOutput(path_, inputs_, write);
+  }
+
+  void WriteInFolder(std::string_view name, const std::function<void(Sink&)>& write) override {
+    if (path_ == "-") throw UsageError("this export is several files; give a folder with -o");
+    // A name may come from a capture, and must not lead out of the folder.
+    WriteOutput(fs::path(path_) / absl::StrReplaceAll(name, {{"/", "_"}}), inputs_, write);
+  }
+
+  bool IsFolder() const override {
+    std::error_code absent;
+    return path_.ends_with('/') || fs::is_directory(path_, absent);
+  }
+
+  void Note(const std::string& message) override { SayOnce({&message, 1}); }
+
+ private:
+  std::string path_;
+  const Session& inputs_;
+};
+
+class ExportCommand final : public Command {
+ public:
+  void Declare(Arguments& arguments) override {
+    arguments.Required("FORMAT", format_, "A format from the list below");
+    inputs_.Declare(arguments);
+    arguments.Required("-o,--output", output_, "A file or folder; '-' is standard output");
+    arguments.Optional("--dialect", dialect_, "A variant of the format");
+    arguments.Footer(HelpFooter());
+  }
+
+  int Run() override {
+    const Exporter& exporter = FindExporter(format_);
+    if (output_.empty()) throw UsageError("-o is empty; give a file, a folder or '-'");
+    if (!dialect_.empty() && std::ranges::count(exporter.dialects, dialect_) == 0) {
+      throw UsageError(absl::StrCat("export ", format_, " has no dialect '", dialect_, "'"));
+    }
+    const ExportRequest request = {inputs_.Open(), dialect_};
+    PathTarget target(output_, request.session);
+    exporter.run(request, target);
+    return 0;
+  }
+
+ private:
+  std::string format_;
+  Inputs inputs_;
+  std::string output_;
+  std::string dialect_;
+};
+
+const RegisteredCommand<ExportCommand> kCommand("export",
+                                                "Write a capture in another program's format");
+
+}  // namespace
+}  // namespace xplainer
