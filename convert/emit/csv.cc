@@ -16,7 +16,7 @@ bool StartsLikeFormula(std::string_view text) {
   return text.size() > 1 && absl::StrContains("=+-@\t\r", text[0]);
 }
 
-std::string CellText(const Cell& cell) {
+std::string CellText(const Cell& cell, Dialect dialect) {
   if (const auto* text = std::get_if<std::string>(&cell.value)) {
     return StartsLikeFormula(*text) ? "'" + *text : *text;
   }
@@ -24,30 +24,39 @@ std::string CellText(const Cell& cell) {
     return std::isfinite(*real) ? ShortestDecimal(*real) : "";
   }
   if (const auto* integer = std::get_if<int64_t>(&cell.value)) {
+    if (dialect == Dialect::k2021) return absl::StrCat(*integer);
     return ShortestDecimal(static_cast<double>(*integer));
   }
-  if (const auto* truth = std::get_if<bool>(&cell.value)) return *truth ? "True" : "False";
+  if (const auto* truth = std::get_if<bool>(&cell.value)) {
+    if (dialect == Dialect::k2021) return *truth ? "true" : "false";
+    return *truth ? "True" : "False";
+  }
   return "";
 }
 
-void AppendField(std::string_view text, size_t column, std::string& out) {
-  absl::StrAppend(&out, column == 0 ? "\"" : ",\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}),
-                  "\"");
+void AppendField(std::string_view text, size_t column, Dialect dialect, std::string& out) {
+  if (column > 0) out += ',';
+  if (dialect == Dialect::k2021 && text.find_first_of(",\"\r\n") == std::string_view::npos) {
+    out += text;
+  } else {
+    absl::StrAppend(&out, "\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
+  }
 }
 
 }  // namespace
 
 void WriteCsv(const Table& table, Sink& sink) {
+  const std::string_view line_end = table.dialect == Dialect::k2021 ? "\r\n" : "\n";
   std::string out;
   for (size_t column = 0; column < table.columns.size(); ++column) {
-    AppendField(table.columns[column].label, column, out);
+    AppendField(table.columns[column].label, column, table.dialect, out);
   }
-  out += '\n';
+  out += line_end;
   for (size_t row = 0; row < table.row_count; ++row) {
     for (size_t column = 0; column < table.columns.size(); ++column) {
-      AppendField(CellText(table.cell(row, column)), column, out);
+      AppendField(CellText(table.cell(row, column), table.dialect), column, table.dialect, out);
     }
-    out += '\n';
+    out += line_end;
     if (out.size() >= kFlushBytes) {
       sink.Write(out);
       out.clear();

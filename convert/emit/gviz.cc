@@ -16,7 +16,7 @@ void WriteColumn(const ColumnHeader& column, JsonWriter& json) {
   json.Key("type").Text(TypeName(column.type)).EndObject();
 }
 
-void WriteCell(const Cell& cell, JsonWriter& json) {
+void WriteCell(const Cell& cell, Dialect dialect, JsonWriter& json) {
   json.BeginObject();
   if (!cell.formatted.empty()) json.Key("f").Text(cell.formatted);
   json.Key("v");
@@ -25,12 +25,19 @@ void WriteCell(const Cell& cell, JsonWriter& json) {
   } else if (const auto* real = std::get_if<double>(&cell.value)) {
     json.Double(*real);
   } else if (const auto* integer = std::get_if<int64_t>(&cell.value)) {
-    json.Double(static_cast<double>(*integer));
+    dialect == Dialect::k2021 ? json.Int(*integer) : json.Double(static_cast<double>(*integer));
   } else if (const auto* truth = std::get_if<bool>(&cell.value)) {
     json.Bool(*truth);
   } else {
     json.Null();
   }
+  json.EndObject();
+}
+
+void WriteProperties(const Table& table, JsonWriter& json) {
+  if (table.properties.empty()) return;
+  json.Key("p").BeginObject();
+  for (const auto& [key, value] : table.properties) json.Key(key).Text(value);
   json.EndObject();
 }
 
@@ -42,20 +49,18 @@ void WriteTable(const Table& table, JsonWriter& json) {
   json.BeginObject().Key("cols").BeginArray();
   for (const ColumnHeader& column : table.columns) WriteColumn(column, json);
   json.EndArray();
-  if (!table.properties.empty()) {
-    json.Key("p").BeginObject();
-    for (const auto& [key, value] : table.properties) json.Key(key).Text(value);
-    json.EndObject();
-  }
+  if (table.dialect == Dialect::kToday) WriteProperties(table, json);
   json.Key("rows").BeginArray();
   for (size_t row = 0; row < table.row_count; ++row) {
     json.BeginObject().Key("c").BeginArray();
     for (size_t column = 0; column < table.columns.size(); ++column) {
-      WriteCell(table.cell(row, column), json);
+      WriteCell(table.cell(row, column), table.dialect, json);
     }
     json.EndArray().EndObject();
   }
-  json.EndArray().EndObject();
+  json.EndArray();
+  if (table.dialect == Dialect::k2021) WriteProperties(table, json);
+  json.EndObject();
 }
 
 }  // namespace

@@ -104,6 +104,9 @@ struct Column {
 template <typename Record>
 using Columns = std::vector<Column<Record>>;
 
+// The converter of 2021 printed integers as integers, and wrote CSV in another way.
+enum class Dialect : uint8_t { kToday, k2021 };
+
 struct Table {
   std::vector<ColumnHeader> columns;
   size_t row_count = 0;
@@ -111,6 +114,7 @@ struct Table {
   std::map<std::string, std::string> properties;
   // Only keeps a position in an array of tables, and is written as {}.
   bool is_placeholder = false;
+  Dialect dialect = Dialect::kToday;
 
   // Cells are computed when they are written. Temporary `records` are moved into the table; others
   // must outlive it, as the fields of an answer's result do.

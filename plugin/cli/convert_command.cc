@@ -68,6 +68,7 @@ class ConvertCommand final : public Command {
     arguments.Choice("--format", format_, {"json", "csv", "proto"}, "The default is json");
     arguments.Optional("--table", table_, "Only this table of the answer, counted from 0");
     arguments.Repeated("--param", params_, "KEY=VALUE for the tool; may be repeated");
+    arguments.Flag("--content-type", with_content_type_, "Write the media type on a first line");
     arguments.Footer(HelpFooter());
   }
 
@@ -135,8 +136,17 @@ class ConvertCommand final : public Command {
     return fs::path(output_) / absl::StrCat(stem, suffix);
   }
 
+  std::string_view ContentType(const Answer& answer) const {
+    if (choice_.format == OutputFormat::kCsv) return "text/csv";
+    if (choice_.format == OutputFormat::kProto) return "application/octet-stream";
+    return answer.content_type;
+  }
+
   void Write(const Answer& answer, const std::string& path, const Session& session) const {
-    WriteOutput(path, session, [&](Sink& sink) { WriteAnswer(answer, choice_, sink); });
+    WriteOutput(path, session, [&](Sink& sink) {
+      if (with_content_type_) sink.Write(absl::StrCat(ContentType(answer), "\n"));
+      WriteAnswer(answer, choice_, sink);
+    });
   }
 
   std::string tool_name_;
@@ -145,6 +155,7 @@ class ConvertCommand final : public Command {
   std::string format_ = "json";
   std::optional<int64_t> table_;
   std::vector<std::string> params_;
+  bool with_content_type_ = false;
   OutputChoice choice_;
 };
 

@@ -7,10 +7,10 @@
 namespace xplainer {
 namespace {
 
-std::string ToolNames(const Session& session) {
+std::string ToolNames(const Session& session, Tool::Offered place) {
   const Progress progress("reading");
   std::string names;
-  for (const Tool* tool : ToolsFor(session, Tool::Offered::kCommandLine)) {
+  for (const Tool* tool : ToolsFor(session, place)) {
     absl::StrAppend(&names, tool->name, "\n");
   }
   return names;
@@ -20,18 +20,20 @@ class ToolsCommand final : public Command {
  public:
   void Declare(Arguments& arguments) override {
     inputs_.Declare(arguments);
+    arguments.Flag("--served", served_, "List those that the server offers");
     arguments.Footer("Example:\n  xplainer tools logs/");
   }
 
   int Run() override {
     const Session session = inputs_.Open();
-    const std::string names = ToolNames(session);
+    const std::string names = ToolNames(session, served_ ? Tool::Offered::kServer : Tool::Offered::kCommandLine);
     WriteOutput("", session, [&](Sink& sink) { sink.Write(names); });
     return 0;
   }
 
  private:
   Inputs inputs_;
+  bool served_ = false;
 };
 
 const RegisteredCommand<ToolsCommand> kCommand("tools", "List the tools that apply to a capture");

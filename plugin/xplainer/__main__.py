@@ -1,6 +1,7 @@
 """The `xplainer` command."""
 
 import os
+import signal
 import sys
 
 from xplainer.program import program_path
@@ -8,6 +9,8 @@ from xplainer.program import program_path
 
 def main() -> None:
     program = program_path()
+    # Python ignores this signal, and the program would inherit that: `| head` must end it quietly.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
         os.execv(program, ["xplainer", *sys.argv[1:]])
     except OSError as error:

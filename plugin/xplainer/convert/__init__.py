@@ -1,0 +1,1 @@
+"""The converter under the module names that XProf uses."""

@@ -1,0 +1,91 @@
+"""Runs the program as a child, whose libraries cannot clash with those of JAX or TensorFlow."""
+
+import logging
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from xplainer.program import program_path
+
+Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
+Paths = Path | Iterable[Path]
+
+logger = logging.getLogger("xplainer")
+
+
+class Error(Exception):
+    """The program failed. The text is its message, which names the file and the cause."""
+
+
+class Answer(NamedTuple):
+    data: bytes
+    content_type: str
+
+
+def path_list(paths: Paths) -> list[str]:
+    """A lone path, or several, as a list of strings."""
+    if isinstance(paths, str | bytes | os.PathLike):
+        return [os.fsdecode(paths)]
+    return [os.fsdecode(path) for path in paths]
+
+
+def run(command: str, options: Sequence[str], operands: Sequence[str]) -> bytes:
+    """A command's standard output. What it says on standard error is logged, or raised."""
+    program = program_path()
+    # A file takes a large answer at once; a pipe would pass it in thousands of pieces.
+    with tempfile.TemporaryFile(buffering=0) as output:
+        try:
+            child = subprocess.run(
+                [program, command, *options, "--", *operands],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.PIPE,
+                check=False,
+            )
+        except OSError as error:
+            raise Error(f"cannot start {program}: {error.strerror}") from error
+        _report(child.returncode, child.stderr)
+        output.seek(0)
+        return output.read()
+
+
+def _report(status: int, stderr: bytes) -> None:
+    lines = [line.decode(errors="replace").removeprefix("xplainer: ") for line in stderr.splitlines()]
+    failure = None
+    if status < 0:
+        failure = f"the program was ended by signal {-status}"
+    elif status > 0:
+        failure = lines.pop() if lines else f"the program ended with status {status}"
+    for note in lines:
+        logger.warning("%s", note)
+    if failure:
+        raise Error(failure)
+
+
+def convert(
+    tool: str,
+    paths: Sequence[str],
+    options: Sequence[str] = (),
+    params: Mapping[str, object] | None = None,
+) -> Answer:
+    """`xplainer convert`. A parameter whose value is None counts as absent."""
+    if not paths:
+        raise Error(f"{tool}: no capture was given")
+    pairs = [
+        f"--param={key}={_param_text(value)}"
+        for key, value in (params or {}).items()
+        if value is not None
+    ]
+    reply = run("convert", ["--content-type", *options, *pairs], [tool, *paths])
+    content_type, _, data = reply.partition(b"\n")
+    return Answer(data, content_type.decode())
+
+
+def _param_text(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value))
+    return str(value)

@@ -1,0 +1,113 @@
+"""Builds the program with Bazel and puts it into the wheel, with its libraries and their licences."""
+
+import json
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from setuptools import Distribution, setup
+from setuptools.command.bdist_wheel import bdist_wheel
+from setuptools.command.build_py import build_py
+
+ROOT = Path(__file__).resolve().parent
+
+# The packages of bazel/env/sdk.txt that leave no code in the program.
+BUILD_TOOLS = re.compile(r"clangxx|compiler-rt|lld|llvm-tools|nodejs|gtest|gmock|.*_linux-64")
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def version() -> str:
+    header = (ROOT / "xspace/base/version.h").read_text()
+    return str(re.findall(r'kVersion = "(.+)"', header)[0])
+
+
+def build_program(scratch: Path) -> Path:
+    """Builds on what the checkout has built, or else in `scratch` and without leaving a server."""
+    bazel = ROOT / "scripts/bazel"
+    if (ROOT / "bazel-bin").exists():
+        subprocess.run([bazel, "build", "//:xplainer"], check=True, cwd=ROOT)
+        return ROOT / "bazel-bin/xplainer"
+    once = ["--batch", f"--output_base={scratch}/base", "build", f"--symlink_prefix={scratch}/"]
+    subprocess.run([bazel, *once, "//:xplainer"], check=True, cwd=ROOT)
+    return scratch / "bin/xplainer"
+
+
+def sdk_libraries(program: Path, sdk: Path) -> dict[str, Path]:
+    """The shared libraries that the program loads from the SDK, by the names that it asks for."""
+    loaded = re.findall(r"(\S+) => (/.*) \(0x", output_of("ldd", program))
+    libraries = {name: Path(path).resolve() for name, path in loaded}
+    return {name: path for name, path in libraries.items() if path.is_relative_to(sdk)}
+
+
+def licence_files(package: dict[str, Any], sdk: Path) -> list[Path]:
+    beside_package = Path(package["link"]["source"], "info/licenses").rglob("*")
+    installed = [sdk / name for name in package["files"] if name.startswith("share/licenses/")]
+    files = [path for path in beside_package if path.is_file()] or installed
+    if not files:
+        raise FileNotFoundError(f"no licence text for {package['name']}; delete {sdk} and retry")
+    return files
+
+
+def copy_licences(libraries: list[Path], sdk: Path, folder: Path) -> None:
+    """A folder for each package that is compiled in or carried, and an index."""
+    records = [json.loads(path.read_text()) for path in sdk.glob("conda-meta/*.json")]
+    packages = {record["name"]: record for record in records}
+    pinned = [line.split("=")[0] for line in (ROOT / "bazel/env/sdk.txt").read_text().split()]
+    carried = {str(path.relative_to(sdk)) for path in libraries}
+    names = {name for name in pinned if not BUILD_TOOLS.fullmatch(name)}
+    names |= {name for name, package in packages.items() if carried & set(package["files"])}
+    # GCC's runtime packages hold only their exception to the GPL; binutils has its text.
+    gpl = [f for f in licence_files(packages["binutils_impl_linux-64"], sdk) if f.name == "COPYING3"]
+    index = []
+    for name in sorted(names):
+        package = packages[name]
+        (folder / name).mkdir(parents=True)
+        for path in licence_files(package, sdk) + (gpl if "GCC-exc" in package["license"] else []):
+            shutil.copyfile(path, folder / name / path.name)
+        index.append(f"{name} {package['version']}: {package['license']}\n")
+    (folder / "INDEX").write_text("".join(index))
+
+
+def install_program(folder: Path) -> None:
+    """Fills a folder from which the program runs without the SDK."""
+    sdk = Path(output_of(ROOT / "scripts/env", "sdk").strip()).resolve()
+    shutil.rmtree(folder, ignore_errors=True)
+    (folder / "lib").mkdir(parents=True)
+    with tempfile.TemporaryDirectory(prefix="xplainer-") as scratch:
+        program = build_program(Path(scratch))
+        libraries = sdk_libraries(program, sdk)
+        copies = {folder / "lib" / name: path for name, path in libraries.items()}
+        for copy, original in {folder / "xplainer": program, **copies}.items():
+            output_of(sdk / "bin/llvm-strip", original, "-o", copy)
+            copy.chmod(0o755)
+    copy_licences(list(libraries.values()), sdk, folder / "licenses")
+
+
+class BuildWithProgram(build_py):
+    def run(self) -> None:
+        super().run()
+        packages = ROOT / "plugin" if self.editable_mode else Path(self.build_lib)
+        install_program(packages / "xplainer/bin")
+
+
+class PlatformDistribution(Distribution):
+    def has_ext_modules(self) -> bool:
+        return True
+
+
+class WheelForAnyPython(bdist_wheel):
+    def get_tag(self) -> tuple[str, str, str]:
+        return "py3", "none", super().get_tag()[2]
+
+
+setup(
+    version=version(),
+    distclass=PlatformDistribution,
+    cmdclass={"bdist_wheel": WheelForAnyPython, "build_py": BuildWithProgram},
+)
