@@ -63,7 +63,9 @@ def copy_licences(libraries: list[Path], sdk: Path, folder: Path) -> None:
     names = {name for name in pinned if not BUILD_TOOLS.fullmatch(name)}
     names |= {name for name, package in packages.items() if carried & set(package["files"])}
     # GCC's runtime packages hold only their exception to the GPL; binutils has its text.
-    gpl = [f for f in licence_files(packages["binutils_impl_linux-64"], sdk) if f.name == "COPYING3"]
+    gpl = [
+        f for f in licence_files(packages["binutils_impl_linux-64"], sdk) if f.name == "COPYING3"
+    ]
     index = []
     for name in sorted(names):
         package = packages[name]

@@ -6,7 +6,8 @@
 namespace xplainer {
 
 // A header of labels, then the rows. Every field is quoted, values print as Python prints them, and
-// lines end in \n; the 2021 dialect quotes only where needed and ends lines in \r\n. A text that a spreadsheet would run as a formula gets a leading apostrophe.
+// lines end in \n; the 2021 dialect quotes only where needed and ends lines in \r\n. A text that a
+// spreadsheet would run as a formula gets a leading apostrophe.
 void WriteCsv(const Table& table, Sink& sink);
 
 }  // namespace xplainer

@@ -26,7 +26,8 @@ class ToolsCommand final : public Command {
 
   int Run() override {
     const Session session = inputs_.Open();
-    const std::string names = ToolNames(session, served_ ? Tool::Offered::kServer : Tool::Offered::kCommandLine);
+    const std::string names =
+        ToolNames(session, served_ ? Tool::Offered::kServer : Tool::Offered::kCommandLine);
     WriteOutput("", session, [&](Sink& sink) { sink.Write(names); });
     return 0;
   }

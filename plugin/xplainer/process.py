@@ -52,7 +52,9 @@ def run(command: str, options: Sequence[str], operands: Sequence[str]) -> bytes:
 
 
 def _report(status: int, stderr: bytes) -> None:
-    lines = [line.decode(errors="replace").removeprefix("xplainer: ") for line in stderr.splitlines()]
+    lines = [
+        line.decode(errors="replace").removeprefix("xplainer: ") for line in stderr.splitlines()
+    ]
     failure = None
     if status < 0:
         failure = f"the program was ended by signal {-status}"

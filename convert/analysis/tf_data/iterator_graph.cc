@@ -62,7 +62,9 @@ class Linker {
   // The iterator that buffers an element, and the element's id.
   using Element = std::pair<int64_t, int64_t>;
 
-  Role RoleAt(Row row) const { return row == kNoRow ? Role::kNone : roles_[plane_.events.type[row]]; }
+  Role RoleAt(Row row) const {
+    return row == kNoRow ? Role::kNone : roles_[plane_.events.type[row]];
+  }
   KeyStats StatsAt(Row row) const { return plane_.events.stats(row); }
   Node NodeAt(Row row) const {
     if (RoleAt(row) != Role::kIterator) return kNoNode;
@@ -163,7 +165,8 @@ IteratorGraph::IteratorGraph(const Capture& capture, const Plane& plane) {
   for (Node node = 0; node < size(); ++node) {
     const TimeSpan span = events.span(rows_[node]);
     SpanUnion covered;
-    for (const Node child : children(node)) covered.Add(span.Intersection(events.span(rows_[child])));
+    for (const Node child : children(node))
+      covered.Add(span.Intersection(events.span(rows_[child])));
     self_ps_.push_back(span.duration_ps() - covered.DurationPs());
   }
 }

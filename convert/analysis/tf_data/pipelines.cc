@@ -24,14 +24,18 @@ using tensorflow::profiler::TfDataStats;
 using Node = IteratorGraph::Node;
 
 constexpr std::string_view kAsyncIterators[] = {
-    "DataService",        "LegacyParallelInterleave", "MapAndBatch",  "ParallelBatch",
-    "ParallelInterleave", "ParallelMap",              "ParseExample", "Prefetch",
+    "DataService",        "LegacyParallelInterleave",
+    "MapAndBatch",        "ParallelBatch",
+    "ParallelInterleave", "ParallelMap",
+    "ParseExample",       "Prefetch",
 };
 
 // What feeds a device's own pipeline.
 constexpr std::string_view kDeviceSource = "Iterator::Prefetch::Generator";
 
-std::vector<std::string_view> NameParts(std::string_view name) { return absl::StrSplit(name, "::"); }
+std::vector<std::string_view> NameParts(std::string_view name) {
+  return absl::StrSplit(name, "::");
+}
 
 IteratorMetadata Describe(std::string_view long_name, KeyStats stats) {
   const std::string_view name = NameParts(long_name).back();

@@ -83,7 +83,8 @@ TEST(TfData, SaysWhenOnlyDevicePipelinesRan) {
       0 90 Iterator::Prefetch | id=1
     line 2 worker
       0 80 Iterator::Prefetch::Generator | id=2; parent_id=1)");
-  EXPECT_EQ(result.tf_data_stats().at("host").input_pipelines().at(1).metadata().name(), "Device:0");
+  EXPECT_EQ(result.tf_data_stats().at("host").input_pipelines().at(1).metadata().name(),
+            "Device:0");
   EXPECT_EQ(result.bottleneck_analysis_size(), 0);
   EXPECT_THAT(result.summary(), HasSubstr("no host pipeline"));
 }

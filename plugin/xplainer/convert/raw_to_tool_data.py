@@ -115,7 +115,9 @@ def xspace_to_tool_data(
     if params is _Absent.ABSENT:
         params = {}
     if not isinstance(params, Mapping):
-        raise TypeError(f"expected params (a mapping) or tqx (a string), not {type(params).__name__}")
+        raise TypeError(
+            f"expected params (a mapping) or tqx (a string), not {type(params).__name__}"
+        )
     return _call_of_today(xspace_paths, tool.removesuffix("^"), params, wrapper)
 
 

@@ -1,0 +1,1 @@
+../../captures/tf211-slow-map/cpu-0.xplane.pb
