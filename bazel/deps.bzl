@@ -19,6 +19,16 @@ def _stub_impl(ctx):
 
 _stub = repository_rule(_stub_impl, attrs = {"files": attr.string_dict()})
 
+def _install_npm_packages(ctx, sdk):
+    for name in ["package.json", "package-lock.json"]:
+        ctx.file(name, ctx.read(Label("//plugin/web:" + name)), executable = False)
+    installed = ctx.execute(
+        [sdk + "/bin/npm", "ci", "--omit=dev", "--ignore-scripts", "--prefer-offline", "--no-audit"],
+        environment = {"PATH": sdk + "/bin:" + ctx.os.environ.get("PATH", "")},
+    )
+    if installed.return_code:
+        fail("cannot install the pages' libraries:\n" + installed.stderr)
+
 def _sdk_impl(ctx):
     ctx.watch(Label("//bazel:env/sdk.txt"))
     installed = ctx.execute([ctx.path(Label("//:scripts/env")), "sdk"], timeout = 3600)
@@ -26,6 +36,8 @@ def _sdk_impl(ctx):
         fail("cannot install the compiler and libraries:\n" + installed.stderr)
     sdk = installed.stdout.strip()
     ctx.symlink(sdk + "/bin/protoc", "protoc")
+    ctx.symlink(sdk + "/bin/node", "node")
+    _install_npm_packages(ctx, sdk)
     abseil = [
         str(path)
         for path in ctx.path(sdk + "/lib").readdir()

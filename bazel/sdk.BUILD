@@ -26,7 +26,23 @@ LIBRARIES = {
     linkopts = linkopts,
 ) for name, linkopts in LIBRARIES.items()]
 
-exports_files(["protoc"])
+exports_files([
+    "node",
+    "node_modules/esbuild/bin/esbuild",
+    "protoc",
+])
+
+filegroup(
+    name = "npm_packages",
+    srcs = glob(
+        ["node_modules/**"],
+        exclude = [
+            "**/*.map",
+            "**/*.md",
+            "**/*.ts",
+        ],
+    ),
+)
 
 TOOLS = {
     "ar": "llvm-ar",

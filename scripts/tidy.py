@@ -33,6 +33,7 @@ def compiler_flags() -> list[str]:
         "-std=c++20",
         "-I.",
         "-isystembazel-bin",
+        "--embed-dir=bazel-bin",
         f"-isystem{sdk}/include",
         f"--gcc-toolchain={sdk}",
         f"--sysroot={sdk}/x86_64-conda-linux-gnu/sysroot",

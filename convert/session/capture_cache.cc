@@ -32,6 +32,10 @@ std::shared_ptr<const Capture> CaptureCache::Open(const CaptureFile& file) {
     const std::scoped_lock lock(mutex_);
     const auto found = std::ranges::find(entries_, identity, &Entry::identity);
     if (found == entries_.end()) {
+      // An earlier version of the file will not be asked for again, and holds on to its disk space.
+      std::erase_if(entries_, [&](const std::shared_ptr<Entry>& old) {
+        return !file.content && old->file.path == file.path && old->file.host == file.host;
+      });
       entries_.push_front(std::make_shared<Entry>(identity, file));
     } else {
       entries_.splice(entries_.begin(), entries_, found);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <deque>
 #include <filesystem>
 #include <set>
 #include <tuple>
@@ -88,26 +89,39 @@ std::vector<CaptureFile> CapturesInFolder(const std::string& root,
   return newest.captures;
 }
 
+std::vector<fs::directory_entry> Subfolders(const std::string& folder) {
+  std::error_code error;
+  std::vector<fs::directory_entry> children;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    std::error_code ignored;
+    const bool hidden = entry->path().filename().native().starts_with('.');
+    if (!hidden && entry->is_directory(ignored) && access(entry->path().c_str(), R_OK) == 0) {
+      children.push_back(*entry);
+    }
+  }
+  std::ranges::sort(children);
+  return children;
+}
+
 }  // namespace
 
 std::vector<std::string> FoldersUnder(const std::string& root) {
   VisitedFiles visited;
-  visited.IsNew(root);
-  std::vector<std::string> folders = {root};
-  for (size_t next = 0; next < folders.size(); ++next) {
-    std::error_code error;
-    std::vector<std::string> children;
-    for (fs::directory_iterator entry(folders[next], error), end; !error && entry != end;
-         entry.increment(error)) {
-      std::error_code ignored;
-      const bool hidden = entry->path().filename().native().starts_with('.');
-      if (!hidden && entry->is_directory(ignored) && access(entry->path().c_str(), R_OK) == 0) {
-        children.push_back(entry->path());
+  std::vector<std::string> folders;
+  // Links wait until the rest is visited, so that a folder goes by its own name, not by "latest".
+  std::deque<std::string> links = {root};
+  for (size_t next = 0; !links.empty(); links.pop_front()) {
+    if (visited.IsNew(links.front())) folders.push_back(links.front());
+    for (; next < folders.size(); ++next) {
+      for (const fs::directory_entry& child : Subfolders(folders[next])) {
+        std::error_code ignored;
+        if (child.is_symlink(ignored)) {
+          links.push_back(child.path());
+        } else if (visited.IsNew(child.path())) {
+          folders.push_back(child.path());
+        }
       }
-    }
-    std::ranges::sort(children);
-    for (std::string& child : children) {
-      if (visited.IsNew(child)) folders.push_back(std::move(child));
     }
   }
   return folders;

@@ -11,6 +11,9 @@
 namespace xplainer {
 namespace {
 
+// Counting exactly needs reflection, which is slow to start.
+constexpr size_t kMemoryPerEncodedByte = 4;
+
 Error UnknownHost(std::string_view host, std::span<const CaptureFile> files) {
   constexpr size_t kMostNamed = 20;
   const std::string known =
@@ -82,6 +85,7 @@ std::shared_ptr<const Summary> Session::Summarize(SummaryParts parts) const {
   }
   auto summary = std::make_shared<const Summary>(std::move(tree).Finish());
   state_->summaries.emplace_back(parts, summary);
+  state_->summary_bytes += kMemoryPerEncodedByte * summary->ByteSizeLong();
   return summary;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -29,12 +30,16 @@ class Session {
   // The merged summary, with at least `parts`. Only a few hosts are open at a time.
   std::shared_ptr<const Summary> Summarize(SummaryParts parts) const;
 
+  // An estimate of what the summaries made so far take up.
+  size_t MemoryBytes() const { return state_->summary_bytes; }
+
  private:
   struct State {
     std::vector<CaptureFile> files;
     std::shared_ptr<CaptureCache> cache;
     std::mutex mutex;
     std::vector<std::pair<SummaryParts, std::shared_ptr<const Summary>>> summaries;
+    std::atomic<size_t> summary_bytes = 0;
   };
 
   std::shared_ptr<State> state_;

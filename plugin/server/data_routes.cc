@@ -1,0 +1,189 @@
+#include "plugin/server/data_routes.h"
+
+#include <algorithm>
+#include <chrono>
+#include <optional>
+#include <string>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "convert/emit/json_writer.h"
+#include "plugin/server/tool_hosts.h"
+#include "xspace/base/error.h"
+
+namespace xplainer {
+namespace {
+
+constexpr std::string_view kWarmedByDefault = "overview_page,trace_viewer@";
+constexpr size_t kMostWarmingJobs = 16;
+
+// They choose the files and the form, or mean nothing to us. No tool sees them.
+constexpr std::string_view kServerParams[] = {"run", "run_path", "session_path",     "table",
+                                              "tag", "tools",    "use_saved_result", "tqx"};
+
+std::string Required(const Params& params, std::string_view name) {
+  std::optional<std::string> value = params.Text(name);
+  if (!value) throw UsageError(absl::StrCat("the parameter ", name, " is missing"));
+  return *std::move(value);
+}
+
+const Tool& ToolNamed(std::string_view name) {
+  try {
+    return FindTool(name == "hlo_op_stats" ? "hlo_stats" : name);
+  } catch (const Error& unknown) {
+    throw NotFoundError(unknown.what());
+  }
+}
+
+Params ToolParams(const Tool& tool, const Params& params) {
+  Params::Map values = params.values();
+  std::erase_if(values, [&](const auto& entry) {
+    const auto& [name, value] = entry;
+    if (name == "host" || name == "hosts") return value.empty() || !ChoosesOwnHosts(tool);
+    return value.empty() || std::ranges::count(kServerParams, name) > 0;
+  });
+  return Params(std::move(values));
+}
+
+std::string CacheKey(const Tool& tool, const Params& params) {
+  std::string key(tool.name);
+  for (const auto& [name, value] : params.values()) {
+    absl::StrAppend(&key, " ", name.size(), ":", name, value.size(), ":", value);
+  }
+  return key;
+}
+
+std::optional<size_t> ChosenTable(const Params& params) {
+  const std::optional<int64_t> table = params.Int("table");
+  if (table && *table < 0) throw UsageError("the parameter table counts from 0");
+  return table;
+}
+
+template <typename Items, typename WriteItem>
+std::string JsonArray(const Items& items, WriteItem write_item) {
+  StringSink sink;
+  JsonWriter json(sink);
+  json.BeginArray();
+  for (const auto& item : items) write_item(json, item);
+  json.EndArray();
+  return std::move(sink.text());
+}
+
+Answer ToolNames(std::span<const Session> sessions) {
+  std::string names = JsonArray(ToolsFor(sessions[0], Tool::Offered::kServer),
+                                [](JsonWriter& json, const Tool* tool) { json.Text(tool->name); });
+  return {.write = [names = std::move(names)](Sink& sink) { sink.Write(names); }};
+}
+
+std::string CsvFileName(const Params& params) {
+  const std::string host = params.Text("host").value_or("");
+  std::string stem = absl::StrCat(Required(params, "tag"), "_", params.Text("run").value_or(""),
+                                  "_", host.substr(host.rfind('-') + 1));
+  std::ranges::replace_if(stem, [](char c) { return !absl::ascii_isalnum(c) && c != '-'; }, '_');
+  return stem + ".csv";
+}
+
+}  // namespace
+
+HttpReply DataRoutes::Runs(const HttpRequest& request) {
+  const std::vector<Run> runs = runs_.List(request.params);
+  HttpReply reply = HttpReply::Of(
+      kJsonType, JsonArray(runs, [](JsonWriter& json, const Run& run) { json.Text(run.name); }));
+  if (runs.empty()) reply.AddNotes({runs_.WhyEmpty()});
+  return reply;
+}
+
+HttpReply DataRoutes::RunTools(const HttpRequest& request) {
+  const Run run = RequestedRun(request.params);
+  FolderContents contents = run.Contents();
+  if (contents.captures.empty()) {
+    HttpReply reply = HttpReply::Of(kJsonType, "[]");
+    reply.AddNotes({run.WhyEmpty(contents)});
+    return reply;
+  }
+  return answers_.Reply(
+      {.sessions = {std::move(contents.captures)}, .key = "run_tools", .answer = ToolNames});
+}
+
+HttpReply DataRoutes::Hosts(const HttpRequest& request) {
+  const std::vector<std::string> hosts = HostChoices(
+      request.params.Text("tag").value_or(""), RequestedRun(request.params).Contents().captures);
+  return HttpReply::Of(kJsonType, JsonArray(hosts, [](JsonWriter& json, const std::string& host) {
+                         json.BeginObject().Key("hostname").Text(host).EndObject();
+                       }));
+}
+
+HttpReply DataRoutes::ModuleList(const HttpRequest& request) {
+  Params::Map values = request.params.values();
+  values["type"] = "module_list";
+  values.erase("host");
+  HttpReply reply =
+      answers_.Reply(ToolQuestion(ToolNamed("graph_viewer"), Params(std::move(values)), false));
+  reply.content_type = kTextType;
+  return reply;
+}
+
+HttpReply DataRoutes::Data(const HttpRequest& request) {
+  const Tool& tool = ToolNamed(Required(request.params, "tag"));
+  return answers_.Reply(ToolQuestion(tool, request.params, request.AcceptsGzip()));
+}
+
+HttpReply DataRoutes::DataCsv(const HttpRequest& request) {
+  const Tool& tool = ToolNamed(Required(request.params, "tag"));
+  Question question = ToolQuestion(tool, request.params, request.AcceptsGzip());
+  question.output.format = OutputFormat::kCsv;
+  HttpReply reply = answers_.Reply(question);
+  reply.headers.emplace_back(
+      "Content-Disposition",
+      absl::StrCat("attachment; filename=\"", CsvFileName(request.params), "\""));
+  return reply;
+}
+
+HttpReply DataRoutes::GenerateCache(const HttpRequest& request) {
+  const std::string tools = request.params.Text("tools").value_or(std::string(kWarmedByDefault));
+  std::vector<Question> questions;
+  for (const std::string_view name : absl::StrSplit(tools, ',', absl::SkipWhitespace())) {
+    questions.push_back(ToolQuestion(ToolNamed(absl::StripAsciiWhitespace(name)), request.params,
+                                     request.AcceptsGzip()));
+  }
+  const std::scoped_lock lock(warming_mutex_);
+  std::erase_if(warming_, [](const std::future<void>& job) {
+    return job.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+  });
+  if (warming_.size() >= kMostWarmingJobs) {
+    return HttpReply::Text("too many runs are being warmed; ask again later", kTooManyRequests);
+  }
+  warming_.push_back(std::async(std::launch::async, &DataRoutes::Warm, this, std::move(questions)));
+  return HttpReply::Of(kJsonType, R"({"message":"Warming the cache","status":"ACCEPTED"})",
+                       kAccepted);
+}
+
+// A failure ends the job. It is reported to whoever asks for that tool.
+void DataRoutes::Warm(const std::vector<Question>& questions) {
+  for (const Question& question : questions) answers_.Reply(question);
+}
+
+Run DataRoutes::RequestedRun(const Params& params) {
+  if (params.Text("session_path") && !params.Text("run")) return runs_.List(params)[0];
+  return runs_.Find(Required(params, "run"), params);
+}
+
+Question DataRoutes::ToolQuestion(const Tool& tool, const Params& params, bool gzip) {
+  if (params.Text("module_name").value_or("").find('/') != std::string::npos) {
+    throw UsageError("a module's name cannot contain '/'");
+  }
+  const Params tool_params = ToolParams(tool, params);
+  return {
+      .sessions = {ChosenFiles(tool, params, RequestedRun(params).Captures())},
+      .key = CacheKey(tool, tool_params),
+      .answer =
+          [&tool, tool_params](std::span<const Session> sessions) {
+            return RunTool(tool, {sessions[0], tool_params});
+          },
+      .output = {.table = ChosenTable(params)},
+      .gzip = gzip,
+  };
+}
+
+}  // namespace xplainer

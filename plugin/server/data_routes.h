@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <future>
+#include <list>
+#include <mutex>
+#include <vector>
+
+#include "convert/tools/registry/registry.h"
+#include "plugin/server/answer_cache.h"
+#include "plugin/server/http.h"
+#include "plugin/server/runs.h"
+
+namespace xplainer {
+
+// The routes that read captures; docs/server.md describes each. Safe for many threads. A failure
+// is thrown as an Error.
+class DataRoutes {
+ public:
+  DataRoutes(std::vector<ServedFolder> folders, size_t memory_bytes)
+      : runs_(std::move(folders)), answers_(memory_bytes) {}
+
+  HttpReply Runs(const HttpRequest& request);
+  HttpReply RunTools(const HttpRequest& request);
+  HttpReply Hosts(const HttpRequest& request);
+  HttpReply ModuleList(const HttpRequest& request);
+  HttpReply Data(const HttpRequest& request);
+  HttpReply DataCsv(const HttpRequest& request);
+  HttpReply GenerateCache(const HttpRequest& request);
+
+ private:
+  Run RequestedRun(const Params& params);
+  Question ToolQuestion(const Tool& tool, const Params& params, bool gzip);
+  void Warm(const std::vector<Question>& questions);
+
+  RunCatalog runs_;
+  AnswerCache answers_;
+  std::mutex warming_mutex_;
+  std::list<std::future<void>> warming_;
+};
+
+}  // namespace xplainer

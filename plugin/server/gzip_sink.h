@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "xspace/base/sink.h"
+
+namespace xplainer {
+
+// Compresses into one gzip member, on all threads, and favours speed over size.
+class GzipSink final : public Sink {
+ public:
+  explicit GzipSink(Sink& out);
+
+  void Write(std::string_view bytes) override;
+  // Must be called once, after the last write.
+  void Finish();
+
+ private:
+  void Compress(std::string_view bytes);
+
+  Sink& out_;
+  std::string pending_;
+  uint32_t checksum_ = 0;
+  uint32_t size_modulo_4_gib_ = 0;
+};
+
+std::string Gzipped(std::string_view bytes);
+
+}  // namespace xplainer

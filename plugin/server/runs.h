@@ -1,0 +1,54 @@
+#pragma once
+
+// Finds runs. Every path comes from scanning the served folders; none is built from a request.
+
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "convert/tools/registry/params.h"
+#include "xspace/import/import.h"
+
+namespace xplainer {
+
+struct ServedFolder {
+  std::string prefix;  // Put, with a slash, before its runs' names; may be empty.
+  std::string path;    // Need not exist yet. May also be one capture file.
+};
+
+struct Run {
+  std::string name;
+  std::string path;
+
+  // What it holds now, with distinct host names in order.
+  FolderContents Contents() const;
+  // The same, but throws if there is no capture.
+  std::vector<CaptureFile> Captures() const;
+  // What was looked for and what was skipped, for when there is no capture.
+  std::string WhyEmpty(const FolderContents& contents) const;
+};
+
+// Safe for many threads. `scope` is a request's parameters, of which `session_path` or `run_path`
+// may narrow the search to a folder.
+class RunCatalog {
+ public:
+  explicit RunCatalog(std::vector<ServedFolder> folders) : folders_(std::move(folders)) {}
+
+  // Scans again. Sorted by name, descending, which puts the newest first.
+  std::vector<Run> List(const Params& scope);
+
+  // Throws if there is no such run.
+  Run Find(const std::string& name, const Params& scope);
+
+  // What was looked for and what was skipped, for when there is no run.
+  std::string WhyEmpty() const;
+
+ private:
+  std::string ScannedFolder(const std::string& parameter, const std::string& path) const;
+
+  const std::vector<ServedFolder> folders_;
+  std::mutex mutex_;
+  std::vector<Run> last_listed_;
+};
+
+}  // namespace xplainer

@@ -1,0 +1,25 @@
+#pragma once
+
+// Which of a run's hosts a request means, by XProf's conventions.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "convert/tools/registry/registry.h"
+
+namespace xplainer {
+
+// What a client may pass as `host` to that tool, sorted.
+std::vector<std::string> HostChoices(std::string_view tool_name,
+                                     const std::vector<CaptureFile>& files);
+
+// The files for the tool's session, by the parameters `host` and `hosts`. Throws if a host is not
+// among `files`, which must not be empty.
+std::vector<CaptureFile> ChosenFiles(const Tool& tool, const Params& params,
+                                     std::vector<CaptureFile> files);
+
+// The streaming trace is given every host, and reads `host` and `hosts` itself.
+bool ChoosesOwnHosts(const Tool& tool);
+
+}  // namespace xplainer
