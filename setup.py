@@ -1,12 +1,13 @@
-"""Builds the program with Bazel and puts it into the wheel, with its libraries and their licences."""
+"""Builds the program and puts it into the wheel, with its libraries and their licences."""
 
 import json
 import re
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from setuptools import Distribution, setup
 from setuptools.command.bdist_wheel import bdist_wheel
@@ -45,34 +46,57 @@ def sdk_libraries(program: Path, sdk: Path) -> dict[str, Path]:
     return {name: path for name, path in libraries.items() if path.is_relative_to(sdk)}
 
 
-def licence_files(package: dict[str, Any], sdk: Path) -> list[Path]:
+class Notice(NamedTuple):
+    package: str
+    version: str
+    licence: str
+    files: list[Path]
+
+
+def conda_licence_files(package: dict[str, Any], sdk: Path) -> list[Path]:
     beside_package = Path(package["link"]["source"], "info/licenses").rglob("*")
     installed = [sdk / name for name in package["files"] if name.startswith("share/licenses/")]
-    files = [path for path in beside_package if path.is_file()] or installed
-    if not files:
-        raise FileNotFoundError(f"no licence text for {package['name']}; delete {sdk} and retry")
-    return files
+    return [path for path in beside_package if path.is_file()] or installed
 
 
-def copy_licences(libraries: list[Path], sdk: Path, folder: Path) -> None:
-    """A folder for each package that is compiled in or carried, and an index."""
+def conda_notices(libraries: list[Path], sdk: Path) -> Iterator[Notice]:
+    """For the SDK's packages that are compiled in, and those that hold `libraries`."""
     records = [json.loads(path.read_text()) for path in sdk.glob("conda-meta/*.json")]
     packages = {record["name"]: record for record in records}
     pinned = [line.split("=")[0] for line in (ROOT / "bazel/env/sdk.txt").read_text().split()]
     carried = {str(path.relative_to(sdk)) for path in libraries}
     names = {name for name in pinned if not BUILD_TOOLS.fullmatch(name)}
     names |= {name for name, package in packages.items() if carried & set(package["files"])}
-    # GCC's runtime packages hold only their exception to the GPL; binutils has its text.
-    gpl = [
-        f for f in licence_files(packages["binutils_impl_linux-64"], sdk) if f.name == "COPYING3"
-    ]
-    index = []
     for name in sorted(names):
         package = packages[name]
-        (folder / name).mkdir(parents=True)
-        for path in licence_files(package, sdk) + (gpl if "GCC-exc" in package["license"] else []):
-            shutil.copyfile(path, folder / name / path.name)
-        index.append(f"{name} {package['version']}: {package['license']}\n")
+        files = conda_licence_files(package, sdk)
+        if "GCC-exception" in package["license"]:
+            # GCC's runtime packages hold only their exception to the GPL; binutils has its text.
+            binutils = conda_licence_files(packages["binutils_impl_linux-64"], sdk)
+            files += [path for path in binutils if path.name == "COPYING3"]
+        yield Notice(name, package["version"], package["license"], files)
+
+
+def npm_notices(program: Path) -> Iterator[Notice]:
+    """For the libraries of the pages, which the program embeds."""
+    execution_root = next(path for path in program.resolve().parents if path.name == "execroot")
+    installed = execution_root.parent / "external/xplainer_sdk"
+    locked = json.loads((ROOT / "plugin/web/package-lock.json").read_text())["packages"]
+    for folder, package in locked.items():
+        name = folder.rpartition("node_modules/")[2]
+        if name and not package.get("dev") and "esbuild" not in name:
+            files = [*(installed / folder).glob("[Ll][Ii][Cc][Ee][Nn][CcSs][Ee]*")]
+            yield Notice(name, package["version"], package["license"], files)
+
+
+def write_notices(notices: list[Notice], folder: Path) -> None:
+    for notice in notices:
+        if not notice.files:
+            raise FileNotFoundError(f"found no licence text for {notice.package}")
+        (folder / notice.package).mkdir(parents=True, exist_ok=True)
+        for path in notice.files:
+            shutil.copyfile(path, folder / notice.package / path.name)
+    index = [f"{notice.package} {notice.version}: {notice.licence}\n" for notice in notices]
     (folder / "INDEX").write_text("".join(index))
 
 
@@ -88,7 +112,8 @@ def install_program(folder: Path) -> None:
         for copy, original in {folder / "xplainer": program, **copies}.items():
             output_of(sdk / "bin/llvm-strip", original, "-o", copy)
             copy.chmod(0o755)
-    copy_licences(list(libraries.values()), sdk, folder / "licenses")
+        notices = [*conda_notices([*libraries.values()], sdk), *npm_notices(program)]
+        write_notices(notices, folder / "licenses")
 
 
 class BuildWithProgram(build_py):

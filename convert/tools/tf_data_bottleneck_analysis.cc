@@ -7,6 +7,7 @@
 #include "convert/analysis/tf_data/bottlenecks.h"
 #include "convert/analysis/tf_data/pipelines.h"
 #include "convert/tools/registry/registry.h"
+#include "convert/tools/registry/stored.h"
 #include "xspace/base/parallel.h"
 #include "xspace/base/text.h"
 
@@ -192,18 +193,22 @@ Answer Run(const Request& request) {
   return answer;
 }
 
+constexpr Tool::Stored kStored = {kStoredTfData, LayOutStored<CombinedTfDataStats, LayOut>};
+
 const RegisteredTool kTool({
     .name = "tf_data_bottleneck_analysis",
     .description = "Each tf.data pipeline's calls, and the iterator that held them up",
     .offered = Tool::Offered::kCommandLine,
     .applies = HasIterators,
     .run = Run,
+    .stored = kStored,
 });
 
 const RegisteredTool kToolOf2021({
     .name = "tf_data_bottleneck_analysis^",
     .offered = Tool::Offered::kNowhere,
     .run = Run,
+    .stored = kStored,
 });
 
 }  // namespace

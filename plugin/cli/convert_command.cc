@@ -10,6 +10,7 @@
 #include "plugin/cli/inputs.h"
 #include "plugin/cli/output.h"
 #include "xspace/base/error.h"
+#include "xspace/import/stored_results.h"
 
 namespace xplainer {
 namespace {
@@ -100,14 +101,15 @@ class ConvertCommand final : public Command {
       throw UsageError("convert all writes several files; give a folder with -o");
     if (table_) throw UsageError("--table needs one tool, not all");
     const Session session = inputs_.Open(kConvertAllCacheBytes);
+    const bool is_stored = StoredStem(session.files()[0].path).has_value();
     const std::vector<const Tool*> tools = [&] {
       const Progress progress("reading");
-      session.Summarize(kAllParts);
+      if (!is_stored) session.Summarize(kAllParts);
       return ToolsFor(session, Tool::Offered::kCommandLine);
     }();
     SayIgnoredParams(params, tools);
     for (const Tool* tool : tools) {
-      if (tool->hosts == Tool::Hosts::kMerged || session.host_count() == 1) {
+      if ((tool->hosts == Tool::Hosts::kMerged && !is_stored) || session.host_count() == 1) {
         ConvertIntoFolder(*tool, {session, params}, tool->name);
         continue;
       }

@@ -7,7 +7,7 @@ import sys
 
 # The command imports this file on every start, so each name is loaded on first use.
 _HOMES = {
-    "Error": "process",
+    "Error": "errors",
     "Profile": "profile",
     "Table": "table",
     "diff": "profile",
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from xplainer.convert.raw_to_tool_data import (
         xspace_to_tools_data_from_byte_string as xspace_to_tools_data_from_byte_string,
     )
-    from xplainer.process import Error as Error
+    from xplainer.errors import Error as Error
     from xplainer.profile import Profile as Profile
     from xplainer.profile import diff as diff
     from xplainer.profile import open as open

@@ -1,22 +1,16 @@
 """Runs the program as a child, whose libraries cannot clash with those of JAX or TensorFlow."""
 
-import logging
 import os
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from xplainer.errors import Error, logger
 from xplainer.program import program_path
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Paths = Path | Iterable[Path]
-
-logger = logging.getLogger("xplainer")
-
-
-class Error(Exception):
-    """The program failed. The text is its message, which names the file and the cause."""
 
 
 class Answer(NamedTuple):
@@ -31,8 +25,10 @@ def path_list(paths: Paths) -> list[str]:
     return [os.fsdecode(path) for path in paths]
 
 
-def run(command: str, options: Sequence[str], operands: Sequence[str]) -> bytes:
-    """A command's standard output. What it says on standard error is logged, or raised."""
+def run(
+    command: str, options: Sequence[str], operands: Sequence[str], *, quiet: bool = False
+) -> bytes:
+    """A command's standard output. Its failure is raised, and its notes logged unless `quiet`."""
     program = program_path()
     # A file takes a large answer at once; a pipe would pass it in thousands of pieces.
     with tempfile.TemporaryFile(buffering=0) as output:
@@ -46,24 +42,25 @@ def run(command: str, options: Sequence[str], operands: Sequence[str]) -> bytes:
             )
         except OSError as error:
             raise Error(f"cannot start {program}: {error.strerror}") from error
-        _report(child.returncode, child.stderr)
+        notes = [
+            line.decode(errors="replace").removeprefix("xplainer: ")
+            for line in child.stderr.splitlines()
+        ]
+        failure = _take_failure(child.returncode, notes)
+        for note in () if quiet else notes:
+            logger.warning("%s", note)
+        if failure:
+            raise Error(failure)
         output.seek(0)
         return output.read()
 
 
-def _report(status: int, stderr: bytes) -> None:
-    lines = [
-        line.decode(errors="replace").removeprefix("xplainer: ") for line in stderr.splitlines()
-    ]
-    failure = None
+def _take_failure(status: int, lines: list[str]) -> str | None:
     if status < 0:
-        failure = f"the program was ended by signal {-status}"
-    elif status > 0:
-        failure = lines.pop() if lines else f"the program ended with status {status}"
-    for note in lines:
-        logger.warning("%s", note)
-    if failure:
-        raise Error(failure)
+        return f"the program was ended by signal {-status}"
+    if status > 0:
+        return lines.pop() if lines else f"the program ended with status {status}"
+    return None
 
 
 def convert(
@@ -71,6 +68,8 @@ def convert(
     paths: Sequence[str],
     options: Sequence[str] = (),
     params: Mapping[str, object] | None = None,
+    *,
+    quiet: bool = False,
 ) -> Answer:
     """`xplainer convert`. A parameter whose value is None counts as absent."""
     if not paths:
@@ -80,7 +79,7 @@ def convert(
         for key, value in (params or {}).items()
         if value is not None
     ]
-    reply = run("convert", ["--content-type", *options, *pairs], [tool, *paths])
+    reply = run("convert", ["--content-type", *options, *pairs], [tool, *paths], quiet=quiet)
     content_type, _, data = reply.partition(b"\n")
     return Answer(data, content_type.decode())
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from xplainer import process
+from xplainer.errors import Error
 from xplainer.table import Table
 
 
@@ -17,7 +18,7 @@ class Profile:
 
     def __init__(self, paths: Sequence[str], hosts: Sequence[str] = ()) -> None:
         if not paths:
-            raise process.Error("no capture was given")
+            raise Error("no capture was given")
         self._paths = [os.path.abspath(path) for path in paths]
         self._options = [f"--host={host}" for host in hosts]
         self.tools: list[str] = process.run("tools", self._options, self._paths).decode().split()
@@ -32,7 +33,7 @@ class Profile:
         if index is None:
             return next((table for table in tables if table.columns), tables[0])
         if not 0 <= index < len(tables):
-            raise process.Error(f"{tool} has tables 0 to {len(tables) - 1}, not {index}")
+            raise Error(f"{tool} has tables 0 to {len(tables) - 1}, not {index}")
         return tables[index]
 
     def tables(self, tool: str, **params: object) -> list[Table]:
@@ -40,7 +41,7 @@ class Profile:
         answer = self.json(tool, **params)
         parts = answer if isinstance(answer, list) else [answer]
         if not any("cols" in part for part in parts):
-            raise process.Error(f"the answer of {tool} is not a table; use json()")
+            raise Error(f"the answer of {tool} is not a table; use json()")
         return [Table.from_gviz(part) for part in parts]
 
     def rows(self, tool: str, index: int | None = None, **params: object) -> list[dict[str, Any]]:
@@ -51,7 +52,7 @@ class Profile:
         """A tool's answer, parsed."""
         answer = process.convert(tool, self._paths, self._options, params)
         if answer.content_type != "application/json":
-            raise process.Error(f"the answer of {tool} is {answer.content_type}; use convert()")
+            raise Error(f"the answer of {tool} is {answer.content_type}; use convert()")
         return json.loads(answer.data)
 
     def convert(

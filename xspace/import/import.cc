@@ -9,6 +9,7 @@
 #include "xspace/base/gzip.h"
 #include "xspace/base/text.h"
 #include "xspace/import/formats.h"
+#include "xspace/import/stored_results.h"
 
 namespace xplainer {
 namespace {
@@ -16,6 +17,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kHeadBytes = 4096;
+
+// Richer than the Chrome trace that may lie beside them, and poorer than an XSpace.
+constexpr Format kStoredResults = {.richness = 2};
 
 std::string ReadHead(const ByteSource& source) {
   std::string head(kHeadBytes, '\0');
@@ -39,6 +43,7 @@ const Format* FormatByName(std::string_view name) {
 // A file that is named as a capture counts as one even if it is unreadable, so that its damage is
 // reported rather than passed over.
 const Format* FormatInFolder(const std::string& path) {
+  if (StoredStem(path)) return &kStoredResults;
   try {
     const Format* format = FormatByContent(ReadHead(*OpenFile(path)));
     return format != nullptr ? format : FormatByName(path);
@@ -66,6 +71,14 @@ std::string WhyUnrecognised(std::string_view head) {
   return cause;
 }
 
+std::string EventsPath(const std::string& path) {
+  if (!StoredStem(path)) return path;
+  if (std::optional<std::string> events = StoredBeside(path, kStoredEvents)) return *events;
+  throw InputError(path,
+                   "a stored result, without the events that this needs; `xplainer tools` lists "
+                   "what the run can show");
+}
+
 }  // namespace
 
 CaptureFile CaptureFile::At(std::string path) {
@@ -73,6 +86,7 @@ CaptureFile CaptureFile::At(std::string path) {
   std::string_view host = name;
   absl::ConsumeSuffix(&host, ".gz");
   if (const Format* format = FormatByName(name)) host.remove_suffix(format->suffix.size());
+  host = StoredStem(name).value_or(host);
   return {.host = ValidUtf8(host.empty() ? name : host), .path = std::move(path)};
 }
 
@@ -102,12 +116,17 @@ FolderContents ListCaptures(const std::string& folder) {
     }
   }
   std::ranges::stable_sort(contents.captures, {}, &CaptureFile::host);
+  // One of a host's stored results stands for all of its files.
+  const auto repeats = std::ranges::unique(contents.captures, [](const auto& a, const auto& b) {
+    return a.host == b.host && StoredStem(a.path).has_value();
+  });
+  contents.captures.erase(repeats.begin(), repeats.end());
   return contents;
 }
 
 std::unique_ptr<Capture> ImportCapture(const CaptureFile& file) {
   const std::shared_ptr<const ByteSource> source =
-      file.content ? file.content : OpenFile(file.path);
+      file.content ? file.content : OpenFile(EventsPath(file.path));
   const std::string head = ReadHead(*source);
   const Format* format = FormatByContent(head);
   if (format == nullptr) throw InputError(file.path, WhyUnrecognised(head));

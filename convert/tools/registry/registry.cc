@@ -5,7 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "xspace/base/error.h"
+#include "xspace/base/gzip.h"
 #include "xspace/base/text.h"
+#include "xspace/import/stored_results.h"
 
 namespace xplainer {
 namespace {
@@ -22,6 +24,13 @@ constexpr std::string_view kMenuOrder[] = {
 std::deque<Tool>& Registered() {
   static std::deque<Tool> tools;
   return tools;
+}
+
+Answer StoredAnswer(const Tool& tool, const std::string& path) {
+  Answer answer = tool.stored.lay_out(*Inflated(OpenFile(path)));
+  answer.notes.push_back(
+      absl::StrCat("showing the result stored in ", path, " as it was computed"));
+  return answer;
 }
 
 }  // namespace
@@ -53,6 +62,11 @@ std::vector<const Tool*> ToolsFor(const Session& session, Tool::Offered place) {
   });
   std::vector<const Tool*> without_data = tools;
   for (size_t host = 0; host < session.host_count() && !without_data.empty(); ++host) {
+    const std::string& path = session.files()[host].path;
+    std::erase_if(without_data, [&](const Tool* tool) {
+      return StoredBeside(path, tool->stored.suffix).has_value();
+    });
+    if (StoredStem(path) && !StoredBeside(path, kStoredEvents)) continue;
     const std::shared_ptr<const Capture> capture = session.Open(host);
     std::erase_if(without_data, [&](const Tool* tool) {
       return tool->applies == nullptr || tool->applies(*capture);
@@ -65,9 +79,13 @@ std::vector<const Tool*> ToolsFor(const Session& session, Tool::Offered place) {
 
 Answer RunTool(const Tool& tool, const Request& request) {
   const Session& session = request.session;
-  if (tool.hosts == Tool::Hosts::kMerged || session.host_count() == 1) return tool.run(request);
+  const std::optional<std::string> stored =
+      StoredBeside(session.files()[0].path, tool.stored.suffix);
+  if (!stored && tool.hosts == Tool::Hosts::kMerged) return tool.run(request);
   const std::string& host = session.files()[0].host;
-  Answer answer = tool.run({session.WithHosts({&host, 1}), request.params});
+  Answer answer = stored ? StoredAnswer(tool, *stored)
+                         : tool.run({session.WithHosts({&host, 1}), request.params});
+  if (session.host_count() == 1) return answer;
   answer.notes.push_back(absl::StrCat(tool.name, " shows one host: ", host, ", the first of ",
                                       session.host_count(), "; choose another with --host"));
   return answer;

@@ -21,6 +21,12 @@ struct Tool {
   // Where the tool is offered. It answers wherever it is asked for.
   enum class Offered : uint8_t { kEverywhere, kCommandLine, kServer, kNowhere };
 
+  // How the tool answers for a run that has a result in place of events.
+  struct Stored {
+    std::string_view suffix;  // Empty if no result of it is ever stored.
+    Answer (*lay_out)(const ByteSource& file) = nullptr;
+  };
+
   std::string_view name;
   std::string_view description;  // One line for --help.
   Hosts hosts = Hosts::kMerged;
@@ -30,6 +36,7 @@ struct Tool {
   // Whether a host has data for it; null for always. Keep it cheap.
   bool (*applies)(const Capture&) = nullptr;
   Answer (*run)(const Request&) = nullptr;
+  Stored stored;
 };
 
 // A tool's file declares one of these at namespace scope, and that is all that adding a tool takes.
@@ -46,7 +53,7 @@ const Tool& FindTool(std::string_view name);
 // The tools offered in `place` that apply to any of the session's hosts.
 std::vector<const Tool*> ToolsFor(const Session& session, Tool::Offered place);
 
-// A tool of one host gets the session's first, and the answer says so.
+// A tool of one host gets the session's first, and the answer says so. So does a stored result.
 Answer RunTool(const Tool& tool, const Request& request);
 
 }  // namespace xplainer

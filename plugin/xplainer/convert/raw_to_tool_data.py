@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from typing import Any, overload
 
 from xplainer import process
-from xplainer.process import Error, Paths, logger
+from xplainer.errors import Error, logger
+from xplainer.process import Paths
 from xplainer.table import json_to_csv_string
 
 __all__ = [
@@ -251,7 +252,7 @@ def _unwrapped(reply: tuple[bytes, bool], tool: str) -> bytes:
 
 def _lay_out(result: bytes, tool: str, options: Sequence[str] = ()) -> process.Answer:
     with _as_files([result], ["result" + _STORED_AS[tool.removesuffix("^")]]) as paths:
-        return process.convert(tool, paths, options)
+        return process.convert(tool, paths, options, quiet=True)
 
 
 @contextmanager
