@@ -1,6 +1,8 @@
 #include "xspace/import/formats.h"
 
 #include "xspace/base/gzip.h"
+#include "xspace/import/chrome/chrome_reader.h"
+#include "xspace/import/riegeli/riegeli_reader.h"
 #include "xspace/import/xspace/xspace_reader.h"
 
 namespace xplainer {
@@ -9,6 +11,9 @@ std::span<const Format> Formats() {
   static constexpr Format kFormats[] = {
       {"an XSpace", ".xplane.pb", 3, LooksLikeXSpace,
        [](const auto& source, Capture& capture) { ReadXSpace(Inflated(source), capture); }},
+      {"a Riegeli file of XSpaces", ".xplane.riegeli", 3, LooksLikeRiegeli,
+       [](const auto& source, Capture& capture) { ReadRiegeli(Inflated(source), capture); }},
+      {"a PyTorch or Chrome trace", ".pt.trace.json", 1, LooksLikeChromeTrace, ReadChromeTrace},
   };
   return kFormats;
 }

@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kHeadBytes = 4096;
+constexpr size_t kHeadBytes = 32 << 10;
 
 // Richer than the Chrome trace that may lie beside them, and poorer than an XSpace.
 constexpr Format kStoredResults = {.richness = 2};
@@ -87,6 +87,7 @@ CaptureFile CaptureFile::At(std::string path) {
   absl::ConsumeSuffix(&host, ".gz");
   if (const Format* format = FormatByName(name)) host.remove_suffix(format->suffix.size());
   host = StoredStem(name).value_or(host);
+  absl::ConsumeSuffix(&host, ".json");
   return {.host = ValidUtf8(host.empty() ? name : host), .path = std::move(path)};
 }
 

@@ -176,7 +176,11 @@ std::string GroupName(const Capture& capture, EventRef root, bool implicit, int6
   }
   for (const StatKey key : {kIteration, kStepNumber}) {
     const EventRef numbered = FirstWith(capture, lineage, key);
-    if (numbered.exists()) return absl::StrCat(name, StatsOf(capture, numbered).IntOr(key, 0));
+    if (!numbered.exists()) continue;
+    const int64_t number = StatsOf(capture, numbered).IntOr(key, 0);
+    // "ProfilerStep#4" has its number already.
+    if (name.ends_with(absl::StrCat("#", number, " "))) return name.substr(0, name.size() - 1);
+    return absl::StrCat(name, number);
   }
   return absl::StrCat(name, group_id);
 }

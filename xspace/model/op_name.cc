@@ -6,12 +6,15 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 
 namespace xplainer {
 namespace {
 
 constexpr std::string_view kMemcpyTypes[] = {"MemcpyHToD", "MemcpyDToH", "MemcpyDToD",
                                              "MemcpyHToH"};
+
+constexpr std::string_view kPyTorchSuffix = ":pytorch";
 
 bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 
@@ -53,6 +56,9 @@ std::string_view TypeFromName(std::string_view name) {
 }  // namespace
 
 OpName OpName::Parse(std::string_view full_name) {
+  if (absl::ConsumeSuffix(&full_name, kPyTorchSuffix)) {
+    return {Kind::kPyTorch, full_name, LastComponent(full_name)};
+  }
   const size_t colon = full_name.find(':');
   if (colon == std::string_view::npos) {
     for (const std::string_view type : kMemcpyTypes) {
@@ -87,13 +93,20 @@ std::string OpName::DisplayName() const {
 }
 
 std::vector<std::string_view> OpName::Scopes() const {
-  if (kind != Kind::kTensorFlow && kind != Kind::kJax) return {};
+  if (kind != Kind::kTensorFlow && kind != Kind::kJax && kind != Kind::kPyTorch) return {};
   std::vector<std::string_view> components = absl::StrSplit(name, '/');
   components.pop_back();
   return components;
 }
 
+std::string PyTorchOpName(std::string_view path) { return absl::StrCat(path, kPyTorchSuffix); }
+
+bool IsBackwardPath(std::string_view path) {
+  return absl::ConsumePrefix(&path, kBackwardScope) && path.starts_with('/');
+}
+
 bool ShowsTraining(std::string_view op_name, std::string_view op_type) {
+  if (IsBackwardPath(op_name) && absl::StrContains(op_type, "::")) return true;
   const auto any_component = [](std::string_view path, auto matches) {
     const std::vector<std::string_view> components = absl::StrSplit(path, '/');
     return std::ranges::any_of(components, matches);

@@ -7,15 +7,16 @@
 
 namespace xplainer {
 
-// A framework's name for an op, such as "dense/MatMul:MatMul" or "jit(f)/dot_general:". It views
-// the text that it was parsed from.
+// A framework's name for an op, such as "dense/MatMul:MatMul", "jit(f)/dot_general:" or
+// "Linear_0/aten::addmm:pytorch". It views the text that it was parsed from.
 struct OpName {
-  enum class Kind : uint8_t { kUnknown, kTensorFlow, kJax, kTfData, kMemcpy };
+  enum class Kind : uint8_t { kUnknown, kTensorFlow, kJax, kPyTorch, kTfData, kMemcpy };
 
   Kind kind = Kind::kUnknown;
-  // The text before the first colon for TensorFlow and JAX; otherwise all of it.
+  // The text before the first colon for TensorFlow and JAX, before the last for PyTorch; otherwise
+  // all of it.
   std::string_view name;
-  // "MatMul", "dot_general", "Dataset", "MemcpyHToD"; empty if the kind is unknown.
+  // "MatMul", "dot_general", "aten::addmm", "Dataset", "MemcpyHToD"; empty if the kind is unknown.
   std::string_view type;
 
   static OpName Parse(std::string_view full_name);
@@ -26,6 +27,13 @@ struct OpName {
   // The components of the name but the last, outermost first.
   std::vector<std::string_view> Scopes() const;
 };
+
+// The full name of the PyTorch op "scope/scope/type". Any of these may contain colons.
+std::string PyTorchOpName(std::string_view path);
+
+// A PyTorch op of a backward pass has this scope, then that of its forward op.
+constexpr std::string_view kBackwardScope = "backward";
+bool IsBackwardPath(std::string_view path);
 
 // Whether an op belongs to a backward pass.
 bool ShowsTraining(std::string_view op_name, std::string_view op_type);

@@ -32,6 +32,13 @@ class PlaneWriter {
  public:
   enum class LineHandle : uint32_t {};
   enum class TypeHandle : uint64_t {};
+  enum class TextHandle : uint64_t {};
+
+  // A stat whose texts were looked up beforehand, for writers of millions of events.
+  struct HandleStat {
+    TextHandle name;
+    std::variant<int64_t, uint64_t, double, TextHandle, NewStat::Bytes> value;
+  };
 
   PlaneWriter(int64_t id, std::string_view name) : id_(id), name_(name) {}
 
@@ -53,7 +60,12 @@ class PlaneWriter {
                 std::initializer_list<NewStat> stats) {
     AddEvent(line, type, start_ps, duration_ps, std::span(stats));
   }
+  void AddHandleEvent(LineHandle line, TypeHandle type, int64_t start_ps, int64_t duration_ps,
+                      std::span<const HandleStat> stats);
   void AddPlaneStat(const NewStat& stat);
+
+  // The handle of a stat's name or text, added on first use.
+  TextHandle TextNamed(std::string_view text);
 
  private:
   friend class XSpaceWriter;
@@ -63,8 +75,7 @@ class PlaneWriter {
     std::vector<std::string> blocks;  // Of events; never regrown, so memory does not double.
   };
 
-  uint64_t TextId(std::string_view text);
-  void AppendStat(std::string& out, uint64_t field, const NewStat& stat);
+  HandleStat WithHandles(const NewStat& stat);
   // Releases the memory as it goes.
   void Write(Sink& sink);
 
@@ -73,13 +84,13 @@ class PlaneWriter {
   std::vector<EncodedLine> lines_;
   absl::flat_hash_map<int64_t, LineHandle> line_by_id_;
   absl::flat_hash_map<std::string, TypeHandle> type_by_name_;
-  absl::flat_hash_map<std::string, uint64_t> id_by_text_;
+  absl::flat_hash_map<std::string, TextHandle> handle_by_text_;
   uint64_t type_count_ = 0;
   std::string encoded_types_;
   std::string encoded_texts_;
   std::string encoded_stats_;
   std::string event_scratch_;
-  std::string stat_scratch_;
+  std::vector<HandleStat> stats_scratch_;
 };
 
 class XSpaceWriter {

@@ -1,0 +1,410 @@
+#include "xspace/import/chrome/event_parser.h"
+
+#include <algorithm>
+#include <charconv>
+#include <functional>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "rapidjson/error/en.h"
+#include "rapidjson/reader.h"
+#include "rapidjson/stringbuffer.h"
+#include "rapidjson/writer.h"
+#include "xspace/base/time_span.h"
+
+namespace xplainer::chrome {
+namespace {
+
+constexpr unsigned kParseFlags =
+    rapidjson::kParseStopWhenDoneFlag | rapidjson::kParseNumbersAsStringsFlag;
+constexpr size_t kMostCachedTexts = 1 << 14;
+// Each repair parses its event again.
+constexpr int kMostRepairsPerEvent = 32;
+// A parse that fails this near the end may only have met a token that was cut in two.
+constexpr size_t kLongestTokenBytes = 12;
+// Past this, a time that went through a double has noise for picoseconds.
+constexpr int64_t kLatestPreciseTimeNs = 1'000'000'000'000;
+
+template <typename Number>
+std::optional<Number> ParseNumber(std::string_view text) {
+  Number value = 0;
+  const char* const last = std::to_address(text.end());
+  const auto [end, error] = std::from_chars(std::to_address(text.begin()), last, value);
+  return error == std::errc() && end == last ? std::optional(value) : std::nullopt;
+}
+
+Phase PhaseOf(std::string_view letter) {
+  switch (letter.size() == 1 ? letter[0] : '?') {
+    case 'X':
+      return Phase::kSlice;
+    case 'i':
+    case 'I':
+    case 'n':
+    case 'R':
+      return Phase::kInstant;
+    case 'C':
+      return Phase::kCounter;
+    case 's':
+      return Phase::kFlowStart;
+    case 't':
+      return Phase::kFlowStep;
+    case 'f':
+      return Phase::kFlowEndAtNextSlice;
+    case 'B':
+      return Phase::kBegin;
+    case 'E':
+      return Phase::kEnd;
+    case 'b':
+    case 'S':
+      return Phase::kAsyncBegin;
+    case 'e':
+    case 'F':
+      return Phase::kAsyncEnd;
+    case 'M':
+      return Phase::kMetadata;
+    default:
+      return Phase::kUnsupported;
+  }
+}
+
+// Receives the tokens of one event from RapidJSON.
+class EventHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, EventHandler> {
+ public:
+  EventHandler(TextCache& texts, ParsedEvents& parsed)
+      : texts_(texts), parsed_(parsed), launch_flow_category_(texts.Intern("ac2g")) {}
+
+  void Begin() {
+    event_ = {};
+    args_.clear();
+    depth_ = 0;
+    field_ = Field::kOther;
+    in_args_ = binds_to_enclosing_ = false;
+  }
+
+  void Commit() {
+    // Kineto's arrows from launch to kernel, a third of its events, only repeat `correlation`.
+    if (event_.category == launch_flow_category_) return;
+    if (event_.phase == Phase::kFlowEndAtNextSlice && binds_to_enclosing_) {
+      event_.phase = Phase::kFlowEndInSlice;
+    }
+    // Chrome's own traces may end with an empty object.
+    if (event_.phase == Phase::kUnsupported && !event_.has_start && event_.name == 0) return;
+    event_.packed_args_bytes = args_.size();
+    parsed_.packed_args += args_;
+    parsed_.events.push_back(event_);
+  }
+
+  bool Key(const char* text, rapidjson::SizeType size, bool /*copy*/) {
+    if (depth_ == kEventDepth) field_ = FieldNamed({text, size});
+    if (in_args_ && depth_ == kArgsDepth) arg_key_ = texts_.Intern({text, size});
+    return !in_nested_arg() || nested_.Key(text, size);
+  }
+
+  bool String(const char* text, rapidjson::SizeType size, bool /*copy*/) {
+    if (in_nested_arg()) return nested_.String(text, size);
+    in_args_ ? AddTextArg({text, size}) : SetField({text, size});
+    return true;
+  }
+
+  bool RawNumber(const char* text, rapidjson::SizeType size, bool /*copy*/) {
+    if (in_nested_arg()) return nested_.RawValue(text, size, rapidjson::kNumberType);
+    in_args_ ? AddNumberArg({text, size}) : SetField({text, size});
+    return true;
+  }
+
+  bool Bool(bool value) {
+    if (in_nested_arg()) return nested_.Bool(value);
+    if (in_args_) AddTextArg(value ? "true" : "false");
+    return true;
+  }
+
+  bool Null() { return !in_nested_arg() || nested_.Null(); }
+
+  bool StartObject() {
+    if (depth_ == kEventDepth && field_ == Field::kArgs) in_args_ = true;
+    return Open() && (!in_nested_arg() || nested_.StartObject());
+  }
+
+  bool StartArray() { return Open() && (!in_nested_arg() || nested_.StartArray()); }
+
+  bool EndObject(rapidjson::SizeType /*members*/) {
+    if (in_nested_arg()) nested_.EndObject();
+    return Close();
+  }
+
+  bool EndArray(rapidjson::SizeType /*elements*/) {
+    if (in_nested_arg()) nested_.EndArray();
+    return Close();
+  }
+
+ private:
+  enum class Field : uint8_t {
+    kPhase,
+    kName,
+    kCategory,
+    kProcess,
+    kThread,
+    kStart,
+    kDuration,
+    kId,
+    kBindingPoint,
+    kArgs,
+    kOther,
+  };
+  static constexpr int kEventDepth = 1;
+  static constexpr int kArgsDepth = 2;
+
+  static Field FieldNamed(std::string_view key) {
+    if (key == "ph") return Field::kPhase;
+    if (key == "ts") return Field::kStart;
+    if (key == "cat") return Field::kCategory;
+    if (key == "pid") return Field::kProcess;
+    if (key == "tid") return Field::kThread;
+    if (key == "dur") return Field::kDuration;
+    if (key == "name") return Field::kName;
+    if (key == "args") return Field::kArgs;
+    if (key == "id" || key == "id2") return Field::kId;
+    return key == "bp" ? Field::kBindingPoint : Field::kOther;
+  }
+
+  bool in_nested_arg() const { return in_args_ && depth_ > kArgsDepth; }
+
+  bool Open() {
+    if (in_args_ && depth_ == kArgsDepth) {
+      nested_text_.Clear();
+      nested_.Reset(nested_text_);
+    }
+    return ++depth_ <= kDeepestJsonNesting;
+  }
+
+  bool Close() {
+    --depth_;
+    if (in_args_ && depth_ == kArgsDepth) {
+      AddTextArg({nested_text_.GetString(), nested_text_.GetSize()});
+    }
+    if (depth_ == kEventDepth) in_args_ = false;
+    return true;
+  }
+
+  // Recorders differ in which fields they quote, so numbers and strings are read alike.
+  void SetField(std::string_view text) {
+    // `id2` wraps its value in an object.
+    if (depth_ != kEventDepth && field_ != Field::kId) return;
+    switch (field_) {
+      case Field::kPhase:
+        event_.phase = PhaseOf(text);
+        break;
+      case Field::kName:
+        event_.name = texts_.Intern(text);
+        break;
+      case Field::kCategory:
+        event_.category = texts_.Intern(text);
+        break;
+      case Field::kProcess:
+        event_.process = texts_.Intern(text);
+        break;
+      case Field::kThread:
+        event_.thread = texts_.Intern(text);
+        break;
+      case Field::kStart:
+        SetStart(text);
+        break;
+      case Field::kDuration:
+        SetDuration(text);
+        break;
+      case Field::kId:
+        event_.id = std::hash<std::string_view>()(text);
+        break;
+      case Field::kBindingPoint:
+        binds_to_enclosing_ = text == "e";
+        break;
+      default:
+        break;
+    }
+  }
+
+  void SetStart(std::string_view text) {
+    const std::optional<ExactTime> time = ExactTime::FromMicroseconds(text);
+    event_.has_start = time.has_value();
+    if (!time) return;
+    event_.start = time->ns;
+    if (std::abs(time->ns) < kLatestPreciseTimeNs) {
+      event_.start_fraction_ps = time->fraction_ps;
+    } else {
+      event_.start += time->fraction_ps / 500;
+    }
+  }
+
+  void SetDuration(std::string_view text) {
+    const std::optional<ExactTime> time = ExactTime::FromMicroseconds(text);
+    const bool usable = time && time->ns >= 0 && time->ns < kLongestTimePs / 1000;
+    event_.duration_ps = usable ? time->ns * 1000 + time->fraction_ps : -1;
+  }
+
+  void AddTextArg(std::string_view text) { AppendArg(args_, {arg_key_, texts_.Intern(text)}); }
+
+  void AddNumberArg(std::string_view text) {
+    if (const auto integer = ParseNumber<int64_t>(text)) {
+      return AppendArg(args_, {arg_key_, *integer});
+    }
+    const bool is_long_integer = text.find_first_of(".eE") == std::string_view::npos;
+    const std::optional<double> real = is_long_integer ? std::nullopt : ParseNumber<double>(text);
+    real ? AppendArg(args_, {arg_key_, *real}) : AddTextArg(text);
+  }
+
+  TextCache& texts_;
+  ParsedEvents& parsed_;
+  const TextId launch_flow_category_;
+  TraceEvent event_;
+  std::string args_;
+  int depth_ = 0;
+  Field field_ = Field::kOther;
+  TextId arg_key_ = 0;
+  bool in_args_ = false;
+  bool binds_to_enclosing_ = false;
+  rapidjson::StringBuffer nested_text_;
+  rapidjson::Writer<rapidjson::StringBuffer> nested_;
+};
+
+// Turns the bare word around `at` into an empty string.
+bool MendBareWord(std::string& text, size_t at) {
+  const size_t begin = text.find_last_of(":,[ \t\r\n", at) + 1;
+  const size_t end = text.find_first_of(",]} \t\r\n", at);
+  if (end == std::string::npos || begin >= end) return false;
+  std::string_view word = std::string_view(text).substr(begin, end - begin);
+  absl::ConsumePrefix(&word, "-");
+  const auto is_word = [&](std::string_view known) { return absl::EqualsIgnoreCase(word, known); };
+  if (!is_word("inf") && !is_word("infinity") && !is_word("nan") && !is_word("N/A")) return false;
+  std::fill_n(&text[begin], end - begin, ' ');
+  text[begin] = text[begin + 1] = '"';
+  return true;
+}
+
+bool Mend(std::string& text, size_t at, rapidjson::ParseErrorCode error) {
+  if (at >= text.size()) return false;
+  if (error == rapidjson::kParseErrorValueInvalid) return MendBareWord(text, at);
+  const bool in_string = error == rapidjson::kParseErrorStringEscapeInvalid ||
+                         error == rapidjson::kParseErrorStringUnicodeEscapeInvalidHex ||
+                         error == rapidjson::kParseErrorStringInvalidEncoding;
+  if (!in_string || (text[at] != '\\' && !absl::ascii_iscntrl(text[at]))) return false;
+  // Only a path on Windows has lone backslashes.
+  text[at] = text[at] == '\\' ? '/' : ' ';
+  return true;
+}
+
+// Parses the event at `parsed.consumed` and passes it, or says why not.
+bool ParseEvent(std::string& text, rapidjson::Reader& reader, EventHandler& handler,
+                ParsedEvents& parsed) {
+  for (int repairs = 0;; ++repairs) {
+    rapidjson::StringStream stream(text.c_str() + parsed.consumed);
+    handler.Begin();
+    const rapidjson::ParseResult result = reader.Parse<kParseFlags>(stream, handler);
+    if (!result.IsError()) {
+      handler.Commit();
+      parsed.consumed += stream.Tell();
+      parsed.mended_values += repairs;
+      return true;
+    }
+    const size_t at = parsed.consumed + result.Offset();
+    const bool near_end = text.size() - at < kLongestTokenBytes;
+    if (near_end && text.find('}', at) == std::string::npos) {
+      parsed.stop = ParsedEvents::Stop::kWithinEvent;
+      return false;
+    }
+    if (repairs < kMostRepairsPerEvent && Mend(text, at, result.Code())) continue;
+    parsed.stop = ParsedEvents::Stop::kMalformed;
+    parsed.consumed = at;
+    parsed.error = result.Code() == rapidjson::kParseErrorTermination
+                       ? absl::StrCat("Nested deeper than ", kDeepestJsonNesting, " levels.")
+                       : rapidjson::GetParseError_En(result.Code());
+    return false;
+  }
+}
+
+}  // namespace
+
+size_t LeadingSpace(std::string_view text) {
+  const auto is_space = [](char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; };
+  return std::ranges::find_if_not(text, is_space) - text.begin();
+}
+
+std::optional<ExactTime> ExactTime::FromMicroseconds(std::string_view decimal) {
+  constexpr int64_t kLatestNs = INT64_MAX / 2;
+  constexpr int kLargestExponent = 400;
+
+  const bool negative = absl::ConsumePrefix(&decimal, "-");
+  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+  const auto take_digits = [&] {
+    const std::string_view digits(decimal.begin(), std::ranges::find_if_not(decimal, is_digit));
+    decimal.remove_prefix(digits.size());
+    return digits;
+  };
+  const std::string_view whole = take_digits();
+  const std::string_view fraction = absl::ConsumePrefix(&decimal, ".") ? take_digits() : "";
+  std::optional<int> exponent = 0;
+  if (absl::ConsumePrefix(&decimal, "e") || absl::ConsumePrefix(&decimal, "E")) {
+    exponent = ParseNumber<int>(absl::StripPrefix(decimal, "+"));
+    decimal = {};
+  }
+  if (whole.empty() || !decimal.empty() || !exponent || *exponent > kLargestExponent) {
+    return std::nullopt;
+  }
+
+  // These digits make the nanoseconds; the next four, rounded, make the picoseconds.
+  const int64_t ns_digits = std::ssize(whole) + *exponent + 3;
+  const auto digit = [&](int64_t position) {
+    if (position < 0) return 0;
+    if (position < std::ssize(whole)) return whole[position] - '0';
+    position -= std::ssize(whole);
+    return position < std::ssize(fraction) ? fraction[position] - '0' : 0;
+  };
+  int64_t ns = 0;
+  for (int64_t position = 0; position < ns_digits; ++position) {
+    if (ns >= kLatestNs / 10) return std::nullopt;
+    ns = ns * 10 + digit(position);
+  }
+  int tenths_of_ps = 0;
+  for (int place = 0; place < 4; ++place) {
+    tenths_of_ps = tenths_of_ps * 10 + digit(ns_digits + place);
+  }
+  const int sign = negative ? -1 : 1;
+  return ExactTime{sign * ns, static_cast<int16_t>(sign * ((tenths_of_ps + 5) / 10))};
+}
+
+TextId TextCache::Intern(std::string_view text) {
+  const auto found = ids_.find(text);
+  if (found != ids_.end()) return found->second;
+  if (ids_.size() >= kMostCachedTexts) ids_.clear();
+  return ids_.emplace(text, texts_.Intern(text)).first->second;
+}
+
+void ParseEvents(std::string& text, TextCache& texts, ParsedEvents& parsed) {
+  parsed.events.clear();
+  parsed.packed_args.clear();
+  parsed.consumed = parsed.mended_values = 0;
+  parsed.stop = ParsedEvents::Stop::kBetweenEvents;
+  rapidjson::Reader reader;
+  EventHandler handler(texts, parsed);
+  while (true) {
+    parsed.consumed += LeadingSpace(std::string_view(text).substr(parsed.consumed));
+    if (parsed.consumed == text.size()) return;
+    const char next = text[parsed.consumed];
+    if (next == '{') {
+      if (!ParseEvent(text, reader, handler, parsed)) return;
+    } else if (next == ',') {
+      ++parsed.consumed;
+    } else if (next == ']') {
+      ++parsed.consumed;
+      parsed.stop = ParsedEvents::Stop::kArrayEnd;
+      return;
+    } else {
+      parsed.stop = ParsedEvents::Stop::kMalformed;
+      parsed.error = "An event must be an object.";
+      return;
+    }
+  }
+}
+
+}  // namespace xplainer::chrome

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "xspace/base/byte_source.h"
+#include "xspace/import/chrome/trace.h"
+
+namespace xplainer::chrome {
+
+constexpr size_t kDefaultPieceBytes = 256 << 10;
+
+// `text` without a byte-order mark and white space at its start.
+std::string_view JsonStart(std::string_view text);
+
+// Fills the header, texts and events of a new `trace` from JSON, gzipped or not: an object with
+// `traceEvents`, or that array alone. Only a few pieces of text are in memory at a time, and they
+// are parsed in parallel. Throws if the JSON is malformed or cut off.
+void ReadTraceJson(const ByteSource& source, Trace& trace, size_t piece_bytes = kDefaultPieceBytes);
+
+}  // namespace xplainer::chrome

@@ -1,0 +1,41 @@
+#pragma once
+
+// The framing of a Riegeli file: chunks, interrupted by a block header every 64 KiB.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "xspace/base/byte_source.h"
+
+namespace xplainer::riegeli {
+
+struct Chunk {
+  uint64_t offset = 0;  // Of its header.
+  uint64_t data_size = 0;
+  uint64_t data_hash = 0;
+  char type = 0;
+  uint64_t record_count = 0;
+  uint64_t decoded_size = 0;
+};
+
+struct Loss {
+  uint64_t offset = 0;
+  std::string cause;
+};
+
+struct ChunkList {
+  std::vector<Chunk> chunks;  // Their headers are intact, and their data lies within the file.
+  std::vector<Loss> losses;
+};
+
+bool HasSignature(std::string_view head);
+
+// Reads only headers. After a damaged one it goes on at the next block's first chunk.
+ChunkList ScanChunks(const ByteSource& source);
+
+// Without block headers, and not yet checked against its hash.
+std::string ReadChunkData(const ByteSource& source, const Chunk& chunk);
+
+}  // namespace xplainer::riegeli

@@ -1,0 +1,174 @@
+#include "xspace/import/riegeli/riegeli_reader.h"
+
+#include <brotli/decode.h>
+#include <snappy.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <ranges>
+#include <span>
+
+#include "absl/strings/str_cat.h"
+#include "xspace/base/error.h"
+#include "xspace/base/parallel.h"
+#include "xspace/base/wire.h"
+#include "xspace/import/riegeli/chunk_scanner.h"
+#include "xspace/import/riegeli/highway_hash.h"
+#include "xspace/import/xspace/xspace_reader.h"
+
+namespace xplainer {
+namespace {
+
+using riegeli::Chunk;
+using riegeli::Loss;
+
+// Recordings expand about tenfold.
+constexpr uint64_t kMostExpansion = 1000;
+constexpr uint64_t kAlwaysAllowedBytes = 64 << 20;
+constexpr size_t kMostListedLosses = 10;
+constexpr char kSimpleChunk = 'r';
+constexpr char kUncompressed = 0;
+
+bool Decompress(char codec, std::string_view stored, std::span<char> out) {
+  size_t size = out.size();
+  switch (codec) {
+    case 'b':
+      return BrotliDecoderDecompress(stored.size(), reinterpret_cast<const uint8_t*>(stored.data()),
+                                     &size, reinterpret_cast<uint8_t*>(out.data())) ==
+                 BROTLI_DECODER_RESULT_SUCCESS &&
+             size == out.size();
+    case 'z':
+      return ZSTD_decompress(out.data(), out.size(), stored.data(), stored.size()) == out.size();
+    case 's':
+      return snappy::GetUncompressedLength(stored.data(), stored.size(), &size) &&
+             size == out.size() && snappy::RawUncompress(stored.data(), stored.size(), out.data());
+    default:
+      wire::Fail("its compression is unknown");
+  }
+}
+
+// One of a chunk's two buffers. A compressed one starts with its decoded size.
+class StoredBuffer {
+ public:
+  StoredBuffer(char codec, std::string_view bytes)
+      : codec_(codec), bytes_(bytes), size_(bytes.size()) {
+    if (codec == kUncompressed) return;
+    wire::Reader reader(bytes);
+    size_ = reader.Varint();
+    bytes_ = {reader.position(), reader.remaining()};
+  }
+
+  uint64_t size() const { return size_; }
+
+  void DecodeInto(std::span<char> out) const {
+    if (out.size() != size_) wire::Fail("its sizes disagree");
+    if (codec_ == kUncompressed) {
+      std::ranges::copy(bytes_, out.begin());
+    } else if (!out.empty() && !Decompress(codec_, bytes_, out)) {
+      wire::Fail("it cannot be decompressed");
+    }
+  }
+
+ private:
+  char codec_;
+  std::string_view bytes_;
+  uint64_t size_;
+};
+
+// Fills `range` of `content`, and returns where its records lie. Throws wire::Malformed.
+std::vector<ByteRange> DecodeChunk(const ByteSource& source, const Chunk& chunk, ByteRange range,
+                                   Buffer<char>& content) {
+  const std::string data = riegeli::ReadChunkData(source, chunk);
+  if (riegeli::RiegeliHash(data) != chunk.data_hash) wire::Fail("its hash does not match");
+  if (chunk.type != kSimpleChunk) wire::Fail("it is transposed or of an unknown type");
+  if (data.empty()) wire::Fail("it is empty");
+  wire::Reader reader(std::string_view(data).substr(1));
+  const StoredBuffer stored_sizes(data[0], reader.Bytes());
+  if (stored_sizes.size() > chunk.record_count * wire::kLongestVarintBytes) {
+    wire::Fail("its sizes disagree");
+  }
+  std::string sizes(stored_sizes.size(), '\0');
+  stored_sizes.DecodeInto(sizes);
+  StoredBuffer(data[0], {reader.position(), reader.remaining()})
+      .DecodeInto({content.data() + range.offset, range.size});
+
+  std::vector<ByteRange> records;
+  uint64_t offset = range.offset;
+  for (wire::Reader size_reader(sizes); !size_reader.done(); offset = records.back().end()) {
+    records.push_back({offset, size_reader.Varint()});
+    if (records.back().size > range.end() - offset) wire::Fail("its sizes disagree");
+  }
+  if (offset != range.end() || records.size() != chunk.record_count) {
+    wire::Fail("its sizes disagree");
+  }
+  return records;
+}
+
+// Where each chunk's records will lie in memory.
+std::vector<ByteRange> PlaceChunks(const ByteSource& source, const std::vector<Chunk>& chunks) {
+  const uint64_t most_bytes = kAlwaysAllowedBytes + kMostExpansion * source.size();
+  std::vector<ByteRange> ranges;
+  uint64_t offset = 0;
+  for (const Chunk& chunk : chunks) {
+    if (chunk.decoded_size > most_bytes - offset) {
+      throw InputError(source.path(), absl::StrCat("its records claim to be over ", kMostExpansion,
+                                                   " times as large as the file"));
+    }
+    offset = ranges.emplace_back(offset, chunk.decoded_size).end();
+  }
+  return ranges;
+}
+
+std::string Describe(const Loss& loss) {
+  return absl::StrCat("at byte ", loss.offset, " ", loss.cause);
+}
+
+void ReportLosses(std::vector<Loss> losses, bool has_records, Capture& capture) {
+  std::ranges::sort(losses, {}, &Loss::offset);
+  if (!has_records) {
+    throw InputError(capture.path, losses.empty()
+                                       ? "the Riegeli file has no records"
+                                       : "no record is readable: " + Describe(losses[0]));
+  }
+  for (const Loss& loss : losses | std::views::take(kMostListedLosses)) {
+    capture.notes.push_back("events are missing: " + Describe(loss));
+  }
+  if (losses.size() <= kMostListedLosses) return;
+  capture.notes.push_back(
+      absl::StrCat("events are missing in ", losses.size() - kMostListedLosses, " more places"));
+}
+
+}  // namespace
+
+bool LooksLikeRiegeli(std::string_view head) { return riegeli::HasSignature(head); }
+
+void ReadRiegeli(const std::shared_ptr<const ByteSource>& source, Capture& capture) {
+  riegeli::ChunkList list = riegeli::ScanChunks(*source);
+  std::vector<Chunk>& chunks = list.chunks;
+  // Signatures, metadata and padding.
+  std::erase_if(chunks, [](const Chunk& chunk) { return chunk.record_count == 0; });
+  const std::vector<ByteRange> ranges = PlaceChunks(*source, chunks);
+  Buffer<char> content(ranges.empty() ? 0 : ranges.back().end());
+
+  std::vector<std::vector<ByteRange>> records_by_chunk(chunks.size());
+  std::vector<std::string> faults(chunks.size());
+  ParallelFor(chunks.size(), [&](size_t i) {
+    try {
+      records_by_chunk[i] = DecodeChunk(*source, chunks[i], ranges[i], content);
+    } catch (const wire::Malformed& fault) {
+      faults[i] = fault.what();
+    }
+  });
+
+  std::vector<ByteRange> records;
+  for (size_t i = 0; i < chunks.size(); ++i) {
+    records.insert(records.end(), records_by_chunk[i].begin(), records_by_chunk[i].end());
+    if (faults[i].empty()) continue;
+    list.losses.push_back({chunks[i].offset, absl::StrCat("a chunk of ", chunks[i].record_count,
+                                                          " records is lost, since ", faults[i])});
+  }
+  ReportLosses(std::move(list.losses), !records.empty(), capture);
+  ReadXSpaceRecords(MemorySource(source->path(), std::move(content)), records, capture);
+}
+
+}  // namespace xplainer

@@ -1,0 +1,19 @@
+#pragma once
+
+// The `.xplane.riegeli` of a long recording: a Riegeli file whose records are XSpaces.
+
+#include <memory>
+#include <string_view>
+
+#include "xspace/base/byte_source.h"
+#include "xspace/model/capture.h"
+
+namespace xplainer {
+
+bool LooksLikeRiegeli(std::string_view head);
+
+// Decodes the chunks in parallel and merges their records. A damaged chunk is left out and named in
+// the capture's notes; if no record is left, that is an error.
+void ReadRiegeli(const std::shared_ptr<const ByteSource>& source, Capture& capture);
+
+}  // namespace xplainer
