@@ -62,12 +62,13 @@ Answer Answer::ProtoJson(Result result, ProtoDefaults defaults) {
 
 bool HasFormat(const Answer& answer, OutputFormat format) {
   if (format == OutputFormat::kCsv) return !answer.tables.empty();
-  return format == OutputFormat::kOwn || answer.result != nullptr;
+  return format == OutputFormat::kOwn || answer.result || answer.write_proto;
 }
 
 void WriteAnswer(const Answer& answer, const OutputChoice& choice, Sink& sink) {
   if (choice.format == OutputFormat::kCsv) return WriteCsv(ChosenTable(answer, choice.table), sink);
   if (choice.format == OutputFormat::kProto) {
+    if (answer.write_proto) return answer.write_proto(sink);
     if (!answer.result) throw UsageError("this tool has no result proto; ask for JSON");
     return WriteProto(*answer.result, sink);
   }

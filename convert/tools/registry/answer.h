@@ -30,6 +30,8 @@ struct Answer {
   std::vector<Table> tables;
   // For the proto format.
   Result result;
+  // For the proto format, where the message is too large to build.
+  std::function<void(Sink&)> write_proto;
   // For the user, one line each: what was skipped or guessed, or why there is nothing to show and
   // how to record it.
   std::vector<std::string> notes;

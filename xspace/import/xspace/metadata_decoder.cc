@@ -51,7 +51,11 @@ class MetadataDecoder {
     std::vector<Stat> stats;
     ForEachField(layout_.types_and_stats, [&](uint64_t tag, wire::Reader message) {
       if (tag == tags::kPlaneEventType) return AddType(message);
-      stats.push_back(LastingStat(message));
+      Stat& stat = stats.emplace_back(LastingStat(message));
+      // The plane of scope ranges means something by the ids themselves.
+      if (stat.name.empty()) {
+        stat.name = plane_.texts.Keep(std::to_string(StatFields::Decode(message, 0).id));
+      }
     });
     // FindStat takes the last, and the first record's value is to win.
     plane_.stats.insert(plane_.stats.begin(), stats.begin(), stats.end());

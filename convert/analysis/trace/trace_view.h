@@ -1,0 +1,93 @@
+#pragma once
+
+// The events of one answer of the streaming trace.
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "convert/analysis/trace/trace_index.h"
+
+namespace xplainer {
+
+struct TraceHost {
+  std::shared_ptr<const Capture> capture;
+  const TraceIndex* index = nullptr;
+  // Among all the run's hosts, so that no id depends on which of them are shown.
+  size_t position = 0;
+  size_t hosts_in_run = 1;
+
+  const Timeline& timeline() const { return index->timeline(); }
+  uint64_t Pid(const Process& process) const;
+  uint64_t Pid(const Track& track) const { return Pid(timeline().processes()[track.process]); }
+  std::string NameOf(const Process& process) const;
+  // One track for each of the process's threads, by tid.
+  std::vector<const Track*> Threads(const Process& process) const;
+};
+
+// Events of one track and form, ascending. Those that are no slices also have one name.
+struct Series {
+  size_t host = 0;  // A position in TraceView::hosts.
+  const Track* track = nullptr;
+  EventForm form = EventForm::kSlice;
+  std::vector<uint32_t> events;
+};
+
+// The far end of one of an event's flows.
+struct LinkedEvent {
+  size_t host = 0;
+  TrackEvent end;
+  Flow flow;  // As the near end has it.
+};
+
+struct TraceView {
+  enum class Kind : uint8_t { kWindow, kSearch, kDetails };
+
+  std::vector<TraceHost> hosts;
+  // Whether a TPU's transfers, which are many, are shown.
+  bool full_dma = false;
+  bool full_args = false;
+
+  Kind kind = Kind::kWindow;
+  std::vector<Series> series;  // By host and process; slices last. None is empty.
+  bool thinned = false;
+  std::vector<LinkedEvent> links;  // For details.
+  size_t found_count = 0;          // A search's matches or an event's links, before any limit.
+
+  // Of all the hosts' events; none if they have no events.
+  TimeSpan FullSpan() const;
+  bool HasTpu() const;
+  size_t EventCount() const;
+};
+
+struct WindowQuery {
+  TimeSpan span = {-kLongestTimePs, 2 * kLongestTimePs};
+  // Into how many steps the window is divided for thinning; 0 for none.
+  double resolution = 8000;
+  // Hosts that together have fewer events are not thinned.
+  size_t thin_from = 500'000;
+};
+
+struct SearchQuery {
+  std::string prefix;
+  std::string text;             // Anywhere in the name, in any case.
+  std::optional<size_t> limit;  // Only that many of the earliest.
+};
+
+struct DetailsQuery {
+  std::string name;
+  int64_t start_ps = 0;
+  std::optional<int64_t> duration_ps;
+  std::optional<int64_t> serial;
+  std::optional<int64_t> pid;
+};
+
+// Each fills a view whose hosts and options are set.
+void SelectWindow(const WindowQuery& query, TraceView& view);
+void SelectMatches(const SearchQuery& query, TraceView& view);
+// Throws if there is no such event.
+void SelectDetails(const DetailsQuery& query, TraceView& view);
+
+}  // namespace xplainer

@@ -1,0 +1,38 @@
+#include "convert/analysis/trace/whole_trace.h"
+#include "convert/tools/registry/registry.h"
+
+namespace xplainer {
+namespace {
+
+template <TraceLayout kLayout>
+Answer Run(const Request& request) {
+  const std::shared_ptr<const Capture> capture = request.session.Open(0);
+  const Timeline& timeline = capture->Cached<Timeline>();
+  Answer answer;
+  answer.write = [capture, &timeline](Sink& sink) {
+    WriteTraceJson(WholeTrace(timeline, kLayout), sink);
+  };
+  answer.write_proto = [capture, &timeline](Sink& sink) {
+    WriteTraceProto(WholeTrace(timeline, kLayout), sink);
+  };
+  answer.notes = timeline.Notes();
+  return answer;
+}
+
+const RegisteredTool kTool({
+    .name = "trace_viewer",
+    .description = "One host's whole timeline, for Perfetto or chrome://tracing",
+    .hosts = Tool::Hosts::kOne,
+    .offered = Tool::Offered::kCommandLine,
+    .run = Run<TraceLayout::kToday>,
+});
+
+const RegisteredTool kToolOf2021({
+    .name = "trace_viewer^",
+    .hosts = Tool::Hosts::kOne,
+    .offered = Tool::Offered::kNowhere,
+    .run = Run<TraceLayout::kOf2021>,
+});
+
+}  // namespace
+}  // namespace xplainer
