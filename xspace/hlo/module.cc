@@ -28,7 +28,46 @@ std::span<const T* const> Resolve(const Ids& ids,
   return std::span(links).subspan(first);
 }
 
+struct InstructionsById {
+  explicit InstructionsById(const Module& module) {
+    map.reserve(module.instructions().size());
+    for (const Instruction& instruction : module.instructions()) {
+      map[instruction.proto->id()] = &instruction;
+    }
+  }
+  absl::flat_hash_map<int64_t, const Instruction*> map;
+};
+
 }  // namespace
+
+std::vector<const Instruction*> Computation::Parameters() const {
+  std::vector<const Instruction*> parameters;
+  for (const Instruction& instruction : instructions) {
+    if (instruction.kind == Opcode::kParameter) parameters.push_back(&instruction);
+  }
+  std::ranges::stable_sort(parameters, {}, [](const Instruction* parameter) {
+    return parameter->proto->parameter_number();
+  });
+  return parameters;
+}
+
+std::vector<const Instruction*> Computation::Scheduled() const {
+  std::vector<const Instruction*> order;
+  const auto& sequences = module->proto().hlo_module().schedule().sequences();
+  if (const auto sequence = sequences.find(proto->id()); sequence != sequences.end()) {
+    absl::flat_hash_map<int64_t, const Instruction*> unplaced;
+    for (const Instruction& instruction : instructions) {
+      unplaced[instruction.proto->id()] = &instruction;
+    }
+    for (const int64_t id : sequence->second.instruction_ids()) {
+      if (const auto placed = unplaced.extract(id)) order.push_back(placed.mapped());
+    }
+  }
+  if (order.size() == instructions.size()) return order;
+  order.clear();
+  for (const Instruction& instruction : instructions) order.push_back(&instruction);
+  return order;
+}
 
 Module::Module() = default;
 Module::~Module() = default;
@@ -140,6 +179,12 @@ void Module::CollectWarnings() {
 const Instruction* Module::Find(std::string_view name) const {
   const auto found = by_name_.find(name);
   return found != by_name_.end() ? found->second : nullptr;
+}
+
+const Instruction* Module::FindById(int64_t id) const {
+  const auto& by_id = Cached<InstructionsById>().map;
+  const auto found = by_id.find(id);
+  return found != by_id.end() ? found->second : nullptr;
 }
 
 bool Module::ShowsTraining() const {

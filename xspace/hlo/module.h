@@ -76,6 +76,11 @@ struct Computation {
   const proto::Computation* proto = nullptr;
   uint32_t index = 0;  // Its position in Module::computations.
   bool fused = false;
+
+  // By number.
+  std::vector<const Instruction*> Parameters() const;
+  // In the order that they run, if the module has a schedule; otherwise as stored.
+  std::vector<const Instruction*> Scheduled() const;
 };
 
 // Read-only and safe to use from many threads.
@@ -95,6 +100,7 @@ class Module {
   const Computation& entry() const { return *entry_; }
   // By exact name, or null.
   const Instruction* Find(std::string_view name) const;
+  const Instruction* FindById(int64_t id) const;
 
   // Whether it holds a backward pass.
   bool ShowsTraining() const;

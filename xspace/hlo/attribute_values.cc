@@ -1,0 +1,165 @@
+#include "xspace/hlo/attribute_values.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "xspace/hlo/shape.h"
+
+namespace xplainer::hlo {
+namespace {
+
+using absl::StrAppend;
+using absl::StrCat;
+using absl::StrJoin;
+
+template <typename Items, typename Text>
+std::string JoinTexts(const Items& items, std::string_view separator, Text text) {
+  return StrJoin(items, separator, [&](std::string* out, const auto& item) { *out += text(item); });
+}
+
+// The role of each dimension of one of a convolution's arrays, such as "b01f".
+template <typename Dimensions>
+std::string Roles(int64_t first, char first_role, int64_t second, char second_role,
+                  const Dimensions& spatial) {
+  std::string roles(spatial.size() + 2, '?');
+  const auto set = [&](int64_t dimension, char role) {
+    if (dimension >= 0 && dimension < std::ssize(roles)) roles[dimension] = role;
+  };
+  set(first, first_role);
+  set(second, second_role);
+  for (int i = 0; i < std::min(spatial.size(), 10); ++i) set(spatial[i], static_cast<char>('0' + i));
+  return roles;
+}
+
+// "<=[2,4]T(1,0)"
+template <typename Iota>
+std::string IotaText(const Iota& iota) {
+  std::string text = StrCat("<=[", StrJoin(iota.iota_reshape_dims(), ","), "]");
+  if (iota.iota_reshape_dims_size() > 1) {
+    StrAppend(&text, "T(", StrJoin(iota.iota_transpose_perm(), ","), ")");
+  }
+  return text;
+}
+
+std::string MeshText(const proto::MeshGroups& groups) {
+  const auto& axes = groups.mesh().axes();
+  const auto declared = [](const auto& axis) { return StrCat("'", axis.name(), "'=", axis.size()); };
+  const auto named = [&](const proto::MeshGroups::AxisRef& axis) {
+    const int64_t index = axis.mesh_axis_index();
+    return index >= 0 && index < axes.size() ? StrCat("'", axes[index].name(), "'") : StrCat(index);
+  };
+  return StrCat("mesh[", JoinTexts(axes, ",", declared), "] {",
+                JoinTexts(groups.axes(), ",", named), "}");
+}
+
+enum ShardingType : uint8_t { kReplicated, kMaximal, kTupleSharding, kTiled, kManual };
+
+std::string TiledText(const proto::Sharding& sharding) {
+  std::string text = StrCat("{devices=[", StrJoin(sharding.tile_assignment_dimensions(), ","), "]");
+  text += sharding.iota_reshape_dims().empty() ? StrJoin(sharding.tile_assignment_devices(), ",")
+                                               : IotaText(sharding);
+  if (sharding.replicate_on_last_tile_dim()) text += " last_tile_dim_replicate";
+  if (!sharding.last_tile_dims().empty()) {
+    const auto name = [](int type) {
+      return type == kManual ? "manual" : type == kReplicated ? "replicated" : "unknown";
+    };
+    StrAppend(&text, " last_tile_dims={", JoinTexts(sharding.last_tile_dims(), ", ", name), "}");
+  }
+  return text + "}";
+}
+
+}  // namespace
+
+std::string WindowText(const proto::Window& window) {
+  using Dimension = const proto::Window::Dimension&;
+  std::vector<std::string> parts;
+  const auto add = [&](std::string_view name, std::string_view usual, auto text) {
+    const auto is_usual = [&](Dimension dimension) { return text(dimension) == usual; };
+    if (std::ranges::all_of(window.dimensions(), is_usual)) return;
+    parts.push_back(StrCat(name, "=", JoinTexts(window.dimensions(), "x", text)));
+  };
+  add("size", "", [](Dimension d) { return StrCat(d.size()); });
+  add("stride", "1", [](Dimension d) { return StrCat(d.stride()); });
+  add("pad", "0_0", [](Dimension d) { return StrCat(d.padding_low(), "_", d.padding_high()); });
+  add("lhs_dilate", "1", [](Dimension d) { return StrCat(d.base_dilation()); });
+  add("rhs_dilate", "1", [](Dimension d) { return StrCat(d.window_dilation()); });
+  add("rhs_reversal", "0", [](Dimension d) { return StrCat(d.window_reversal() ? 1 : 0); });
+  return StrCat("{", StrJoin(parts, " "), "}");
+}
+
+std::string DimensionLabelsText(const proto::ConvolutionDimensions& dimensions) {
+  return StrCat(Roles(dimensions.input_batch_dimension(), 'b', dimensions.input_feature_dimension(),
+                      'f', dimensions.input_spatial_dimensions()),
+                "_",
+                Roles(dimensions.kernel_input_feature_dimension(), 'i',
+                      dimensions.kernel_output_feature_dimension(), 'o',
+                      dimensions.kernel_spatial_dimensions()),
+                "->",
+                Roles(dimensions.output_batch_dimension(), 'b',
+                      dimensions.output_feature_dimension(), 'f',
+                      dimensions.output_spatial_dimensions()));
+}
+
+std::string SliceText(const proto::Instruction& slice) {
+  using Range = const proto::Instruction::Slice&;
+  const auto& ranges = slice.slice_dimensions();
+  const bool strided = std::ranges::any_of(ranges, [](Range range) { return range.stride() != 1; });
+  const auto text = [&](Range range) {
+    return StrCat("[", range.start(), ":", range.limit(),
+                  strided ? StrCat(":", range.stride()) : "", "]");
+  };
+  return StrCat("{", JoinTexts(ranges, ", ", text), "}");
+}
+
+std::string PaddingText(const proto::Instruction::Padding& padding) {
+  using Dimension = const proto::Instruction::Padding::Dimension&;
+  const bool interior = std::ranges::any_of(padding.dimensions(),
+                                            [](Dimension d) { return d.interior_padding() != 0; });
+  return JoinTexts(padding.dimensions(), "x", [&](Dimension d) {
+    return StrCat(d.edge_padding_low(), "_", d.edge_padding_high(),
+                  interior ? StrCat("_", d.interior_padding()) : "");
+  });
+}
+
+std::string ReplicaGroupsText(const proto::Instruction& collective) {
+  if (collective.has_mesh_axes_replica_group_list()) {
+    return MeshText(collective.mesh_axes_replica_group_list());
+  }
+  const auto& devices = collective.collective_device_list();
+  if (collective.has_iota_collective_device_list() || devices.has_iota_replica_group_list()) {
+    const proto::IotaGroups& iota = collective.has_iota_collective_device_list()
+                                        ? collective.iota_collective_device_list()
+                                        : devices.iota_replica_group_list();
+    return StrCat("[", iota.num_replica_groups(), ",", iota.num_devices_per_group(), "]",
+                  IotaText(iota));
+  }
+  const auto& groups =
+      devices.replica_groups().empty() ? collective.replica_groups() : devices.replica_groups();
+  const auto text = [](const proto::ReplicaGroup& group) { return ListText(group.replica_ids()); };
+  return StrCat("{", JoinTexts(groups, ",", text), "}");
+}
+
+std::string ShardingText(const proto::Sharding& sharding) {
+  switch (sharding.type()) {
+    case kReplicated:
+      return "{replicated}";
+    case kMaximal:
+      return StrCat("{maximal device=", StrJoin(sharding.tile_assignment_devices(), ","), "}");
+    case kTupleSharding: {
+      std::string text = "{";
+      for (int i = 0; i < sharding.tuple_shardings_size(); ++i) {
+        AppendSeparator(text, i);
+        text += ShardingText(sharding.tuple_shardings(i));
+      }
+      return text + "}";
+    }
+    case kTiled:
+      return TiledText(sharding);
+    case kManual:
+      return "{manual}";
+    default:
+      return "{unknown}";
+  }
+}
+
+}  // namespace xplainer::hlo

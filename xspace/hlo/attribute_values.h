@@ -1,0 +1,26 @@
+#pragma once
+
+// The text of the attribute values that have a syntax of their own.
+
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "protos/hlo.pb.h"
+
+namespace xplainer::hlo {
+
+// {1,2}
+template <typename Numbers>
+std::string ListText(const Numbers& numbers) {
+  return absl::StrCat("{", absl::StrJoin(numbers, ","), "}");
+}
+
+std::string WindowText(const proto::Window& window);
+std::string DimensionLabelsText(const proto::ConvolutionDimensions& dimensions);
+std::string SliceText(const proto::Instruction& slice);
+std::string PaddingText(const proto::Instruction::Padding& padding);
+std::string ReplicaGroupsText(const proto::Instruction& collective);
+std::string ShardingText(const proto::Sharding& sharding);
+
+}  // namespace xplainer::hlo
