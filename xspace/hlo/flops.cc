@@ -178,7 +178,7 @@ double PlainFlops(const Instruction& instruction, const Costs& costs) {
     case Opcode::kFft:
       return FftFlops(instruction);
     case Opcode::kTriangularSolve:
-      return Extent(first, first.dimensions_size() - 1) * operand_elements(1);
+      return 2 * Extent(first, first.dimensions_size() - 1) * operand_elements(1);
     case Opcode::kCholesky:
       return std::floor(Extent(first, first.dimensions_size() - 1) * Elements(first) / 3);
     case Opcode::kAllReduce:

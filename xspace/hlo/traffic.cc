@@ -173,6 +173,11 @@ Cost PlainTraffic(const Instruction& instruction) {
     case Opcode::kOutfeed:
       ForEachLeaf(first, [&](const Shape& leaf) { ReadWhole(cost, leaf); });
       return cost;
+    case Opcode::kAllReduceStart:
+      // It works in place.
+      cost = WholeTraffic(instruction, result);
+      cost.bytes = LeafBytes(result);
+      return cost;
     case Opcode::kAllGather:
       return RingTraffic(instruction, result, true);
     case Opcode::kAllGatherStart:

@@ -1,0 +1,51 @@
+#include "convert/analysis/buffers/memory_view.h"
+#include "convert/analysis/buffers/timeline_page.h"
+#include "convert/tools/module_choice.h"
+#include "convert/tools/registry/registry.h"
+
+namespace xplainer {
+namespace {
+
+ChosenModule ChooseModule(const Request& request, int64_t memory_space,
+                                std::vector<std::string>& notes) {
+  std::optional<ChosenModule> chosen = RequestedModule(request);
+  if (!chosen) {
+    const auto peak = [&](const ChosenModule& each) {
+      return each.module != nullptr ? std::optional(PeakBytes(*each.module, memory_space))
+                                    : std::nullopt;
+    };
+    chosen = BestModule(request.session, peak, notes);
+    if (!chosen) throw NoModulesError();
+    notes.push_back("memory_viewer shows " + chosen->name() +
+                    ", the module with the greatest peak; choose another with module_name");
+  }
+  if (chosen->module == nullptr) throw NotFoundError(chosen->name() + " has no buffer assignment");
+  return *chosen;
+}
+
+Answer Run(const Request& request) {
+  const int64_t memory_space = request.params.Int("memory_space").value_or(0);
+  std::vector<std::string> notes;
+  const ChosenModule chosen = ChooseModule(request, memory_space, notes);
+  const auto view =
+      std::make_shared<const memory_viewer::MemoryView>(ViewMemory(*chosen.module, memory_space, notes));
+  Answer answer = Answer::ProtoJson(view, ProtoDefaults::kOmit);
+  const std::string timeline = request.params.Text("view_memory_allocation_timeline").value_or("0");
+  if (timeline != "0" && timeline != "false" && timeline != "False") {
+    answer.content_type = "text/html";
+    answer.write = [view](Sink& sink) { sink.Write(TimelinePage(*view)); };
+  }
+  answer.notes = std::move(notes);
+  return answer;
+}
+
+const RegisteredTool kTool({
+    .name = "memory_viewer",
+    .description = "What fills the memory at a compiled program's peak",
+    .params = {"module_name", "program_id", "memory_space", "view_memory_allocation_timeline"},
+    .applies = HasModules,
+    .run = Run,
+});
+
+}  // namespace
+}  // namespace xplainer
