@@ -43,7 +43,8 @@ ChosenModule ChooseModule(const Request& request, std::vector<std::string>& note
     return !node || HasNode(each, *node) ? std::optional<double>(NodeCount(each)) : std::nullopt;
   };
   const std::optional<ChosenModule> best = BestModule(request.session, size, notes);
-  if (!best) throw node ? NotFoundError("no module has a node named '" + *node + "'") : NoModulesError();
+  if (!best)
+    throw node ? NotFoundError("no module has a node named '" + *node + "'") : NoModulesError();
   notes.push_back(absl::StrCat("graph_viewer shows ", best->name(), ", the largest module",
                                node ? " with that node" : "", "; choose another with module_name"));
   return *best;
@@ -135,7 +136,8 @@ Answer WholeModule(const ChosenModule& chosen, const std::string& type, const Pa
     return TextAnswer(kDownload, chosen.capture->Cached<hlo::Modules>().Bytes(module.program_id()));
   }
   if (type.ends_with("_txt")) {
-    const hlo::TextOptions options = {type == "long_txt", params.Bool("show_metadata").value_or(false)};
+    const hlo::TextOptions options = {type == "long_txt",
+                                      params.Bool("show_metadata").value_or(false)};
     return {.content_type = std::string(kDownload),
             .write = [=](Sink& sink) { hlo::WriteModuleText(*chosen.module, options, sink); }};
   }

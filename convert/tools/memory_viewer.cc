@@ -7,7 +7,7 @@ namespace xplainer {
 namespace {
 
 ChosenModule ChooseModule(const Request& request, int64_t memory_space,
-                                std::vector<std::string>& notes) {
+                          std::vector<std::string>& notes) {
   std::optional<ChosenModule> chosen = RequestedModule(request);
   if (!chosen) {
     const auto peak = [&](const ChosenModule& each) {
@@ -27,8 +27,8 @@ Answer Run(const Request& request) {
   const int64_t memory_space = request.params.Int("memory_space").value_or(0);
   std::vector<std::string> notes;
   const ChosenModule chosen = ChooseModule(request, memory_space, notes);
-  const auto view =
-      std::make_shared<const memory_viewer::MemoryView>(ViewMemory(*chosen.module, memory_space, notes));
+  const auto view = std::make_shared<const memory_viewer::MemoryView>(
+      ViewMemory(*chosen.module, memory_space, notes));
   Answer answer = Answer::ProtoJson(view, ProtoDefaults::kOmit);
   const std::string timeline = request.params.Text("view_memory_allocation_timeline").value_or("0");
   if (timeline != "0" && timeline != "false" && timeline != "False") {

@@ -27,8 +27,8 @@ bool HasModules(const Capture& capture);
 // Of all hosts' programs and graphs, sorted.
 std::vector<std::string> ModuleNames(const Session& session);
 
-// What `module_name` or else `program_id` names, on the first host that has it. Empty if the request
-// has neither. Throws if it does not exist or is damaged.
+// What `module_name` or else `program_id` names, on the first host that has it. Empty if the
+// request has neither. Throws if it does not exist or is damaged.
 std::optional<ChosenModule> RequestedModule(const Request& request);
 
 // The first with the highest score, among those that have one. `score` may run on several threads.

@@ -27,7 +27,8 @@ std::string Roles(int64_t first, char first_role, int64_t second, char second_ro
   };
   set(first, first_role);
   set(second, second_role);
-  for (int i = 0; i < std::min(spatial.size(), 10); ++i) set(spatial[i], static_cast<char>('0' + i));
+  for (int i = 0; i < std::min(spatial.size(), 10); ++i)
+    set(spatial[i], static_cast<char>('0' + i));
   return roles;
 }
 
@@ -43,7 +44,9 @@ std::string IotaText(const Iota& iota) {
 
 std::string MeshText(const proto::MeshGroups& groups) {
   const auto& axes = groups.mesh().axes();
-  const auto declared = [](const auto& axis) { return StrCat("'", axis.name(), "'=", axis.size()); };
+  const auto declared = [](const auto& axis) {
+    return StrCat("'", axis.name(), "'=", axis.size());
+  };
   const auto named = [&](const proto::MeshGroups::AxisRef& axis) {
     const int64_t index = axis.mesh_axis_index();
     return index >= 0 && index < axes.size() ? StrCat("'", axes[index].name(), "'") : StrCat(index);
@@ -88,16 +91,16 @@ std::string WindowText(const proto::Window& window) {
 }
 
 std::string DimensionLabelsText(const proto::ConvolutionDimensions& dimensions) {
-  return StrCat(Roles(dimensions.input_batch_dimension(), 'b', dimensions.input_feature_dimension(),
-                      'f', dimensions.input_spatial_dimensions()),
-                "_",
-                Roles(dimensions.kernel_input_feature_dimension(), 'i',
-                      dimensions.kernel_output_feature_dimension(), 'o',
-                      dimensions.kernel_spatial_dimensions()),
-                "->",
-                Roles(dimensions.output_batch_dimension(), 'b',
-                      dimensions.output_feature_dimension(), 'f',
-                      dimensions.output_spatial_dimensions()));
+  return StrCat(
+      Roles(dimensions.input_batch_dimension(), 'b', dimensions.input_feature_dimension(), 'f',
+            dimensions.input_spatial_dimensions()),
+      "_",
+      Roles(dimensions.kernel_input_feature_dimension(), 'i',
+            dimensions.kernel_output_feature_dimension(), 'o',
+            dimensions.kernel_spatial_dimensions()),
+      "->",
+      Roles(dimensions.output_batch_dimension(), 'b', dimensions.output_feature_dimension(), 'f',
+            dimensions.output_spatial_dimensions()));
 }
 
 std::string SliceText(const proto::Instruction& slice) {

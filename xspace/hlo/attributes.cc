@@ -157,10 +157,9 @@ class Collector {
           StrCat("{", absl::StrJoin(fields_.output_operand_aliasing(), ", ", append), "}"));
     }
     if (fields_.custom_call_api_version() > 1) {
-      Add("api_version",
-          "API_VERSION_" +
-              EnumText(fields_.custom_call_api_version(),
-                       {"", "", "STATUS_RETURNING", "STATUS_RETURNING_UNIFIED", "TYPED_FFI"}));
+      Add("api_version", "API_VERSION_" + EnumText(fields_.custom_call_api_version(),
+                                                   {"", "", "STATUS_RETURNING",
+                                                    "STATUS_RETURNING_UNIFIED", "TYPED_FFI"}));
     }
   }
 
@@ -274,7 +273,8 @@ void AddCallees(const Instruction& instruction, std::string_view sigil, Attribut
       add("scatter", 1);
       break;
     case Opcode::kConditional:
-      if (!instruction.operands.empty() && TypeOf(instruction.operands[0]->shape()).name == "pred") {
+      if (!instruction.operands.empty() &&
+          TypeOf(instruction.operands[0]->shape()).name == "pred") {
         add("true_computation", 0);
         add("false_computation", 1);
       } else {

@@ -32,7 +32,9 @@ bool WriteSorted(const Value& value, int levels_left,
                  rapidjson::Writer<rapidjson::StringBuffer>& writer) {
   if (levels_left == 0) return false;
   if (value.IsArray()) {
-    const auto write = [&](const Value& item) { return WriteSorted(item, levels_left - 1, writer); };
+    const auto write = [&](const Value& item) {
+      return WriteSorted(item, levels_left - 1, writer);
+    };
     return writer.StartArray() && std::all_of(value.Begin(), value.End(), write) &&
            writer.EndArray();
   }

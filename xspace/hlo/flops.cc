@@ -83,7 +83,9 @@ double ReduceWindowSteps(const Instruction& reduce) {
     // A window that covers a whole axis from every position is one reduction, then a broadcast.
     const WindowDimension& dimension = window.dimensions(i);
     const double length = Extent(result, i);
-    const auto is = [](int64_t stored, double value) { return static_cast<double>(stored) == value; };
+    const auto is = [](int64_t stored, double value) {
+      return static_cast<double>(stored) == value;
+    };
     if (length > 1 && is(dimension.size(), size) && size == 2 * length - 1 &&
         is(dimension.padding_low(), length - 1) && is(dimension.padding_high(), length - 1)) {
       return Elements(result) / length + length - 1;
@@ -127,11 +129,14 @@ double ConvolutionFlops(const proto::Instruction& convolution, const Shape& inpu
       input.dimensions_size() != spatial + 2) {
     return kUnknown;
   }
-  const auto groups = [](int64_t count) { return static_cast<double>(std::max<int64_t>(count, 1)); };
+  const auto groups = [](int64_t count) {
+    return static_cast<double>(std::max<int64_t>(count, 1));
+  };
   double flops = 2 * Extent(output, dimensions.output_feature_dimension());
   flops *= Extent(input, dimensions.input_feature_dimension()) /
            groups(convolution.feature_group_count());
-  flops *= Extent(input, dimensions.input_batch_dimension()) / groups(convolution.batch_group_count());
+  flops *=
+      Extent(input, dimensions.input_batch_dimension()) / groups(convolution.batch_group_count());
   for (int i = 0; i < spatial; ++i) {
     flops *= TouchingPairs(convolution.window().dimensions(i),
                            Extent(input, dimensions.input_spatial_dimensions(i)),

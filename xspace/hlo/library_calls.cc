@@ -38,8 +38,10 @@ double LibraryConvolutionFlops(const Instruction& call, std::string_view target)
   const Shape& first = OperandShape(call, 0);
   const Shape& second = OperandShape(call, 1);
   const Shape& result = FirstMember(call.shape());
-  if (target.ends_with("BackwardInput")) return ConvolutionFlops(*call.proto, result, second, first);
-  if (target.ends_with("BackwardFilter")) return ConvolutionFlops(*call.proto, first, result, second);
+  if (target.ends_with("BackwardInput"))
+    return ConvolutionFlops(*call.proto, result, second, first);
+  if (target.ends_with("BackwardFilter"))
+    return ConvolutionFlops(*call.proto, first, result, second);
   return ConvolutionFlops(*call.proto, first, second, result);
 }
 
@@ -76,7 +78,7 @@ double CudnnAttentionFlops(const Instruction& call, bool backward) {
   }
   const auto width = [&](size_t operand) { return Extent(OperandShape(call, operand), 3); };
   return Attention{scores[0] * scores[1], scores[2], scores[3], width(0), width(2),
-                   mask == "CAUSAL", backward}
+                   mask == "CAUSAL",      backward}
       .Flops();
 }
 

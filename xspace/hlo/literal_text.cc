@@ -51,7 +51,8 @@ constexpr auto kIntegerText = [](auto value) { return absl::StrCat(+value); };
 
 template <typename Field, typename Format>
 Values Repeated(const Field& field, Format format) {
-  return {static_cast<size_t>(field.size()), [&field, format](size_t i) { return format(field[i]); }};
+  return {static_cast<size_t>(field.size()),
+          [&field, format](size_t i) { return format(field[i]); }};
 }
 
 template <typename Field, typename Format>

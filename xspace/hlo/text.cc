@@ -205,10 +205,12 @@ std::string Expression(const Instruction& instruction) {
 
 void WriteModuleText(const Module& module, TextOptions options, Sink& sink) {
   constexpr size_t kPieceBytes = 1 << 16;
-  const Style style = options.is_long ? Style{.most_constant_elements = INFINITY} : Style{.sigil = ""};
+  const Style style =
+      options.is_long ? Style{.most_constant_elements = INFINITY} : Style{.sigil = ""};
   std::string out;
   AppendHeader(out, module.proto().hlo_module());
-  if (options.show_metadata) AppendStackFrames(out, module.proto().hlo_module().stack_frame_index());
+  if (options.show_metadata)
+    AppendStackFrames(out, module.proto().hlo_module().stack_frame_index());
   for (const Computation* computation : PrintOrder(module)) {
     StrAppend(&out, computation == &module.entry() ? "ENTRY " : "", style.sigil, computation->name);
     if (options.is_long) AppendSignature(out, *computation);

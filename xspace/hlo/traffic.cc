@@ -37,7 +37,8 @@ bool MovesNoData(const Instruction& transpose) {
     return false;
   }
   return PhysicalOrder(operand, [](int64_t dimension) { return dimension; }) ==
-         PhysicalOrder(transpose.shape(), [&](int64_t dimension) { return permutation[dimension]; });
+         PhysicalOrder(transpose.shape(),
+                       [&](int64_t dimension) { return permutation[dimension]; });
 }
 
 // Reads and writes only `part` of its first operand, at the indexes from operand `first_index` on.

@@ -130,7 +130,8 @@ void FindUtilizations(const Computation& fused, std::span<double> utilizations) 
         OperandShares(consumer, outputs.contains(&consumer), utilizations);
     for (size_t i = 0; i < shares.size(); ++i) {
       const Instruction& operand = *consumer.operands[i];
-      demands[operand.index - first] += RoundedUpToElements(utilization * shares[i], operand.shape());
+      demands[operand.index - first] +=
+          RoundedUpToElements(utilization * shares[i], operand.shape());
     }
   }
 }

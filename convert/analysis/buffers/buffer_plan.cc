@@ -156,8 +156,9 @@ std::vector<std::string> BufferPlan::Warnings() const {
                                     " that no instruction of it defines."));
   }
   if (skipped_events_ > 0) {
-    warnings.push_back(absl::StrCat("Skipped ", skipped_events_, " heap events of ", module_.name(),
-                                    " that name an unknown buffer, or allocate or free one twice."));
+    warnings.push_back(
+        absl::StrCat("Skipped ", skipped_events_, " heap events of ", module_.name(),
+                     " that name an unknown buffer, or allocate or free one twice."));
   }
   return warnings;
 }

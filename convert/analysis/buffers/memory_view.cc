@@ -173,8 +173,9 @@ void AddObjects(const std::vector<Occupancy>& objects, MemoryView& view) {
 
   std::vector<int> by_size(view.max_heap_size());
   std::iota(by_size.begin(), by_size.end(), 0);
-  std::ranges::stable_sort(by_size, std::greater(),
-                           [&](int index) { return view.max_heap(index).logical_buffer_size_mib(); });
+  std::ranges::stable_sort(by_size, std::greater(), [&](int index) {
+    return view.max_heap(index).logical_buffer_size_mib();
+  });
   view.mutable_max_heap_to_by_size()->Resize(view.max_heap_size(), 0);
   for (const int index : by_size) {
     view.set_max_heap_to_by_size(index, view.max_heap_by_size_size());

@@ -63,10 +63,11 @@ std::string TimelinePage(const memory_viewer::MemoryView& view) {
     }
     page += "</svg>\n";
   }
-  absl::StrAppendFormat(&page,
-                        "</svg><p>%.0f heap events run left to right, and %.0f bytes bottom to top. "
-                        "Buffers too small to draw: %d.</p></body></html>\n",
-                        steps, bytes, too_small);
+  absl::StrAppendFormat(
+      &page,
+      "</svg><p>%.0f heap events run left to right, and %.0f bytes bottom to top. "
+      "Buffers too small to draw: %d.</p></body></html>\n",
+      steps, bytes, too_small);
   return page;
 }
 

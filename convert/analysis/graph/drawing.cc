@@ -22,10 +22,10 @@ std::string Shortened(std::string text) {
 }
 
 std::string DotQuoted(std::string_view text) {
-  return StrCat("\"",
-                absl::StrReplaceAll(
-                    text, {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}, {"&", "&amp;"}}),
-                "\"");
+  return StrCat(
+      "\"",
+      absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"\"", "\\\""}, {"\n", "\\n"}, {"&", "&amp;"}}),
+      "\"");
 }
 
 // Boxes nest only a few deep.
@@ -40,7 +40,8 @@ void AppendDotItem(std::string& out, const Excerpt& excerpt, size_t index) {
     return;
   }
   StrAppend(&out, "subgraph cluster_", index, " {\nlabel=", label, "; tooltip=", tooltip,
-            "; style=\"rounded,filled\"; fillcolor=", is_center ? "lightyellow" : "whitesmoke", ";\n");
+            "; style=\"rounded,filled\"; fillcolor=", is_center ? "lightyellow" : "whitesmoke",
+            ";\n");
   for (const size_t member : item.members) AppendDotItem(out, excerpt, member);
   out += "}\n";
 }
@@ -97,7 +98,8 @@ std::string Tooltip(const Item& item) {
   for (const std::string* line : {&item.text.scope, &item.text.source}) {
     if (!line->empty()) StrAppend(&tooltip, "\n", *line);
   }
-  for (const auto& [name, value] : item.text.attributes) StrAppend(&tooltip, "\n", name, "=", value);
+  for (const auto& [name, value] : item.text.attributes)
+    StrAppend(&tooltip, "\n", name, "=", value);
   return tooltip;
 }
 
@@ -123,7 +125,8 @@ std::string ListingText(const Excerpt& excerpt) {
   for (const Item& item : excerpt.items) {
     std::vector<std::string_view> inputs;
     inputs.reserve(item.inputs.size() + item.constants.size());
-    for (const Excerpt::Input& input : item.inputs) inputs.push_back(excerpt.items[input.item].name);
+    for (const Excerpt::Input& input : item.inputs)
+      inputs.push_back(excerpt.items[input.item].name);
     inputs.insert(inputs.end(), item.constants.begin(), item.constants.end());
     std::string line = StrCat(item.name, " = ", item.text.shape, item.text.shape.empty() ? "" : " ",
                               item.op, "(", absl::StrJoin(inputs, ", "), ")");

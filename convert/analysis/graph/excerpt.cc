@@ -128,9 +128,9 @@ GraphIndex::Placed GraphIndex::Place(const std::vector<uint32_t>& nodes,
         item.inputs.push_back({found->second, operand});
       } else if (is_folded(input)) {
         const GraphNodeText text = Describe(input);
-        item.constants.push_back(
-            absl::StrCat("operand ", operand, " = ", text.shape, " ",
-                         text.attributes.empty() ? graph_.nodes[input].name : text.attributes[0].second));
+        item.constants.push_back(absl::StrCat(
+            "operand ", operand, " = ", text.shape, " ",
+            text.attributes.empty() ? graph_.nodes[input].name : text.attributes[0].second));
       } else {
         ++item.hidden_neighbours;
       }
@@ -143,8 +143,8 @@ GraphIndex::Placed GraphIndex::Place(const std::vector<uint32_t>& nodes,
   return placed;
 }
 
-Excerpt GraphIndex::Draw(std::vector<uint32_t> nodes, uint32_t group, std::optional<uint32_t> center,
-                         const ExcerptOptions& options) const {
+Excerpt GraphIndex::Draw(std::vector<uint32_t> nodes, uint32_t group,
+                         std::optional<uint32_t> center, const ExcerptOptions& options) const {
   Excerpt excerpt = {.graph_name = graph_.name, .group_name = graph_.groups[group].name};
   if (nodes.size() > options.most_nodes) {
     excerpt.omitted = nodes.size() - options.most_nodes;

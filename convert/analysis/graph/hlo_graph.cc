@@ -57,7 +57,8 @@ Graph GraphOf(const hlo::Module& module, bool show_backend_config) {
     node.op = instruction.opcode;
     node.role = RoleOf(instruction.kind);
     node.group = instruction.parent->index;
-    for (const hlo::Instruction* operand : instruction.operands) node.inputs.push_back(operand->index);
+    for (const hlo::Instruction* operand : instruction.operands)
+      node.inputs.push_back(operand->index);
     if (instruction.kind == hlo::Opcode::kFusion && !instruction.callees.empty()) {
       node.contents = instruction.callees[0]->index;
     }
