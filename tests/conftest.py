@@ -1,6 +1,11 @@
 import os
+import subprocess
+import sys
+
+import pytest
 
 from tests.support import comparison, program
+from tests.support.browser import chromium
 
 os.environ["XPLAINER_PROGRAM"] = str(program.PROGRAM)
 
@@ -8,3 +13,27 @@ os.environ["XPLAINER_PROGRAM"] = str(program.PROGRAM)
 def pytest_terminal_summary(terminalreporter):
     for line in comparison.report():
         terminalreporter.write_line(line)
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    command = [sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", folder, program.ROOT]
+    subprocess.run(command, check=True)
+    (path,) = folder.iterdir()
+    return path
+
+
+@pytest.fixture(scope="session")
+def site(wheel, tmp_path_factory):
+    """A folder for PYTHONPATH, with the wheel installed in it."""
+    folder = tmp_path_factory.mktemp("site")
+    command = [sys.executable, "-m", "pip", "install", "--no-deps", "--target", folder, wheel]
+    subprocess.run(command, check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as browser:
+        yield browser

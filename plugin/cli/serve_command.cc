@@ -29,7 +29,7 @@ constexpr const char* kFooter = R"(The first line on standard output is the URL.
 Examples:
   xplainer serve logs/
   xplainer serve logs/ --port 9000 --memory 8G
-  xplainer serve --mount before=logs/old --mount after=logs/new)";
+  xplainer serve --mount before:logs/old --mount after:logs/new)";
 
 // "512M", "1.5GiB" or a number of bytes.
 size_t ParseBytes(const std::string& typed) {
@@ -71,7 +71,7 @@ class ServeCommand final : public Command {
   void Declare(Arguments& arguments) override {
     arguments.Optional("LOGDIR,--logdir", logdir_, "A log directory, session folder or capture");
     arguments.Repeated("--mount", mounts_,
-                       "NAME=DIR: serve DIR's runs as NAME/RUN; DIR may appear later");
+                       "NAME:DIR: serve DIR's runs as NAME/RUN; DIR may appear later");
     arguments.Optional("-p,--port", port_, "The default is 8791 if free; 0 takes any free port");
     arguments.Optional("--bind", options_.bound_address, "The default is 127.0.0.1");
     arguments.Repeated("--allow-host", options_.allowed_hosts,
@@ -106,16 +106,13 @@ class ServeCommand final : public Command {
   std::vector<ServedFolder> Folders() const {
     std::vector<ServedFolder> folders;
     if (!logdir_.empty()) {
-      if (logdir_.find("://") != std::string::npos) {
-        throw InputError(logdir_, "only local folders can be served; mount it or copy it here");
-      }
-      if (access(logdir_.c_str(), R_OK) != 0) throw SystemError(logdir_);
+      if (access(logdir_.c_str(), R_OK) != 0) throw InputError(logdir_, WhyUnreadable(logdir_));
       folders.push_back({.path = logdir_});
     }
     for (const std::string& mount : mounts_) {
-      const std::vector<std::string> parts = absl::StrSplit(mount, absl::MaxSplits('=', 1));
+      const std::vector<std::string> parts = absl::StrSplit(mount, absl::MaxSplits(':', 1));
       if (parts.size() != 2 || parts[1].empty()) {
-        throw UsageError("--mount takes NAME=DIR, not '" + mount + "'");
+        throw UsageError("--mount takes NAME:DIR, not '" + mount + "'");
       }
       folders.push_back({.prefix = parts[0], .path = parts[1]});
     }

@@ -151,10 +151,15 @@ HttpServer::HttpServer(Handler handler) : server_(std::make_unique<httplib::Serv
       [handler = std::move(handler)](const httplib::Request& request, httplib::Response& response) {
         // Every reply is whole, and the library has no switch for ignoring a Range header.
         const_cast<httplib::Request&>(request).ranges.clear();
-        // After a POST without a length, the library would take the next request for its body.
-        if (request.method == "POST") response.set_header("Connection", "close");
         ToLibrary(handler(FromLibrary(request)), response);
         return httplib::Server::HandlerResponse::Handled;
+      });
+  // After a POST without a length, the library would take the next request for its body.
+  server_->set_post_routing_handler(
+      [](const httplib::Request& request, httplib::Response& response) {
+        if (request.method == "POST" && !response.has_header("Connection")) {
+          response.set_header("Connection", "close");
+        }
       });
   // For requests that the library itself refuses.
   server_->set_error_handler([](const httplib::Request&, httplib::Response& response) {

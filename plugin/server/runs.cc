@@ -1,6 +1,9 @@
 #include "plugin/server/runs.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <cerrno>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -108,9 +111,7 @@ std::string SkippedClause(std::vector<std::string> skipped) {
 }
 
 std::string WhyNoRunIn(const std::string& root) {
-  std::error_code error;
-  const fs::directory_iterator readable(root, error);
-  if (error) return absl::StrCat(root, ": ", error.message());
+  if (access(root.c_str(), R_OK) != 0) return absl::StrCat(root, ": ", WhyUnreadable(root));
   std::vector<std::string> skipped;
   for (const std::string& folder : FoldersUnder(root)) {
     for (const std::string& name : ContentsOrNothing(folder).skipped) {
@@ -122,6 +123,11 @@ std::string WhyNoRunIn(const std::string& root) {
 }
 
 }  // namespace
+
+std::string WhyUnreadable(const std::string& path) {
+  if (path.find("://") == std::string::npos) return std::generic_category().message(errno);
+  return "only local folders can be served; mount it, or copy the captures here";
+}
 
 FolderContents Run::Contents() const {
   if (IsFile(path)) return {.captures = {CaptureFile::At(path)}};

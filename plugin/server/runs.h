@@ -16,6 +16,9 @@ struct ServedFolder {
   std::string path;    // Need not exist yet. May also be one capture file.
 };
 
+// The cause, just after a failed attempt to read `path`.
+std::string WhyUnreadable(const std::string& path);
+
 struct Run {
   std::string name;
   std::string path;

@@ -10,6 +10,7 @@ _HOMES = {
     "Error": "errors",
     "Profile": "profile",
     "Table": "table",
+    "capture": "capturing",
     "diff": "profile",
     "json_to_csv_string": "table",
     "open": "profile",
@@ -21,6 +22,7 @@ _HOMES = {
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from xplainer.capturing import capture as capture
     from xplainer.convert.raw_to_tool_data import xspace_to_tool_data as xspace_to_tool_data
     from xplainer.convert.raw_to_tool_data import xspace_to_tool_names as xspace_to_tool_names
     from xplainer.convert.raw_to_tool_data import xspace_to_tools_data as xspace_to_tools_data

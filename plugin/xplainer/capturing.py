@@ -1,0 +1,207 @@
+"""Records a capture from a running JAX or TensorFlow profiler server."""
+
+import dataclasses
+import os
+import pathlib
+import re
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+from xplainer.errors import Error
+from xplainer.process import Path
+
+_METHOD = "/tensorflow.ProfilerService/Profile"
+_ADDRESS = re.compile(r"(?:grpc://)?((?:[\w.-]+|\[[0-9a-fA-F:.]+\]):\d{1,5})", re.ASCII)
+_SESSION_NAME = re.compile(r"[^./\0][^/\0]*")
+# After recording, the profiled process still has to gather and send its events.
+_GATHERING_SECONDS = 600
+_CHANNEL_OPTIONS = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
+
+_VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
+_EMPTY_TRACE_FIELD, _XSPACE_FIELD = 7, 8
+
+
+def capture(
+    address: str | Iterable[str],
+    logdir: Path,
+    *,
+    duration_ms: int = 1000,
+    delay_ms: int = 0,
+    retries: int = 0,
+    host_tracer_level: int = 2,
+    device_tracer_level: int = 1,
+    python_tracer_level: int = 0,
+    session_id: str | None = None,
+) -> pathlib.Path:
+    """Records from `HOST:PORT`, or from several at once, and returns the session's folder.
+
+    That is `logdir/plugins/profile/session_id`; the default `session_id` is the time. A recording
+    without events is tried again `retries` times. Raises ValueError for a wrong argument, and
+    `xplainer.Error` unless every address's capture has arrived.
+    """
+    addresses = _checked_addresses(address)
+    name = session_id or time.strftime("%Y_%m_%d_%H_%M_%S")
+    if not _SESSION_NAME.fullmatch(name):
+        raise ValueError(f"session_id must be a plain folder name, not {name!r}")
+    if not 0 < duration_ms < 2**31:
+        raise ValueError(f"the duration must be from 1 ms to 24 days, not {duration_ms} ms")
+    levels = host_tracer_level, device_tracer_level, python_tracer_level
+    if not all(0 <= number < 2**31 for number in (delay_ms, retries, *levels)):
+        raise ValueError("the delay, the retries and the tracer levels must be from 0 to 2^31")
+
+    folder = pathlib.Path(os.fsdecode(logdir)).absolute() / "plugins/profile" / name
+    recording = _Recording(folder, duration_ms, delay_ms, retries, *levels)
+    with ThreadPoolExecutor(len(addresses)) as pool:
+        jobs = [pool.submit(recording.record, each) for each in addresses]
+    failures = [error for job in jobs if (error := job.exception())]
+    if failures:
+        arrived = len(jobs) - len(failures)
+        others = f" ({arrived} of {len(jobs)} captures did arrive in {folder})" if arrived else ""
+        raise Error("; ".join(map(str, failures)) + others) from failures[0]
+    return folder
+
+
+def _checked_addresses(given: str | Iterable[str]) -> list[str]:
+    addresses = []
+    for text in given.split(",") if isinstance(given, str) else given:
+        match = _ADDRESS.fullmatch(text.strip())
+        if not match:
+            raise ValueError(f"an address is HOST:PORT, not {text!r}")
+        addresses.append(match[1])
+    if not addresses:
+        raise ValueError("no address was given")
+    return list(dict.fromkeys(addresses))
+
+
+@dataclasses.dataclass(frozen=True)
+class _Recording:
+    folder: pathlib.Path
+    duration_ms: int
+    delay_ms: int
+    retries: int
+    host_tracer_level: int
+    device_tracer_level: int
+    python_tracer_level: int
+
+    def record(self, address: str) -> None:
+        file = self.folder / f"{address.replace(':', '_')}.xplane.pb"
+        if file.exists():
+            raise Error(f"{file} exists already; choose another session_id")
+        timeout_seconds = (self.delay_ms + self.duration_ms) / 1000 + _GATHERING_SECONDS
+        for _ in range(self.retries + 1):
+            reply = _call(address, self._request(address), timeout_seconds)
+            try:
+                response = dict(_fields(reply))
+            except ValueError as error:
+                raise Error(f"{address} sent a damaged reply: {error}") from error
+            if not response.get(_EMPTY_TRACE_FIELD):
+                break
+        else:
+            raise Error(f"{address} recorded no events; capture for longer, or while it is working")
+        xspace = response.get(_XSPACE_FIELD)
+        if isinstance(xspace, memoryview) and xspace:
+            _write_whole(file, xspace)
+        elif not file.exists():
+            raise Error(
+                f"{address} sent no capture and wrote none to {self.folder}; an older profiler "
+                "server writes to its own disk, so use a log directory that both machines share"
+            )
+
+    def _request(self, address: str) -> bytes:
+        include_dataset_ops = version = enable_hlo_proto = emit_xspace = 1
+        options = {
+            1: include_dataset_ops,
+            2: self.host_tracer_level,
+            3: self.device_tracer_level,
+            4: self.python_tracer_level,
+            5: version,
+            7: enable_hlo_proto,
+            # Without a delay the server starts at once, whatever its clock says.
+            8: time.time_ns() + self.delay_ms * 10**6 if self.delay_ms else 0,
+            9: self.duration_ms,
+        }
+        return _message(
+            {
+                1: self.duration_ms,
+                4: _message(options),
+                5: os.fsencode(self.folder.parent),
+                6: os.fsencode(self.folder.name),
+                7: address.encode(),
+                9: emit_xspace,
+            }
+        )
+
+
+def _call(address: str, request: bytes, timeout_seconds: float) -> bytes:
+    try:
+        import grpc
+    except ImportError as error:
+        raise Error("capturing needs grpcio: pip install grpcio") from error
+    try:
+        with grpc.insecure_channel(address, _CHANNEL_OPTIONS) as channel:
+            profile: grpc.UnaryUnaryMultiCallable[bytes, bytes] = channel.unary_unary(_METHOD)
+            return profile(request, timeout=timeout_seconds)
+    except grpc.RpcError as error:
+        cause = f"{error.code().name}: {error.details()}"
+        if error.code() == grpc.StatusCode.UNAVAILABLE:
+            cause = f"no profiler server answers; has the program started one? ({cause})"
+        raise Error(f"{address}: {cause}") from error
+
+
+def _write_whole(file: pathlib.Path, content: memoryview) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    draft = file.with_name(f".{file.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(content)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+# Two flat messages do not justify generated classes, which tie users to a protobuf version.
+
+
+def _varint(number: int) -> bytes:
+    encoded = bytearray()
+    while number >= 0x80:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*encoded, number])
+
+
+def _message(fields: Mapping[int, int | bytes]) -> bytes:
+    encoded = b""
+    for number, value in fields.items():
+        if isinstance(value, bytes):
+            encoded += _varint(number << 3 | _BYTES) + _varint(len(value)) + value
+        else:
+            encoded += _varint(number << 3 | _VARINT) + _varint(value)
+    return encoded
+
+
+def _take_varint(data: memoryview) -> tuple[int, memoryview]:
+    number = 0
+    for index, byte in enumerate(data[:10]):
+        number |= (byte & 0x7F) << 7 * index
+        if byte < 0x80:
+            return number, data[index + 1 :]
+    raise ValueError("a number has no end")
+
+
+def _fields(message: bytes) -> Iterator[tuple[int, int | memoryview]]:
+    rest = memoryview(message)
+    while rest:
+        tag, rest = _take_varint(rest)
+        number, wire_type = tag >> 3, tag & 7
+        if wire_type == _VARINT:
+            value, rest = _take_varint(rest)
+            yield number, value
+            continue
+        size = {_FIXED64: 8, _FIXED32: 4}.get(wire_type)
+        if wire_type == _BYTES:
+            size, rest = _take_varint(rest)
+        if size is None or size > len(rest):
+            raise ValueError("a field is cut off")
+        yield number, rest[:size]
+        rest = rest[size:]

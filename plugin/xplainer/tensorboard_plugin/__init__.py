@@ -1,0 +1,28 @@
+"""The TensorBoard plugin: a shim that starts the program's server and passes requests on to it."""
+
+import argparse
+
+from tensorboard.plugins import base_plugin  # type: ignore[import-untyped]
+
+
+class Loader(base_plugin.TBLoader):  # type: ignore[misc]
+    """The entry point. A failure to import it would stop TensorBoard, so the rest loads later."""
+
+    def define_flags(self, parser: argparse.ArgumentParser) -> None:
+        group = parser.add_argument_group("xplainer plugin")
+        group.add_argument(
+            "--xplainer_memory",
+            metavar="SIZE",
+            help="How much xplainer keeps in memory, such as 512M or 8G.",
+        )
+        group.add_argument(
+            "--xplainer_allow_capture",
+            action="store_true",
+            help="Let whoever reaches this TensorBoard capture from any address, even when it is "
+            "not served on loopback.",
+        )
+
+    def load(self, context: base_plugin.TBContext) -> base_plugin.TBPlugin:
+        from xplainer.tensorboard_plugin.plugin import Plugin
+
+        return Plugin(context)

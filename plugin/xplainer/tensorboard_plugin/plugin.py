@@ -1,0 +1,92 @@
+"""What TensorBoard sees of xplainer."""
+
+import http.client
+import logging
+from collections.abc import Callable, Iterator
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import quote
+
+from tensorboard.plugins import base_plugin  # type: ignore[import-untyped]
+from werkzeug import Request, Response
+
+from xplainer.errors import Error
+from xplainer.tensorboard_plugin.capture_route import CaptureRoute, is_loopback, is_same_origin
+from xplainer.tensorboard_plugin.child import ChildServer
+from xplainer.tensorboard_plugin.folders import may_hold_profiles, served_folders
+
+logger = logging.getLogger("xplainer")
+
+_PREFIX = "/data/plugin/xplainer"
+# The page replaces TensorBoard's frame, so that its own security policy rules.
+_ENTRY = 'export function render() { location.replace(new URL("index.html", import.meta.url)); }'
+_PASSED_TO_CHILD = ("Accept-Encoding", "Sec-Fetch-Mode", "Sec-Fetch-Site")
+_HOP_BY_HOP = ("connection", "keep-alive", "transfer-encoding")
+_CHUNK_BYTES = 1 << 20
+
+
+class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
+    plugin_name = "xplainer"
+
+    def __init__(self, context: base_plugin.TBContext) -> None:
+        def flag(name: str) -> Any:
+            return getattr(context.flags, name, None)
+
+        self._folders = served_folders(context.logdir or "", flag("logdir_spec") or "")
+        for folder in self._folders:
+            if folder.is_remote:
+                logger.warning("xplainer reads only local folders, and skips %s", folder.path)
+        options = [f"--mount={folder.prefix}:{folder.path}" for folder in self._folders]
+        if flag("xplainer_memory"):
+            options.append(f"--memory={flag('xplainer_memory')}")
+        self._child = ChildServer(options)
+        self._capture_route = CaptureRoute(
+            self._folders,
+            is_exposed=bool(flag("bind_all")) or not is_loopback(flag("host") or "localhost"),
+            always_allowed=bool(flag("xplainer_allow_capture")),
+        )
+        self._is_active = False
+
+    def is_active(self) -> bool:
+        self._is_active = self._is_active or may_hold_profiles(self._folders)
+        return self._is_active
+
+    def frontend_metadata(self) -> base_plugin.FrontendMetadata:
+        return base_plugin.FrontendMetadata(es_module_path="/entry.js", tab_name="xplainer")
+
+    def get_plugin_apps(self) -> dict[str, Callable[..., Any]]:
+        handlers = {"/entry.js": _entry, "/capture_profile": self._capture, "/*": self._proxy}
+        return {route: Request.application(handler) for route, handler in handlers.items()}
+
+    def _capture(self, request: Request) -> Response:
+        return _reply(*self._capture_route.answer(request), "application/json")
+
+    def _proxy(self, request: Request) -> Response:
+        headers = {
+            name: request.headers[name] for name in _PASSED_TO_CHILD if name in request.headers
+        }
+        # The child has another address, so to it every origin is foreign.
+        if "Origin" in request.headers and not is_same_origin(request):
+            headers["Origin"] = request.headers["Origin"]
+        path = quote(request.path.removeprefix(_PREFIX))
+        query = quote(request.query_string, safe="%&=+")
+        try:
+            reply = self._child.request(request.method, f"{path}?{query}", headers)
+        except Error as error:
+            return _reply(HTTPStatus.BAD_GATEWAY, str(error), "text/plain")
+        kept = [pair for pair in reply.getheaders() if pair[0].lower() not in _HOP_BY_HOP]
+        return Response(_chunks(reply), reply.status, kept, direct_passthrough=True)
+
+
+def _entry(_: Request) -> Response:
+    return _reply(HTTPStatus.OK, _ENTRY, "text/javascript")
+
+
+def _reply(status: HTTPStatus, text: str, mimetype: str) -> Response:
+    return Response(text, status, {"X-Content-Type-Options": "nosniff"}, mimetype)
+
+
+def _chunks(reply: http.client.HTTPResponse) -> Iterator[bytes]:
+    with reply:
+        while chunk := reply.read(_CHUNK_BYTES):
+            yield chunk

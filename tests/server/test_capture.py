@@ -1,0 +1,73 @@
+import contextlib
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import pytest
+import xplainer
+
+from tests.support import program
+from tests.support.captures import capture
+
+EMPTY_TRACE = b"\x38\x01"
+
+
+@contextlib.contextmanager
+def replying(*replies):
+    """The address of a stand-in profiler server that gives these replies in turn."""
+    left = list(replies)
+    method = grpc.unary_unary_rpc_method_handler(lambda request, context: left.pop(0))
+    service = grpc.method_handlers_generic_handler(
+        "tensorflow.ProfilerService", {"Profile": method}
+    )
+    server = grpc.server(ThreadPoolExecutor(1), [service])
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    try:
+        yield f"127.0.0.1:{port}"
+    finally:
+        server.stop(None).wait()
+
+
+def test_captures_from_jax(profiled_address, tmp_path):
+    folder = xplainer.capture(f"grpc://{profiled_address}", tmp_path, duration_ms=500, delay_ms=10)
+    assert folder.parent == tmp_path / "plugins/profile"
+    assert [file.name for file in folder.iterdir()] == [
+        profiled_address.replace(":", "_") + ".xplane.pb"
+    ]
+    events = program.convert("trace_viewer", folder)["traceEvents"]
+    assert any(event.get("name") == "planted_work" for event in events)
+    with pytest.raises(xplainer.Error, match="exists already"):
+        xplainer.capture(profiled_address, tmp_path, session_id=folder.name)
+
+
+def test_success_without_a_capture_is_a_failure(tmp_path):
+    with replying(b"") as address, pytest.raises(xplainer.Error, match="sent no capture"):
+        xplainer.capture(address, tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_an_empty_trace_is_tried_again(tmp_path):
+    content = (capture("jax-cpu-mlp") / "cpu-0.xplane.pb").read_bytes()[:100]
+    with replying(EMPTY_TRACE, EMPTY_TRACE, b"\x42\x64" + content) as address:
+        with pytest.raises(xplainer.Error, match="recorded no events"):
+            xplainer.capture(address, tmp_path)
+        (file,) = xplainer.capture(address, tmp_path, retries=1).iterdir()
+    assert file.read_bytes() == content
+
+
+def test_one_failing_worker_is_named(tmp_path):
+    with (
+        replying(b"\x42\x01x") as good,
+        replying(b"\x42\x09x") as bad,
+        pytest.raises(xplainer.Error, match=rf"{bad}.*damaged.*1 of 2 captures did arrive"),
+    ):
+        xplainer.capture([good, bad], tmp_path)
+
+
+def test_wrong_arguments(tmp_path):
+    with replying() as address:
+        for arguments in {"session_id": "../up"}, {"duration_ms": 0}, {"retries": -1}:
+            with pytest.raises(ValueError, match="must be"):
+                xplainer.capture(address, tmp_path, **arguments)
+    with pytest.raises(ValueError, match="HOST:PORT"):
+        xplainer.capture("no port", tmp_path)

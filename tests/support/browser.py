@@ -1,0 +1,63 @@
+"""Chromium, kept from asking anything but the server under test."""
+
+import contextlib
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+_FLAGS = [
+    # XProf's new trace viewer needs WebGPU, which these give without a GPU.
+    "--enable-unsafe-webgpu",
+    "--use-webgpu-adapter=swiftshader",
+    "--enable-unsafe-swiftshader",
+    "--use-angle=swiftshader",
+    "--enable-features=Vulkan",
+    "--use-vulkan=swiftshader",
+    "--disable-accelerated-2d-canvas",
+]
+
+
+@contextlib.contextmanager
+def chromium():
+    """The Chromium on PATH, or else Playwright's own."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        path = shutil.which("chromium")
+        if path is None and not Path(playwright.chromium.executable_path).exists():
+            subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
+        yield playwright.chromium.launch(
+            executable_path=path or playwright.chromium.executable_path, args=_FLAGS
+        )
+
+
+class Tab:
+    """A page, with what went wrong in it. Only addresses that start with `home` are fetched."""
+
+    def __init__(self, browser, home, **options):
+        self.context = browser.new_context(viewport={"width": 1400, "height": 900}, **options)
+        self.context.set_default_timeout(60_000)
+        self.page = self.context.new_page()
+        self.exceptions, self.console_errors, self.outside, self.replies = [], [], [], []
+        self.context.route(lambda url: not url.startswith(home), self._refuse)
+        self.page.on("pageerror", lambda error: self.exceptions.append(str(error)))
+        self.page.on("console", self._log)
+        self.page.on("response", lambda reply: self.replies.append(reply))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.context.close()
+
+    def failed_requests(self):
+        return [(reply.status, reply.url) for reply in self.replies if reply.status >= 400]
+
+    def _refuse(self, route):
+        self.outside.append(route.request.url)
+        route.abort()
+
+    def _log(self, message):
+        if message.type == "error":
+            self.console_errors.append(message.text)
