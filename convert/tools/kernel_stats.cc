@@ -3,6 +3,7 @@
 #include "absl/strings/str_join.h"
 #include "convert/analysis/results/messages.h"
 #include "convert/tools/registry/registry.h"
+#include "convert/tools/row_limit.h"
 
 namespace xplainer {
 namespace {
@@ -42,10 +43,15 @@ Table KernelTable(const KernelStatsDb& result) {
 }
 
 Answer Run(const Request& request) {
+  const RowLimit limit(request.params);
   const auto summary = request.session.Summarize(kKernelsPart);
-  const auto result = std::make_shared<const KernelStatsDb>(KernelStats(*summary));
+  const auto result = std::make_shared<KernelStatsDb>(KernelStats(*summary));
+  const size_t kept = std::min<size_t>(result->reports_size(), limit.rows());
+  const size_t omitted = result->reports_size() - kept;
+  result->mutable_reports()->DeleteSubrange(kept, omitted);
   Answer answer = Answer::OneTable(KernelTable(*result), result);
   answer.notes = MessageLines(*summary);
+  limit.NoteOmitted(omitted, "kernels", answer);
   if (result->reports().empty()) {
     answer.notes.emplace_back(
         "the capture has no GPU kernels; record on a GPU with device tracing on "
@@ -57,6 +63,7 @@ Answer Run(const Request& request) {
 const RegisteredTool kTool({
     .name = "kernel_stats",
     .description = "Time and launch shape of each GPU kernel",
+    .params = {RowLimit::kParam},
     .applies = [](const Capture& capture) { return capture.Has(PlaneKind::kGpu); },
     .run = Run,
 });

@@ -60,6 +60,7 @@ struct Line {
   int64_t display_id = 0;
   std::string_view name;
   std::string_view display_name;
+  int64_t base_ps = 0;  // The time from which its stored offsets counted.
   Row begin = 0;
   Row end = 0;
   StatMask keys = 0;  // Every key that any of its events has.

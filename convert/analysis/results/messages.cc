@@ -36,8 +36,15 @@ std::vector<std::string> MessageLines(const Diagnostics& diagnostics) {
   return lines;
 }
 
-std::vector<std::string> MessageLines(const Summary& summary) {
-  return MessageLines(CaptureDiagnostics(summary));
+std::vector<std::string> MessageLines(const Summary& summary, const Diagnostics& more) {
+  Diagnostics diagnostics = CaptureDiagnostics(summary);
+  diagnostics.MergeFrom(more);
+  return MessageLines(diagnostics);
+}
+
+std::string MachineName(const Summary& summary, int host) {
+  if (!summary.hosts(host).recorded_name().empty()) return summary.hosts(host).recorded_name();
+  return summary.hosts_size() == 1 ? "localhost" : summary.hosts(host).name();
 }
 
 }  // namespace xplainer

@@ -13,6 +13,11 @@ tensorflow::profiler::Diagnostics CaptureDiagnostics(const Summary& summary);
 
 // The same as lines for standard error: errors, warnings, then information.
 std::vector<std::string> MessageLines(const tensorflow::profiler::Diagnostics& diagnostics);
-std::vector<std::string> MessageLines(const Summary& summary);
+// The capture's, with a tool's own.
+std::vector<std::string> MessageLines(const Summary& summary,
+                                      const tensorflow::profiler::Diagnostics& more = {});
+
+// The machine that a host's process ran on, which several may share.
+std::string MachineName(const Summary& summary, int host);
 
 }  // namespace xplainer

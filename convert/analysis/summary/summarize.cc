@@ -1,13 +1,139 @@
 #include "convert/analysis/summary/summarize.h"
 
-namespace xplainer {
+#include <algorithm>
+#include <functional>
 
-Summary SummarizeHost(const Capture& capture, SummaryParts /*parts*/) {
+#include "convert/analysis/summary/gpu_ops.h"
+#include "convert/analysis/summary/gpu_work.h"
+#include "convert/analysis/summary/hardware.h"
+#include "convert/analysis/summary/host_ops.h"
+#include "convert/analysis/summary/join_equal.h"
+#include "convert/analysis/summary/kernels.h"
+#include "convert/analysis/summary/op_table.h"
+#include "convert/analysis/summary/step_parts.h"
+#include "convert/analysis/summary/step_spans.h"
+#include "convert/analysis/summary/tpu_ops.h"
+#include "convert/analysis/summary/tpu_steps.h"
+#include "xspace/base/parallel.h"
+#include "xspace/hlo/modules.h"
+
+namespace xplainer {
+namespace {
+
+StepTable SummarizeSteps(const Capture& capture) {
+  if (capture.Has(PlaneKind::kTensorCore)) return SummarizeTpuSteps(capture);
+  StepTable table = FindSteps(capture);
+  SplitSteps(capture, table);
+  return table;
+}
+
+std::optional<OpTable> SummarizeDeviceOps(const Capture& capture) {
+  if (capture.Has(PlaneKind::kTensorCore)) return SummarizeTpuOps(capture);
+  if (capture.Has(PlaneKind::kGpu)) return SummarizeGpuOps(capture);
+  return std::nullopt;
+}
+
+DeviceUse SummarizeDeviceUse(const Capture& capture) {
+  DeviceUse use;
+  AddGpuPrecision(capture, use);
+  AddDutyCycle(capture, use);
+  use.set_has_sparse_cores(capture.Has(PlaneKind::kSparseCore));
+  if (const Plane* host = capture.FindPlane(PlaneKind::kHost)) {
+    if (const auto percent = FindStat(host->stats, "matrix_unit_utilization_percent").Double()) {
+      use.set_matrix_unit_percent(*percent);
+    }
+    if (const auto percent = FindStat(host->stats, "hbm_utilization_percent").Double()) {
+      use.set_hbm_percent(*percent);
+    }
+  }
+  return use;
+}
+
+bool IsTraining(const Capture& capture, const Summary& summary) {
+  const auto shows_training = [](const Op& op) {
+    if (op.provenance().empty()) return ShowsTraining(op.name(), op.category());
+    const OpName framework_op = OpName::Parse(op.provenance());
+    return ShowsTraining(framework_op.name, framework_op.type);
+  };
+  if (std::ranges::any_of(summary.device_ops().ops(), shows_training) ||
+      std::ranges::any_of(summary.host_ops().ops(), shows_training)) {
+    return true;
+  }
+  const auto& modules = capture.Cached<hlo::Modules>();
+  return std::ranges::any_of(modules.FindAll(modules.program_ids()), [](const hlo::Module* module) {
+    return module != nullptr && module->ShowsTraining();
+  });
+}
+
+// The programs that the summary drew on.
+std::vector<uint64_t> ProgramsUsed(const Capture& capture, const Summary& summary) {
+  std::vector<uint64_t> ids = capture.Cached<GpuWork>().ProgramIds();
+  for (const Op& op : summary.host_ops().ops()) {
+    if (op.is_instruction()) ids.push_back(op.program_id());
+  }
+  std::ranges::sort(ids);
+  ids.erase(std::ranges::unique(ids).begin(), ids.end());
+  return ids;
+}
+
+void AddMessages(const Capture& capture, const std::vector<const Plane*>& planes,
+                 const std::vector<uint64_t>& program_ids, Host& host) {
+  const auto add = [](const std::vector<std::string>& messages, auto* list) {
+    list->Add(messages.begin(), messages.end());
+  };
+  add(capture.errors, host.mutable_recorder_errors());
+  add(capture.warnings, host.mutable_recorder_warnings());
+  add(capture.notes, host.mutable_notes());
+  for (const Plane* plane : planes) add(plane->notes, host.mutable_notes());
+  if (program_ids.empty()) return;
+  add(capture.Cached<hlo::Modules>().Warnings(program_ids), host.mutable_notes());
+}
+
+}  // namespace
+
+Summary SummarizeHost(const Capture& capture, SummaryParts parts) {
+  const std::vector<const Plane*> planes =
+      parts == kKernelsPart ? capture.Planes(PlaneKind::kGpu) : capture.EventPlanes();
   Summary summary;
-  summary.add_hosts()->set_name(capture.host);
+  Host& host = *summary.add_hosts();
+  host.set_name(capture.host);
+  if (!capture.hostnames.empty()) host.set_recorded_name(capture.hostnames[0]);
+  *host.mutable_hardware() = DescribeHardware(capture);
+
+  // Each job writes a field of its own.
+  std::vector<std::function<void()>> jobs;
+  if ((parts & kOpsPart) != 0) {
+    jobs.emplace_back([&] {
+      if (auto ops = SummarizeHostOps(capture)) *summary.mutable_host_ops() = std::move(*ops);
+    });
+    jobs.emplace_back([&] {
+      if (auto ops = SummarizeDeviceOps(capture)) *summary.mutable_device_ops() = std::move(*ops);
+    });
+  }
+  if ((parts & kStepsPart) != 0) {
+    jobs.emplace_back([&] { *host.mutable_steps() = SummarizeSteps(capture); });
+    jobs.emplace_back([&] { *host.mutable_device_use() = SummarizeDeviceUse(capture); });
+  }
+  if ((parts & kKernelsPart) != 0) {
+    jobs.emplace_back([&] { *summary.mutable_kernels() = SummarizeKernels(capture); });
+  }
+  ParallelFor(jobs.size(), [&](size_t i) { jobs[i](); });
+
+  if ((parts & kOpsPart) != 0) host.set_is_training(IsTraining(capture, summary));
+  AddMessages(capture, planes, ProgramsUsed(capture, summary), host);
   return summary;
 }
 
-void MergeSummary(Summary later, Summary& summary) { summary.MergeFrom(later); }
+void MergeSummary(Summary later, Summary& summary) {
+  MoveAll(*later.mutable_hosts(), *summary.mutable_hosts());
+  if (later.has_host_ops()) {
+    MergeOps(std::move(*later.mutable_host_ops()), *summary.mutable_host_ops());
+  }
+  if (later.has_device_ops()) {
+    MergeOps(std::move(*later.mutable_device_ops()), *summary.mutable_device_ops());
+  }
+  MoveAll(*later.mutable_kernels(), *summary.mutable_kernels());
+  JoinEqualKernels(*summary.mutable_kernels());
+}
 
 }  // namespace xplainer

@@ -102,6 +102,7 @@ std::vector<Piece> PlaceRows(std::span<const CountedLine> counted, int64_t origi
       owner = first;
     } else {
       plane.lines.push_back(stored.header);
+      plane.lines.back().base_ps = BasePs(stored.timestamp_ns, origin_ns);
     }
     for (Piece piece : stored.pieces) {
       piece.line = owner.line;

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "protos/overview_page.pb.h"
+#include "protos/summary.pb.h"
+
+namespace xplainer {
+
+// Needs kKernelsPart, kOpsPart and kStepsPart.
+tensorflow::profiler::OverviewPage Overview(const Summary& summary);
+
+}  // namespace xplainer

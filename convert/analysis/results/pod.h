@@ -1,0 +1,11 @@
+#pragma once
+
+#include "protos/pod_viewer.pb.h"
+#include "protos/summary.pb.h"
+
+namespace xplainer {
+
+// Each step's parts on every host and TensorCore. Needs kStepsPart.
+PodViewer Pod(const Summary& summary);
+
+}  // namespace xplainer

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "protos/summary.pb.h"
+#include "xspace/model/capture.h"
+
+namespace xplainer {
+
+// The work of all GPUs by XLA instruction, else by framework op and kernel, else by event name.
+// Idle is the time between a GPU's first and last event that no event covers.
+OpTable SummarizeGpuOps(const Capture& capture);
+
+// Adds the time that GPUs computed in types of up to 16 bits, and in wider ones. Where both
+// overlap, the narrow one counts.
+void AddGpuPrecision(const Capture& capture, DeviceUse& use);
+
+}  // namespace xplainer

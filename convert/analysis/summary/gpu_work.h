@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "xspace/hlo/module.h"
+#include "xspace/model/capture.h"
+#include "xspace/model/op_name.h"
+
+namespace xplainer {
+
+enum class WorkRole : uint8_t {
+  kCompute,
+  kCollective,
+  kHostToDevice,
+  kDeviceToHost,
+  kDeviceToDevice
+};
+
+// What the events of a GPU have in common that share a name, an op and a launch shape.
+struct WorkKind {
+  Row first_row = 0;
+  std::string_view name;
+  WorkRole role = WorkRole::kCompute;
+  uint64_t program_id = 0;
+  std::string_view hlo_op;                        // The innermost; empty if XLA did not launch it.
+  const hlo::Instruction* instruction = nullptr;  // Null also if its module is missing.
+  std::string provenance;                         // The framework's op as "name:type", or empty.
+};
+
+// Sorts the events on the streams of each GPU into kinds, so that analyses look at texts once per
+// kind. Get it with `capture.Cached<GpuWork>()`.
+class GpuWork {
+ public:
+  struct Device {
+    const Plane* plane = nullptr;
+    std::vector<const Line*> streams;  // The lines that are not derived.
+    std::vector<WorkKind> kinds;       // In order of first appearance.
+    Buffer<uint32_t> kind_of_row;      // For the rows of `streams`.
+  };
+
+  explicit GpuWork(const Capture& capture);
+
+  const std::vector<Device>& devices() const { return devices_; }
+  bool empty() const;
+  // The programs that launched any of it.
+  std::vector<uint64_t> ProgramIds() const;
+  size_t MemoryBytes() const;
+
+ private:
+  std::vector<Device> devices_;
+};
+
+// The role of a copy, by the name of its event.
+WorkRole CopyRole(std::string_view event_name);
+
+}  // namespace xplainer

@@ -1,0 +1,100 @@
+#include "convert/analysis/summary/step_spans.h"
+
+#include <algorithm>
+#include <map>
+
+#include "convert/analysis/summary/activity.h"
+#include "xspace/link/groups.h"
+
+namespace xplainer {
+namespace {
+
+struct Markers {
+  TimeSpan host = TimeSpan::None();
+  TimeSpan device = TimeSpan::None();
+  std::string_view name;
+  bool by_program = false;
+};
+
+using MarkersByGroup = std::map<int64_t, Markers>;
+
+void KeepLongest(TimeSpan span, TimeSpan& longest) {
+  if (longest.is_none() || span.duration_ps() > longest.duration_ps()) longest = span;
+}
+
+void AddHostMarkers(const Capture& capture, const Groups& groups, MarkersByGroup& markers) {
+  for (const Group& group : groups.all()) {
+    const Plane& plane = capture.plane(group.root.plane);
+    if (group.implicit && !groups.pre_grouped()) continue;
+    Markers& step = markers[group.id];
+    step.name = group.name;
+    step.by_program = !group.implicit;
+    if (plane.is_host()) step.host = plane.events.span(group.root.row);
+  }
+  const Plane* host = capture.FindPlane(PlaneKind::kHost);
+  if (host == nullptr) return;
+  const std::vector<bool> is_marker =
+      host->MapTypes([](const EventType& type) { return IsMarkerName(type.name); });
+  if (std::ranges::count(is_marker, true) == 0) return;
+  const GroupColumn group_of = groups.Of(*host);
+  for (Row row = 0; row < host->events.size(); ++row) {
+    if (!is_marker[host->events.type[row]] || group_of[row] == kNoGroup) continue;
+    KeepLongest(host->events.span(row), markers[group_of[row]].host);
+  }
+}
+
+void AddDeviceMarkers(const Plane& gpu, const Groups& groups, MarkersByGroup& markers) {
+  const GroupColumn group_of = groups.Of(gpu);
+  absl::flat_hash_map<int64_t, TimeSpan> extents;
+  for (const Line& line : gpu.lines) {
+    if (line.is_derived() && line.id != kFirstDerivedLineId) continue;
+    int64_t group = kNoGroup;
+    TimeSpan* extent = nullptr;
+    for (const Row row : line.rows()) {
+      if (group_of[row] == kNoGroup) continue;
+      if (group_of[row] != group) {
+        group = group_of[row];
+        extent = &extents.try_emplace(group, TimeSpan::None()).first->second;
+      }
+      extent->Enclose(gpu.events.span(row));
+    }
+  }
+  for (const auto& [group, extent] : extents) KeepLongest(extent, markers[group].device);
+}
+
+void AddRuntimeCalls(const Capture& capture, const Groups& groups, MarkersByGroup& markers) {
+  for (const Group& group : groups.all()) {
+    const Plane& plane = capture.plane(group.root.plane);
+    if (plane.is_host()) KeepLongest(plane.events.span(group.root.row), markers[group.id].host);
+  }
+}
+
+}  // namespace
+
+StepTable FindSteps(const Capture& capture) {
+  const auto& groups = capture.Cached<Groups>();
+  MarkersByGroup markers;
+  AddHostMarkers(capture, groups, markers);
+  for (const Plane* gpu : capture.Planes(PlaneKind::kGpu)) AddDeviceMarkers(*gpu, groups, markers);
+  if (markers.empty()) AddRuntimeCalls(capture, groups, markers);
+  const bool has_marks =
+      std::ranges::any_of(markers, [](const auto& entry) { return entry.second.by_program; });
+
+  StepTable table;
+  table.set_source(has_marks ? StepTable::MARKED : StepTable::RUNTIME_CALLS);
+  for (const auto& [group, found] : markers) {
+    const bool host_spans_it = found.device.is_none() || found.host.Contains(found.device);
+    const TimeSpan span = host_spans_it ? found.host : found.device;
+    if (span.duration_ps() == 0) continue;
+    Step& step = *table.add_steps();
+    step.set_number(group);
+    step.set_name(std::string(found.name));
+    step.set_start_ps(span.start_ps);
+    step.set_duration_ps(span.duration_ps());
+    // A tracer drops a mark that began before it or ended after it, and keeps the calls inside.
+    step.set_truncated(has_marks && !found.by_program);
+  }
+  return table;
+}
+
+}  // namespace xplainer

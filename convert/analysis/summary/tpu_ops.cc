@@ -1,0 +1,158 @@
+#include "convert/analysis/summary/tpu_ops.h"
+
+#include <map>
+
+#include "convert/analysis/summary/join_equal.h"
+#include "convert/analysis/summary/op_table.h"
+#include "convert/analysis/summary/self_times.h"
+#include "xspace/base/parallel.h"
+#include "xspace/link/runtime_names.h"
+#include "xspace/model/stat_reader.h"
+
+namespace xplainer {
+namespace {
+
+using enum StatKey;
+
+int64_t SaturatedProduct(int64_t a, int64_t b) {
+  int64_t product = 0;
+  return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
+}
+
+bool IsInstruction(const EventType& type) {
+  return FindStat(type.stats, "program_id").Int() &&
+         FindStat(type.stats, "symbol_id").Int().value_or(0) != 0;
+}
+
+void Describe(const EventType& type, const OpTotals& totals, Op& op) {
+  totals.WriteTo(op);
+  op.set_is_instruction(true);
+  op.set_program_id(FindStat(type.stats, "program_id").Int().value_or(0));
+  op.set_name(std::string(type.display_name.empty() ? type.name : type.display_name));
+  op.set_category(std::string(TpuCategory(type)));
+  op.set_provenance(std::string(FindStat(type.stats, "tf_op").Text()));
+  const auto cost = [&](std::string_view name) {
+    return SaturatedProduct(FindStat(type.stats, name).Int().value_or(0), totals.occurrences);
+  };
+  op.set_flops(cost("flops"));
+  op.set_model_flops(cost("model_flops") != 0 ? cost("model_flops") : op.flops());
+  op.set_bytes_accessed(cost("bytes_accessed"));
+}
+
+OpTable CoreOps(const Plane& plane) {
+  const EventColumns& events = plane.events;
+  OpTable table;
+  std::vector<OpTotals> by_type(plane.types.size());
+  TimeSpan extent = TimeSpan::None();
+  for (const Line& line : plane.lines) {
+    if (line.name != kTpuOpsLine && line.name != kStepsLine) continue;
+    SelfTimes self_times([&](TypeIndex type, int64_t ps) { by_type[type].self_time_ps += ps; });
+    for (const Row row : line.rows()) {
+      const TimeSpan span = DeviceSpan(events, row);
+      extent.Enclose(span);
+      if (line.name == kStepsLine) continue;
+      OpTotals& totals = by_type[events.type[row]];
+      AddSaturating(totals.occurrences,
+                    std::max<int64_t>(events.stats(row).IntOr(kOccurrences, 1), 1));
+      AddSaturating(totals.time_ps, span.duration_ps());
+      self_times.Add(span, events.type[row]);
+    }
+    self_times.Finish();
+  }
+  for (TypeIndex type = 0; type < by_type.size(); ++type) {
+    if (by_type[type].occurrences > 0 && IsInstruction(plane.types[type])) {
+      Describe(plane.types[type], by_type[type], *table.add_ops());
+    }
+  }
+  table.set_idle_ps(std::max<int64_t>(extent.duration_ps() - OpTimePs(table), 0));
+  return table;
+}
+
+bool IsWaiting(const EventType& type) {
+  const std::string_view category = TpuCategory(type);
+  return category == "infeed" || category == "outfeed" || category == "async-done" ||
+         category == "megacore fusion" || IsHostTransfer(category);
+}
+
+}  // namespace
+
+TimeSpan DeviceSpan(const EventColumns& events, Row row) {
+  const KeyStats stats = events.stats(row);
+  if (!stats.HasAll(MaskOf(kDeviceOffsetPs, kDeviceDurationPs))) return events.span(row);
+  const int64_t start_ps =
+      std::clamp(stats.IntOr(kDeviceOffsetPs, 0), -kLongestTimePs, kLongestTimePs);
+  return {start_ps,
+          start_ps + std::clamp<int64_t>(stats.IntOr(kDeviceDurationPs, 0), 0, kLongestTimePs)};
+}
+
+std::string_view TpuCategory(const EventType& type) {
+  return FindStat(type.stats, "hlo_category").Text();
+}
+
+bool IsHostTransfer(std::string_view category) {
+  return category == "host send" || category == "host send-done" || category == "host recv" ||
+         category == "host recv-done";
+}
+
+std::optional<CoreDetails> CoreDetails::Of(const Plane& plane) {
+  const std::optional<ByteRange> range = FindStat(plane.stats, "core_details").Bytes();
+  if (!range) return std::nullopt;
+  const std::string bytes = plane.source->Copy(*range);
+  CoreDetails details;
+  try {
+    for (wire::Reader message(bytes); !message.done();) {
+      const uint64_t tag = message.Varint();
+      if (tag == wire::Tag(2, wire::kVarint)) {
+        details.device_ordinal = message.Int64();
+      } else if (tag == wire::Tag(4, wire::kVarint)) {
+        details.local_chip_id = message.Int64();
+      } else {
+        message.Skip(tag);
+      }
+    }
+  } catch (const wire::Malformed& cause) {
+    ThrowDamaged(*plane.source, range->offset, cause);
+  }
+  return details;
+}
+
+OpTable SummarizeTpuOps(const Capture& capture) {
+  const std::vector<const Plane*> cores = capture.Planes(PlaneKind::kTensorCore);
+  std::vector<OpTable> by_core(cores.size());
+  ParallelFor(cores.size(), [&](size_t i) { by_core[i] = CoreOps(*cores[i]); });
+  OpTable table;
+  for (OpTable& core_ops : by_core) AppendOps(std::move(core_ops), table);
+  JoinEqualOps(table);
+  return table;
+}
+
+void AddDutyCycle(const Capture& capture, DeviceUse& use) {
+  struct Chip {
+    TimeSpan window = TimeSpan::None();
+    SpanUnion active;
+  };
+  // By chip id; a core that states none is a chip of its own.
+  std::map<std::pair<bool, int64_t>, Chip> chips;
+  for (const Plane* plane :
+       capture.Planes([](const PlaneHeader& header) { return header.is_tpu(); })) {
+    const std::optional<CoreDetails> details = CoreDetails::Of(*plane);
+    Chip& chip = chips[{details.has_value(), details ? details->local_chip_id : plane->index}];
+    const std::vector<bool> is_waiting = plane->MapTypes(IsWaiting);
+    const TpuLines lines(*plane);
+    for (const Line* line : {lines.modules, lines.ops}) {
+      if (line == nullptr) continue;
+      for (const Row row : line->rows()) {
+        chip.window.Enclose(plane->events.span(row));
+        const bool waits =
+            plane->kind == PlaneKind::kTensorCore && is_waiting[plane->events.type[row]];
+        if (line == lines.ops && !waits) chip.active.Add(plane->events.span(row));
+      }
+    }
+  }
+  for (auto& [id, chip] : chips) {
+    use.set_window_ps(SaturatedSum(use.window_ps(), chip.window.duration_ps()));
+    use.set_active_ps(SaturatedSum(use.active_ps(), chip.active.DurationPs()));
+  }
+}
+
+}  // namespace xplainer

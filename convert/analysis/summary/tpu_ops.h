@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string_view>
+
+#include "protos/summary.pb.h"
+#include "xspace/model/capture.h"
+
+namespace xplainer {
+
+// The instructions that the TensorCores ran, with the costs that the compiler stated.
+OpTable SummarizeTpuOps(const Capture& capture);
+
+// Adds how long the chips were watched, and how much of that they worked rather than waited.
+void AddDutyCycle(const Capture& capture, DeviceUse& use);
+
+// An event's span on the device's own clock, if the tracer gave that.
+TimeSpan DeviceSpan(const EventColumns& events, Row row);
+
+std::string_view TpuCategory(const EventType& type);
+bool IsHostTransfer(std::string_view category);
+
+// What a TPU plane says of its core.
+struct CoreDetails {
+  int64_t device_ordinal = 0;
+  int64_t local_chip_id = 0;
+
+  static std::optional<CoreDetails> Of(const Plane& plane);
+};
+
+}  // namespace xplainer

@@ -1,0 +1,104 @@
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "convert/analysis/results/messages.h"
+#include "convert/analysis/results/op_stats.h"
+#include "convert/tools/registry/registry.h"
+#include "convert/tools/row_limit.h"
+#include "xspace/model/op_name.h"
+
+namespace xplainer {
+namespace {
+
+using tensorflow::profiler::TfStatsDatabase;
+using tensorflow::profiler::TfStatsTable;
+using Record = tensorflow::profiler::TfStatsRecord;
+
+Columns<Record> OpColumns(bool on_gpu) {
+  Columns<Record> columns = {
+      {"rank", "Rank", &Record::rank},
+      {"host_or_device", "Host/device", &Record::host_or_device},
+      {"type", "Operation Type", &Record::op_type},
+      {"operation", "Operation Name", &Record::op_name},
+      {"occurrences", "#Occurrences", &Record::occurrences},
+      {"total_time", "Total time (us)", &Record::total_time_in_us},
+      {"avg_time", "Avg. time (us)", &Record::avg_time_in_us},
+      {"total_self_time", "Total self-time (us)", &Record::total_self_time_in_us},
+      {"avg_self_time", "Avg. self-time (us)", &Record::avg_self_time_in_us},
+      {"device_total_self_time_percent", "Total self-time on Device (%)",
+       &Record::device_total_self_time_as_fraction},
+      {"device_cumulative_total_self_time_percent", "Cumulative total-self time on Device (%)",
+       &Record::device_cumulative_total_self_time_as_fraction},
+      {"host_total_self_time_percent", "Total self-time on Host (%)",
+       &Record::host_total_self_time_as_fraction},
+      // Clients expect the capital.
+      {"Host_cumulative_total_self_time_percent", "Cumulative total-self time on Host (%)",
+       &Record::host_cumulative_total_self_time_as_fraction},
+      {"measured_flop_rate", "Normalized FLOP Rate (GFLOP/s)", &Record::has_measured_flop_rate,
+       &Record::measured_flop_rate},
+      {"model_flop_rate", "Model FLOP Rate (GFLOP/s)", &Record::has_model_flop_rate,
+       &Record::model_flop_rate},
+      {"measured_memory_bw", "Measured Memory BW (GiB/s)", &Record::has_measured_memory_bw,
+       &Record::measured_memory_bw},
+      {"operational_intensity", "Operational Intensity (FLOPs/Byte)",
+       &Record::has_operational_intensity, &Record::operational_intensity},
+  };
+  if (on_gpu) {
+    columns.emplace_back("gpu_tensorcore_utilization", "GPU TensorCore utilization",
+                         &Record::gpu_tensorcore_utilization);
+  }
+  columns.emplace_back("bound_by", "Bound by", &Record::bound_by);
+  columns.emplace_back("eager", "Execution mode",
+                       [](const Record& op) { return op.is_eager() ? "Eager" : "Function"; });
+  return columns;
+}
+
+Table OpTableOf(const TfStatsTable& ops, const TfStatsDatabase& result) {
+  Table table =
+      Table::Of(ops.tf_stats_record(), OpColumns(absl::StrContains(result.device_type(), "GPU")));
+  const bool is_training = std::ranges::any_of(ops.tf_stats_record(), [](const Record& op) {
+    return ShowsTraining(op.op_name(), op.op_type());
+  });
+  table.properties = {{"task_type", is_training ? "Training" : "Inference"},
+                      {"architecture_type", "Unknown"}};
+  return table;
+}
+
+// Keeps the first `limit` rows of the device and of the host. Returns how many go.
+size_t LimitEachSide(size_t limit, TfStatsTable& table) {
+  auto& records = *table.mutable_tf_stats_record();
+  std::map<std::string, size_t> seen;
+  const auto dropped = std::ranges::remove_if(
+      records, [&](const Record& op) { return ++seen[op.host_or_device()] > limit; });
+  records.erase(dropped.begin(), dropped.end());
+  return dropped.size();
+}
+
+Answer Run(const Request& request) {
+  const RowLimit limit(request.params);
+  const auto summary = request.session.Summarize(kKernelsPart | kOpsPart);
+  const auto result = std::make_shared<TfStatsDatabase>(FrameworkOpStats(*summary));
+  LimitEachSide(limit.rows(), *result->mutable_with_idle());
+  const size_t omitted = LimitEachSide(limit.rows(), *result->mutable_without_idle());
+  Answer answer = Answer::TableArray(
+      {OpTableOf(result->with_idle(), *result), OpTableOf(result->without_idle(), *result)},
+      result);
+  answer.notes = MessageLines(*summary);
+  limit.NoteOmitted(omitted, "ops", answer);
+  if (result->without_idle().tf_stats_record().empty()) {
+    answer.notes.emplace_back(
+        "the capture has no ops; run the model while the profiler is on, with host_tracer_level 2 "
+        "or more");
+  }
+  return answer;
+}
+
+const RegisteredTool kTool({
+    .name = "framework_op_stats",
+    .description = "Time of each framework op on the device and the host",
+    .params = {RowLimit::kParam},
+    .run = Run,
+});
+
+}  // namespace
+}  // namespace xplainer

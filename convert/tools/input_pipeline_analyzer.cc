@@ -1,0 +1,86 @@
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "convert/analysis/results/input_analysis.h"
+#include "convert/analysis/results/messages.h"
+#include "convert/tools/registry/registry.h"
+#include "convert/tools/step_tables.h"
+
+namespace xplainer {
+namespace {
+
+using tensorflow::profiler::InputOpDetails;
+using tensorflow::profiler::InputPipelineAnalysisResult;
+using tensorflow::profiler::TpuStep;
+
+// A column for each step. Only a TPU has cores to tell apart.
+Table SlowestCoreTable(const InputPipelineAnalysisResult& result) {
+  if (!result.tag()) return {};
+  struct Line {
+    const char* title;
+    std::string (*text)(const TpuStep&);
+  };
+  Columns<Line> columns = {{"index", "Index", &Line::title}};
+  for (const TpuStep& step : result.tpu_steps().steps()) {
+    const std::string position = absl::StrCat(columns.size() - 1);
+    columns.emplace_back(position, position, [&step](const Line& line) { return line.text(step); });
+  }
+  return Table::Of(
+      std::array{
+          Line{"Step number", [](const TpuStep& step) { return absl::StrCat(step.step_number()); }},
+          Line{"Core name", [](const TpuStep& step) { return step.slowest_core(); }}},
+      std::move(columns));
+}
+
+Table InputOpTable(const InputPipelineAnalysisResult& result) {
+  using Op = const InputOpDetails&;
+  const Columns<InputOpDetails> columns = {
+      {"opName", "Input Op", &InputOpDetails::op_name},
+      {"count", "Count", &InputOpDetails::count},
+      {"timeInMs", "Total Time (in ms)", &InputOpDetails::time_in_ms},
+      {"timeInPercent", "Total Time (as % of total input-processing time)",
+       [](Op op) { return op.time_in_percent() / 100; }},
+      {"selfTimeInMs", "Total Self Time (in ms)", &InputOpDetails::self_time_in_ms},
+      {"selfTimeInPercent", "Total Self Time (as % of total input-processing time)",
+       [](Op op) { return op.self_time_in_percent() / 100; }},
+      {"category", "Category", &InputOpDetails::category},
+  };
+  Table table = Table::Of(result.input_op_details(), columns);
+  const tensorflow::profiler::InputTimeBreakdown& times = result.input_time_breakdown();
+  const auto text = [](double us) { return absl::StrFormat("%.3f", us); };
+  table.properties = {
+      {"enqueue_us", text(times.enqueue_us())},
+      {"demanded_file_read_us", text(times.demanded_file_read_us())},
+      {"advanced_file_read_us", text(times.advanced_file_read_us())},
+      {"preprocessing_us", text(times.preprocessing_us())},
+      // Clients expect this spelling.
+      {"unclassified_nonequeue_us", text(times.unclassified_non_enqueue_us())},
+  };
+  return table;
+}
+
+Table AdviceTable(const InputPipelineAnalysisResult& result) {
+  return Table::Of<std::string>(result.recommendation().details(),
+                                {{"link", "link", std::identity()}});
+}
+
+Answer Run(const Request& request) {
+  const auto summary = request.session.Summarize(kOpsPart | kStepsPart);
+  const auto result = std::make_shared<const InputPipelineAnalysisResult>(InputAnalysis(*summary));
+  Answer answer =
+      Answer::TableArray({SlowestCoreTable(*result), StepTimeTable(*result), InputOpTable(*result),
+                          AdviceTable(*result), DiagnosticsTable(result->diagnostics())},
+                         result);
+  answer.notes = MessageLines(*summary, result->diagnostics());
+  return answer;
+}
+
+const RegisteredTool kTool({
+    .name = "input_pipeline_analyzer",
+    .description = "How much of each step waits for input, and which input ops cost it",
+    .run = Run,
+});
+
+}  // namespace
+}  // namespace xplainer

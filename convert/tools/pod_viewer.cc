@@ -1,0 +1,25 @@
+#include "convert/analysis/results/messages.h"
+#include "convert/analysis/results/pod.h"
+#include "convert/tools/registry/registry.h"
+
+namespace xplainer {
+namespace {
+
+Answer Run(const Request& request) {
+  const auto summary = request.session.Summarize(kStepsPart);
+  const auto pod = std::make_shared<const PodViewer>(Pod(*summary));
+  Answer answer = Answer::ProtoJson(pod, ProtoDefaults::kPrint);
+  answer.notes = MessageLines(*summary, pod->diagnostics());
+  return answer;
+}
+
+const RegisteredTool kTool({
+    .name = "pod_viewer",
+    .description = "Each step's parts on every host and core",
+    // XProf's pages no longer have a view for it.
+    .offered = Tool::Offered::kCommandLine,
+    .run = Run,
+});
+
+}  // namespace
+}  // namespace xplainer

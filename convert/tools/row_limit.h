@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "convert/tools/registry/answer.h"
+#include "convert/tools/registry/params.h"
+#include "xspace/base/error.h"
+
+namespace xplainer {
+
+// Tools return everything unless the caller sets this limit.
+class RowLimit {
+ public:
+  static constexpr std::string_view kParam = "limit";
+
+  explicit RowLimit(const Params& params) : rows_(params.Int(kParam).value_or(INT32_MAX)) {
+    if (rows_ < 1) throw UsageError("parameter limit must be at least 1");
+  }
+
+  size_t rows() const { return rows_; }
+
+  void NoteOmitted(size_t count, std::string_view what, Answer& answer) const {
+    if (count > 0)
+      answer.notes.push_back(absl::StrCat("limit=", rows_, " omits ", count, " ", what));
+  }
+
+ private:
+  int64_t rows_;
+};
+
+}  // namespace xplainer

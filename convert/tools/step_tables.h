@@ -1,0 +1,24 @@
+#pragma once
+
+// Tables that overview_page and input_pipeline_analyzer share.
+
+#include "convert/emit/table.h"
+#include "protos/diagnostics.pb.h"
+#include "protos/input_pipeline.pb.h"
+
+namespace xplainer {
+
+// A row for each step, in the TPU's form or the general one.
+Table StepTimeTable(const tensorflow::profiler::InputPipelineAnalysisResult& result);
+
+Table DiagnosticsTable(const tensorflow::profiler::Diagnostics& diagnostics);
+
+// The content of an Any field; empty if it holds something else.
+template <typename Message>
+Message Unpacked(const google::protobuf::Any& any) {
+  Message message;
+  any.UnpackTo(&message);
+  return message;
+}
+
+}  // namespace xplainer
