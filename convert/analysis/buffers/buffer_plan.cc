@@ -63,8 +63,9 @@ class Heap {
   bool Free(const PlannedBuffer& buffer, int index) {
     if (live_.erase(buffer.id()) == 0) return false;
     Storage& storage = storages_[storage_of_[buffer.id()]];
-    if (--storage.users > 0) return true;
     Occupancy& occupancy = history_.occupancies[storage.occupancy];
+    if (occupancy.buffer == &buffer && storage.owner != &buffer) occupancy.own_last_event = index;
+    if (--storage.users > 0) return true;
     occupancy.last_event = index;
     occupancy.freed = true;
     bytes_ -= occupancy.bytes;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,10 @@ struct Occupancy {
   int first_event = 0;
   int last_event = 0;  // The one that frees it, or else the trace's last.
   bool freed = false;
+  // A buffer that took over freed storage ends with its own release, though sharers may stay.
+  std::optional<int> own_last_event;
+
+  int span_end() const { return own_last_event.value_or(last_event); }
 };
 
 // One heap trace, played through.

@@ -137,7 +137,7 @@ void AddSeries(const Peak& peak, MemoryView& view) {
   for (const Occupancy& occupancy : history.occupancies) {
     memory_viewer::Span& span = (*view.mutable_logical_buffer_spans())[occupancy.buffer->id()];
     span.set_start(occupancy.first_event);
-    span.set_limit(occupancy.last_event);
+    span.set_limit(occupancy.span_end());
   }
 }
 
@@ -264,7 +264,7 @@ void AddBlocks(const BufferPlan& plan, MemoryView& view) {
       block.set_size(buffer.bytes());
       block.set_unpadded_size(buffer.UnpaddedBytes());
       block.set_start_step(found->second->first_event);
-      block.set_end_step(found->second->last_event);
+      block.set_end_step(found->second->span_end());
       block.set_color(std::string(kPalette[view.buffer_blocks_size() % std::size(kPalette)]));
     }
     offset += Bytes(*allocation);
