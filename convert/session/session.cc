@@ -5,8 +5,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "convert/analysis/summary/summarize.h"
+#include "convert/session/parse_stored.h"
 #include "xspace/base/error.h"
+#include "xspace/base/gzip.h"
 #include "xspace/base/parallel.h"
+#include "xspace/import/stored_results.h"
 
 namespace xplainer {
 namespace {
@@ -21,6 +24,13 @@ Error UnknownHost(std::string_view host, std::span<const CaptureFile> files) {
                     [](std::string* out, const CaptureFile& file) { out->append(file.host); });
   return NotFoundError(absl::StrCat("no host named ", host, "; there are ", known,
                                     files.size() > kMostNamed ? " and more" : ""));
+}
+
+Summary ReadSummary(const std::string& path) {
+  Summary summary;
+  ParseStored(*Inflated(OpenFile(path)), summary);
+  if (summary.hosts().empty()) throw InputError(path, "damaged: a summary of no host");
+  return summary;
 }
 
 // Merges neighbours in a tree as summaries arrive, so that few are kept and each op is merged
@@ -80,7 +90,11 @@ std::shared_ptr<const Summary> Session::Summarize(SummaryParts parts) const {
   const size_t batch_size = 4 * static_cast<size_t>(ThreadCount());
   for (size_t first = 0; first < host_count(); first += batch_size) {
     std::vector<Summary> batch(std::min(batch_size, host_count() - first));
-    ParallelFor(batch.size(), [&](size_t i) { batch[i] = SummarizeHost(*Open(first + i), parts); });
+    ParallelFor(batch.size(), [&](size_t i) {
+      const std::string& path = state_->files[first + i].path;
+      batch[i] = path.ends_with(kStoredSummary) ? ReadSummary(path)
+                                                : SummarizeHost(*Open(first + i), parts);
+    });
     for (Summary& summary : batch) tree.Add(std::move(summary));
   }
   auto summary = std::make_shared<const Summary>(std::move(tree).Finish());

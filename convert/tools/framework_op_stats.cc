@@ -1,9 +1,12 @@
 #include <algorithm>
+#include <iterator>
 
 #include "absl/strings/match.h"
 #include "convert/analysis/results/messages.h"
 #include "convert/analysis/results/op_stats.h"
+#include "convert/tools/dialect.h"
 #include "convert/tools/registry/registry.h"
+#include "convert/tools/registry/stored.h"
 #include "convert/tools/row_limit.h"
 #include "xspace/model/op_name.h"
 
@@ -14,12 +17,12 @@ using tensorflow::profiler::TfStatsDatabase;
 using tensorflow::profiler::TfStatsTable;
 using Record = tensorflow::profiler::TfStatsRecord;
 
-Columns<Record> OpColumns(bool on_gpu) {
-  Columns<Record> columns = {
+Columns<Record> TimeColumns(bool today) {
+  return {
       {"rank", "Rank", &Record::rank},
       {"host_or_device", "Host/device", &Record::host_or_device},
-      {"type", "Operation Type", &Record::op_type},
-      {"operation", "Operation Name", &Record::op_name},
+      {"type", today ? "Operation Type" : "Type", &Record::op_type},
+      {"operation", today ? "Operation Name" : "Operation", &Record::op_name},
       {"occurrences", "#Occurrences", &Record::occurrences},
       {"total_time", "Total time (us)", &Record::total_time_in_us},
       {"avg_time", "Avg. time (us)", &Record::avg_time_in_us},
@@ -31,9 +34,15 @@ Columns<Record> OpColumns(bool on_gpu) {
        &Record::device_cumulative_total_self_time_as_fraction},
       {"host_total_self_time_percent", "Total self-time on Host (%)",
        &Record::host_total_self_time_as_fraction},
-      // Clients expect the capital.
-      {"Host_cumulative_total_self_time_percent", "Cumulative total-self time on Host (%)",
+      // Today's clients expect the capital.
+      {std::string(today ? "Host" : "host") + "_cumulative_total_self_time_percent",
+       "Cumulative total-self time on Host (%)",
        &Record::host_cumulative_total_self_time_as_fraction},
+  };
+}
+
+Columns<Record> RateColumns() {
+  return {
       {"measured_flop_rate", "Normalized FLOP Rate (GFLOP/s)", &Record::has_measured_flop_rate,
        &Record::measured_flop_rate},
       {"model_flop_rate", "Model FLOP Rate (GFLOP/s)", &Record::has_model_flop_rate,
@@ -43,19 +52,27 @@ Columns<Record> OpColumns(bool on_gpu) {
       {"operational_intensity", "Operational Intensity (FLOPs/Byte)",
        &Record::has_operational_intensity, &Record::operational_intensity},
   };
+}
+
+Columns<Record> OpColumns(bool on_gpu, Dialect dialect) {
+  const bool today = dialect == Dialect::kToday;
+  Columns<Record> columns = TimeColumns(today);
+  if (today) std::ranges::move(RateColumns(), std::back_inserter(columns));
   if (on_gpu) {
     columns.emplace_back("gpu_tensorcore_utilization", "GPU TensorCore utilization",
                          &Record::gpu_tensorcore_utilization);
   }
+  if (!today) return columns;
   columns.emplace_back("bound_by", "Bound by", &Record::bound_by);
   columns.emplace_back("eager", "Execution mode",
                        [](const Record& op) { return op.is_eager() ? "Eager" : "Function"; });
   return columns;
 }
 
-Table OpTableOf(const TfStatsTable& ops, const TfStatsDatabase& result) {
-  Table table =
-      Table::Of(ops.tf_stats_record(), OpColumns(absl::StrContains(result.device_type(), "GPU")));
+Table OpTableOf(const TfStatsTable& ops, const TfStatsDatabase& result, Dialect dialect) {
+  Table table = Table::Of(ops.tf_stats_record(),
+                          OpColumns(absl::StrContains(result.device_type(), "GPU"), dialect));
+  if (dialect == Dialect::k2021) return table;
   const bool is_training = std::ranges::any_of(ops.tf_stats_record(), [](const Record& op) {
     return ShowsTraining(op.op_name(), op.op_type());
   });
@@ -74,15 +91,22 @@ size_t LimitEachSide(size_t limit, TfStatsTable& table) {
   return dropped.size();
 }
 
+template <Dialect kDialect>
+Answer LayOut(const std::shared_ptr<const TfStatsDatabase>& result) {
+  return TablesIn(kDialect,
+                  {OpTableOf(result->with_idle(), *result, kDialect),
+                   OpTableOf(result->without_idle(), *result, kDialect)},
+                  result);
+}
+
+template <Dialect kDialect>
 Answer Run(const Request& request) {
   const RowLimit limit(request.params);
   const auto summary = request.session.Summarize(kKernelsPart | kOpsPart);
   const auto result = std::make_shared<TfStatsDatabase>(FrameworkOpStats(*summary));
   LimitEachSide(limit.rows(), *result->mutable_with_idle());
   const size_t omitted = LimitEachSide(limit.rows(), *result->mutable_without_idle());
-  Answer answer = Answer::TableArray(
-      {OpTableOf(result->with_idle(), *result), OpTableOf(result->without_idle(), *result)},
-      result);
+  Answer answer = LayOut<kDialect>(result);
   answer.notes = MessageLines(*summary);
   limit.NoteOmitted(omitted, "ops", answer);
   if (result->without_idle().tf_stats_record().empty()) {
@@ -93,11 +117,33 @@ Answer Run(const Request& request) {
   return answer;
 }
 
+template <Dialect kDialect>
+constexpr Tool::Stored kStored = {kStoredTfStats, LayOutStored<TfStatsDatabase, LayOut<kDialect>>};
+
 const RegisteredTool kTool({
     .name = "framework_op_stats",
     .description = "Time of each framework op on the device and the host",
     .params = {RowLimit::kParam},
-    .run = Run,
+    .run = Run<Dialect::kToday>,
+    .stored = kStored<Dialect::kToday>,
+    .reads_only_summary = true,
+});
+
+const RegisteredTool kToolOf2021({
+    .name = "tensorflow_stats^",
+    .offered = Tool::Offered::kNowhere,
+    .params = {RowLimit::kParam},
+    .run = Run<Dialect::k2021>,
+    .stored = kStored<Dialect::k2021>,
+});
+
+const RegisteredTool kToolOf2021WithoutCaret({
+    .name = "tensorflow_stats",
+    .description = "framework_op_stats in its layout of 2021",
+    .offered = Tool::Offered::kNowhere,
+    .params = {RowLimit::kParam},
+    .run = Run<Dialect::k2021>,
+    .stored = kStored<Dialect::k2021>,
 });
 
 }  // namespace

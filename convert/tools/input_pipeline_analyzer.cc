@@ -4,7 +4,9 @@
 #include "absl/strings/str_format.h"
 #include "convert/analysis/results/input_analysis.h"
 #include "convert/analysis/results/messages.h"
+#include "convert/tools/dialect.h"
 #include "convert/tools/registry/registry.h"
+#include "convert/tools/registry/stored.h"
 #include "convert/tools/step_tables.h"
 
 namespace xplainer {
@@ -65,21 +67,41 @@ Table AdviceTable(const InputPipelineAnalysisResult& result) {
                                 {{"link", "link", std::identity()}});
 }
 
+template <Dialect kDialect>
+Answer LayOut(const std::shared_ptr<const InputPipelineAnalysisResult>& result) {
+  std::vector<Table> tables = {StepTimeTable(*result, kDialect), InputOpTable(*result),
+                               AdviceTable(*result),
+                               DiagnosticsTable(result->diagnostics(), kDialect)};
+  if (kDialect == Dialect::kToday) tables.insert(tables.begin(), SlowestCoreTable(*result));
+  return TablesIn(kDialect, std::move(tables), result);
+}
+
+template <Dialect kDialect>
 Answer Run(const Request& request) {
   const auto summary = request.session.Summarize(kOpsPart | kStepsPart);
   const auto result = std::make_shared<const InputPipelineAnalysisResult>(InputAnalysis(*summary));
-  Answer answer =
-      Answer::TableArray({SlowestCoreTable(*result), StepTimeTable(*result), InputOpTable(*result),
-                          AdviceTable(*result), DiagnosticsTable(result->diagnostics())},
-                         result);
+  Answer answer = LayOut<kDialect>(result);
   answer.notes = MessageLines(*summary, result->diagnostics());
   return answer;
 }
 
+template <Dialect kDialect>
+constexpr Tool::Stored kStored = {kStoredInputPipeline,
+                                  LayOutStored<InputPipelineAnalysisResult, LayOut<kDialect>>};
+
 const RegisteredTool kTool({
     .name = "input_pipeline_analyzer",
     .description = "How much of each step waits for input, and which input ops cost it",
-    .run = Run,
+    .run = Run<Dialect::kToday>,
+    .stored = kStored<Dialect::kToday>,
+    .reads_only_summary = true,
+});
+
+const RegisteredTool kToolOf2021({
+    .name = "input_pipeline_analyzer^",
+    .offered = Tool::Offered::kNowhere,
+    .run = Run<Dialect::k2021>,
+    .stored = kStored<Dialect::k2021>,
 });
 
 }  // namespace

@@ -2,7 +2,9 @@
 
 #include "absl/strings/str_join.h"
 #include "convert/analysis/results/messages.h"
+#include "convert/tools/dialect.h"
 #include "convert/tools/registry/registry.h"
+#include "convert/tools/registry/stored.h"
 #include "convert/tools/row_limit.h"
 
 namespace xplainer {
@@ -13,7 +15,15 @@ using tensorflow::profiler::KernelStatsDb;
 
 double NsToUs(uint64_t ns) { return static_cast<double>(ns) / 1e3; }
 
-Table KernelTable(const KernelStatsDb& result) {
+double AverageUs(const KernelReport& report, Dialect dialect) {
+  const uint32_t count = std::max(report.occurrences(), 1U);
+  if (dialect == Dialect::k2021) return NsToUs(report.total_duration_ns()) / count;
+  return NsToUs(report.total_duration_ns() / count);
+}
+
+Table KernelTable(const KernelStatsDb& result, Dialect dialect) {
+  const bool today = dialect == Dialect::kToday;
+  const std::string unit = today ? " (μs)" : " (us)";
   using Report = const KernelReport&;
   const Columns<KernelReport> columns = {
       Column<KernelReport>::Rank("rank", "Rank"),
@@ -23,25 +33,34 @@ Table KernelTable(const KernelStatsDb& result) {
        [](Report r) { return uint64_t{r.static_shmem_bytes()} + r.dynamic_shmem_bytes(); }},
       {"block_dim", "Block dim", [](Report r) { return absl::StrJoin(r.block_dim(), ","); }},
       {"grid_dim", "Grid dim", [](Report r) { return absl::StrJoin(r.grid_dim(), ","); }},
-      {"occupancy_pct", "Theoretical Occupancy %", &KernelReport::occupancy_pct},
+      {"occupancy_pct", today ? "Theoretical Occupancy %" : "Occupancy %",
+       &KernelReport::occupancy_pct},
       {"is_op_tensor_core_eligible", "Op is TensorCore eligible",
        &KernelReport::is_op_tensor_core_eligible},
       {"is_kernel_using_tensor_core", "Kernel uses TensorCore",
        &KernelReport::is_kernel_using_tensor_core},
       {"op_name", "Op Name", &KernelReport::op_name},
       {"occurrences", "Occurrences", &KernelReport::occurrences},
-      {"total_duration_us", "Total Duration (μs)",
+      {"total_duration_us", "Total Duration" + unit,
        [](Report r) { return NsToUs(r.total_duration_ns()); }},
-      {"avg_duration_us", "Avg Duration (μs)",
-       [](Report r) { return NsToUs(r.total_duration_ns() / std::max(r.occurrences(), 1U)); }},
-      {"min_duration_us", "Min Duration (μs)",
+      {"avg_duration_us", "Avg Duration" + unit,
+       [dialect](Report r) { return AverageUs(r, dialect); }},
+      {"min_duration_us", "Min Duration" + unit,
        [](Report r) { return NsToUs(r.min_duration_ns()); }},
-      {"max_duration_us", "Max Duration (μs)",
+      {"max_duration_us", "Max Duration" + unit,
        [](Report r) { return NsToUs(r.max_duration_ns()); }},
   };
   return Table::Of(result.reports(), columns);
 }
 
+template <Dialect kDialect>
+Answer LayOut(const std::shared_ptr<const KernelStatsDb>& result) {
+  const Table table = KernelTable(*result, kDialect);
+  return kDialect == Dialect::kToday ? Answer::OneTable(table, result)
+                                     : TablesIn(kDialect, {table}, result);
+}
+
+template <Dialect kDialect>
 Answer Run(const Request& request) {
   const RowLimit limit(request.params);
   const auto summary = request.session.Summarize(kKernelsPart);
@@ -49,7 +68,7 @@ Answer Run(const Request& request) {
   const size_t kept = std::min<size_t>(result->reports_size(), limit.rows());
   const size_t omitted = result->reports_size() - kept;
   result->mutable_reports()->DeleteSubrange(kept, omitted);
-  Answer answer = Answer::OneTable(KernelTable(*result), result);
+  Answer answer = LayOut<kDialect>(result);
   answer.notes = MessageLines(*summary);
   limit.NoteOmitted(omitted, "kernels", answer);
   if (result->reports().empty()) {
@@ -60,12 +79,26 @@ Answer Run(const Request& request) {
   return answer;
 }
 
+template <Dialect kDialect>
+constexpr Tool::Stored kStored = {kStoredKernelStats,
+                                  LayOutStored<KernelStatsDb, LayOut<kDialect>>};
+
 const RegisteredTool kTool({
     .name = "kernel_stats",
     .description = "Time and launch shape of each GPU kernel",
     .params = {RowLimit::kParam},
     .applies = [](const Capture& capture) { return capture.Has(PlaneKind::kGpu); },
-    .run = Run,
+    .run = Run<Dialect::kToday>,
+    .stored = kStored<Dialect::kToday>,
+    .reads_only_summary = true,
+});
+
+const RegisteredTool kToolOf2021({
+    .name = "kernel_stats^",
+    .offered = Tool::Offered::kNowhere,
+    .params = {RowLimit::kParam},
+    .run = Run<Dialect::k2021>,
+    .stored = kStored<Dialect::k2021>,
 });
 
 }  // namespace

@@ -1,7 +1,9 @@
 #include "convert/analysis/memory/memory_profile.h"
 
+#include "convert/tools/memory_layouts.h"
 #include "convert/tools/registry/registry.h"
 #include "convert/tools/row_limit.h"
+#include "xspace/import/stored_results.h"
 
 namespace xplainer {
 namespace {
@@ -16,18 +18,31 @@ size_t OmittedSnapshots(const MemoryProfile& profile) {
   return omitted;
 }
 
+void AddNotes(const Capture& capture, const MemoryProfile& profile, Answer& answer) {
+  answer.notes.insert(answer.notes.begin(), capture.notes.begin(), capture.notes.end());
+  if (profile.memory_ids().empty()) {
+    answer.notes.emplace_back(
+        "the capture has no allocator events; TensorFlow and JAX report them for GPUs and TPUs at "
+        "host_tracer_level 2 or more, and PyTorch with profile_memory=True");
+  }
+}
+
 Answer Run(const Request& request) {
   const RowLimit limit(request.params);
   const auto capture = request.session.Open(0);
   const auto profile = std::make_shared<const MemoryProfile>(ProfileMemory(*capture, limit.rows()));
   Answer answer = Answer::ProtoJson(profile, ProtoDefaults::kPrint);
-  answer.notes = capture->notes;
+  AddNotes(*capture, *profile, answer);
   limit.NoteOmitted(OmittedSnapshots(*profile), "snapshots from the timeline", answer);
-  if (profile->memory_ids().empty()) {
-    answer.notes.emplace_back(
-        "the capture has no allocator events; TensorFlow and JAX report them for GPUs and TPUs at "
-        "host_tracer_level 2 or more, and PyTorch with profile_memory=True");
-  }
+  return answer;
+}
+
+Answer RunAsIn2021(const Request& request) {
+  constexpr size_t kMostSnapshots = 1000;
+  const auto capture = request.session.Open(0);
+  const MemoryProfile profile = ProfileMemory(*capture, SIZE_MAX);
+  Answer answer = MemoryLayoutOf2021(profile, kMostSnapshots);
+  AddNotes(*capture, profile, answer);
   return answer;
 }
 
@@ -37,6 +52,15 @@ const RegisteredTool kTool({
     .hosts = Tool::Hosts::kOne,
     .params = {RowLimit::kParam},
     .run = Run,
+    .stored = {kStoredMemoryProfile, StoredMemoryLayout},
+});
+
+const RegisteredTool kToolOf2021({
+    .name = "memory_profile^",
+    .hosts = Tool::Hosts::kOne,
+    .offered = Tool::Offered::kNowhere,
+    .run = RunAsIn2021,
+    .stored = {kStoredMemoryProfile, StoredMemoryLayoutOf2021},
 });
 
 }  // namespace

@@ -5,8 +5,11 @@
 #include "absl/strings/str_format.h"
 #include "convert/analysis/results/messages.h"
 #include "convert/analysis/results/overview.h"
+#include "convert/tools/dialect.h"
 #include "convert/tools/registry/registry.h"
+#include "convert/tools/registry/stored.h"
 #include "convert/tools/step_tables.h"
+#include "xspace/base/text.h"
 
 namespace xplainer {
 namespace {
@@ -59,18 +62,25 @@ void AddTpuProperties(const OverviewPage& page, Properties& properties) {
   AddTpuStepMeans(page.input_analysis().tpu_steps(), properties);
 }
 
-Table AnalysisTable(const OverviewPage& page) {
+// TensorFlow's results cannot hold an unknown figure: in them, an absent one is 0.
+std::optional<double> FlopRate(const OverviewTfOp& op, const OverviewPageAnalysis& analysis) {
+  if (!op.has_flop_rate() && analysis.omits_unknown_figures()) return std::nullopt;
+  return op.flop_rate();
+}
+
+Table AnalysisTable(const OverviewPage& page, Dialect dialect) {
   const OverviewPageAnalysis& analysis = page.analysis();
-  const bool on_gpu = page.input_analysis().hardware_type() == "GPU";
+  const bool has_gpu_form =
+      dialect == Dialect::k2021 || page.input_analysis().hardware_type() == "GPU";
   Columns<OverviewTfOp> columns = {
       {"selfTimePercent", "Time (%)", &OverviewTfOp::self_time_fraction},
       {"cumulativeTimePercent", "Cumulative time (%)", &OverviewTfOp::cumulative_time_fraction},
       {"category", "Category", &OverviewTfOp::category},
       {"operation", "Operation", &OverviewTfOp::name},
-      {"flopRate", on_gpu ? "GFLOPs/Sec" : "Bf16 Normalized Flop Rate(GFLOPs/Sec)",
-       &OverviewTfOp::has_flop_rate, &OverviewTfOp::flop_rate},
+      {"flopRate", has_gpu_form ? "GFLOPs/Sec" : "Bf16 Normalized Flop Rate(GFLOPs/Sec)",
+       [&analysis](const OverviewTfOp& op) { return FlopRate(op, analysis); }},
   };
-  if (on_gpu) {
+  if (has_gpu_form) {
     columns.emplace_back("tcEligibility", "TensorCore eligibility",
                          &OverviewTfOp::is_op_tensorcore_eligible);
     columns.emplace_back("tcUtilization", "Op is using TensorCore",
@@ -82,15 +92,19 @@ Table AnalysisTable(const OverviewPage& page) {
       {"device_tf_op_percent", Percent(analysis.device_tf_op_percent())},
       {"host_op_time_eager_percent", Percent(analysis.host_op_time_eager_percent())},
       {"device_op_time_eager_percent", Percent(analysis.device_op_time_eager_percent())},
-      {"mxu_utilization_percent", Percent(analysis.mxu_utilization_percent())},
-      {"hbm_utilization_percent", Percent(analysis.hbm_utilization_percent())},
-      {"hardware_utilization_unavailable",
-       analysis.has_mxu_utilization_percent() ? "false" : "true"},
-      {"host_trace_level", absl::StrCat(analysis.host_trace_level())},
       {"remark_text", analysis.remark_text()},
       {"remark_color", analysis.remark_color()},
   };
-  if (on_gpu) {
+  if (dialect == Dialect::kToday) {
+    table.properties.insert({
+        {"mxu_utilization_percent", Percent(analysis.mxu_utilization_percent())},
+        {"hbm_utilization_percent", Percent(analysis.hbm_utilization_percent())},
+        {"hardware_utilization_unavailable",
+         analysis.has_mxu_utilization_percent() ? "false" : "true"},
+        {"host_trace_level", absl::StrCat(analysis.host_trace_level())},
+    });
+  }
+  if (has_gpu_form) {
     table.properties["device_compute_16bit_percent"] =
         Percent(analysis.device_compute_16bit_percent());
     table.properties["device_compute_32bit_percent"] =
@@ -101,7 +115,8 @@ Table AnalysisTable(const OverviewPage& page) {
   return table;
 }
 
-Table EnvironmentTable(const tensorflow::profiler::OverviewPageRunEnvironment& environment) {
+Table EnvironmentTable(const tensorflow::profiler::OverviewPageRunEnvironment& environment,
+                       Dialect dialect) {
   using Job = tensorflow::profiler::OverviewPageHostDependentJobInfo;
   const Columns<Job> columns = {
       {"host_id", "host_id", &Job::host_id},
@@ -110,19 +125,26 @@ Table EnvironmentTable(const tensorflow::profiler::OverviewPageRunEnvironment& e
       {"bns_address", "bns_address", &Job::bns_address},
   };
   Table table = Table::Of(environment.host_dependent_job_info(), columns);
-  const int tasks_per_host = environment.task_count() / std::max(environment.host_count(), 1);
+  const int hosts = std::max(environment.host_count(), 1);
+  const std::string tasks_per_host =
+      dialect == Dialect::kToday
+          ? absl::StrCat(environment.task_count() / hosts)
+          : ShortestDecimal(static_cast<double>(environment.task_count()) / hosts);
   table.properties = {
       {"host_count", absl::StrCat(environment.host_count())},
       {"task_count",
-       absl::StrFormat("%d (num tasks per host = %d)", environment.task_count(), tasks_per_host)},
+       absl::StrFormat("%d (num tasks per host = %s)", environment.task_count(), tasks_per_host)},
       {"device_type", environment.device_type()},
       {"device_core_count", absl::StrCat(environment.device_core_count())},
-      {"is_training", environment.is_training() ? "true" : "false"},
   };
+  if (dialect == Dialect::kToday) {
+    table.properties["is_training"] = environment.is_training() ? "true" : "false";
+  }
   return table;
 }
 
-Table RecommendationTable(const tensorflow::profiler::OverviewPageRecommendation& advice) {
+Table RecommendationTable(const tensorflow::profiler::OverviewPageRecommendation& advice,
+                          Dialect dialect) {
   struct Tip {
     std::string_view type;
     std::string_view link;
@@ -136,9 +158,9 @@ Table RecommendationTable(const tensorflow::profiler::OverviewPageRecommendation
   add("host", advice.host_tips(), "If the host is the limit");
   add("device", advice.device_tips(), "If the device is the limit");
   add("doc", advice.documentation_tips(), "Further reading");
-  Table table = Table::Of<Tip>(std::move(tips), {{"tip_type", "tip_type", &Tip::type},
-                                                 {"link", "link", &Tip::link},
-                                                 {"description", "description", &Tip::heading}});
+  Columns<Tip> columns = {{"tip_type", "tip_type", &Tip::type}, {"link", "link", &Tip::link}};
+  if (dialect == Dialect::kToday) columns.emplace_back("description", "description", &Tip::heading);
+  Table table = Table::Of(std::move(tips), std::move(columns));
   const auto generic =
       Unpacked<tensorflow::profiler::GenericRecommendation>(advice.recommendation());
   std::string other_side;
@@ -147,7 +169,6 @@ Table RecommendationTable(const tensorflow::profiler::OverviewPageRecommendation
   table.properties = {
       {"bottleneck", advice.bottleneck()},
       {"statement", advice.statement()},
-      {"non_bottleneck_tip_types", other_side},
       {"device_collectives_bottleneck", generic.device_collectives_bottleneck()},
       {"device_collectives_statement", generic.device_collectives_statement()},
       {"kernel_launch_bottleneck", generic.kernel_launch_bottleneck()},
@@ -156,6 +177,7 @@ Table RecommendationTable(const tensorflow::profiler::OverviewPageRecommendation
       {"all_other_statement", generic.all_other_statement()},
       {"precision_statement", generic.precision_statement()},
   };
+  if (dialect == Dialect::kToday) table.properties["non_bottleneck_tip_types"] = other_side;
   return table;
 }
 
@@ -168,22 +190,51 @@ Table LatencyTable() {
                       {"totalTimeMs", "Total latency (in ms)"}}};
 }
 
+// Only the pages of 2021 have that tool.
+void AddTfDataTip(tensorflow::profiler::OverviewPageRecommendation& advice) {
+  advice.add_host_tips()->set_link(
+      "tf_data_bottleneck_analysis (which iterator holds up the input)");
+  advice.mutable_host_tips()->SwapElements(1, advice.host_tips_size() - 1);
+}
+
+template <Dialect kDialect>
+Answer LayOut(const std::shared_ptr<const OverviewPage>& page) {
+  const Table placeholder = {.is_placeholder = true};
+  return TablesIn(kDialect,
+                  {AnalysisTable(*page, kDialect), StepTimeTable(page->input_analysis(), kDialect),
+                   EnvironmentTable(page->run_environment(), kDialect),
+                   RecommendationTable(page->recommendation(), kDialect),
+                   kDialect == Dialect::kToday ? LatencyTable() : placeholder, placeholder,
+                   DiagnosticsTable(page->diagnostics(), kDialect)},
+                  page);
+}
+
+template <Dialect kDialect>
 Answer Run(const Request& request) {
   const auto summary = request.session.Summarize(kKernelsPart | kOpsPart | kStepsPart);
-  const auto page = std::make_shared<const OverviewPage>(Overview(*summary));
-  Answer answer = Answer::TableArray(
-      {AnalysisTable(*page), StepTimeTable(page->input_analysis()),
-       EnvironmentTable(page->run_environment()), RecommendationTable(page->recommendation()),
-       LatencyTable(), Table{.is_placeholder = true}, DiagnosticsTable(page->diagnostics())},
-      page);
+  const auto page = std::make_shared<OverviewPage>(Overview(*summary));
+  if (kDialect == Dialect::k2021) AddTfDataTip(*page->mutable_recommendation());
+  Answer answer = LayOut<kDialect>(page);
   answer.notes = MessageLines(page->diagnostics());
   return answer;
 }
 
+template <Dialect kDialect>
+constexpr Tool::Stored kStored = {kStoredOverview, LayOutStored<OverviewPage, LayOut<kDialect>>};
+
 const RegisteredTool kTool({
     .name = "overview_page",
     .description = "Step times by part, the top ops and a verdict",
-    .run = Run,
+    .run = Run<Dialect::kToday>,
+    .stored = kStored<Dialect::kToday>,
+    .reads_only_summary = true,
+});
+
+const RegisteredTool kToolOf2021({
+    .name = "overview_page^",
+    .offered = Tool::Offered::kNowhere,
+    .run = Run<Dialect::k2021>,
+    .stored = kStored<Dialect::k2021>,
 });
 
 }  // namespace

@@ -19,6 +19,13 @@ const RegisteredTool kTool({
     // XProf's pages no longer have a view for it.
     .offered = Tool::Offered::kCommandLine,
     .run = Run,
+    .reads_only_summary = true,
+});
+
+const RegisteredTool kToolOf2021({
+    .name = "pod_viewer^",
+    .offered = Tool::Offered::kNowhere,
+    .run = Run,
 });
 
 }  // namespace

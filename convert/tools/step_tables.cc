@@ -21,7 +21,7 @@ std::string Fixed(double value, int decimals) { return absl::StrFormat("%.*f", d
 struct StepPart {
   const char* column_id;
   const char* label;
-  const char* tooltip_label;
+  const char* short_label;
   const char* property_stem;
   std::function<double(const Details&)> time_ms;
   const StepSummary& (Breakdown::*summary)() const;
@@ -60,7 +60,7 @@ std::string Tooltip(const Details& step, const std::vector<StepPart>& parts) {
   std::string text =
       absl::StrFormat("Step %s, duration: %.2f ms", StepLabel(step), step.step_time_ms());
   for (const StepPart& part : std::views::reverse(parts)) {
-    absl::StrAppendFormat(&text, "\n-%s: %.2f ms", part.tooltip_label, part.time_ms(step));
+    absl::StrAppendFormat(&text, "\n-%s: %.2f ms", part.short_label, part.time_ms(step));
   }
   return text;
 }
@@ -73,27 +73,50 @@ void AddSummary(std::string_view prefix, const StepSummary& summary, int decimal
   table.properties[absl::StrCat(prefix, "maximum")] = Fixed(summary.maximum(), decimals);
 }
 
-Table GenericSteps(const InputPipelineAnalysisResult& result, const BottleneckAnalysis& verdict) {
+Details InGenericForm(const TpuStep& step) {
+  Details details;
+  details.set_step_name(absl::StrCat(step.step_number()));
+  details.set_device_compute_ms(step.compute_ms() + step.scv0_compute_ms());
+  details.set_host_wait_input_ms(step.infeed_ms());
+  details.set_output_ms(step.outfeed_ms());
+  details.set_unknown_time_ms(step.host_transfer_ms() + step.idle_ms());
+  details.set_step_time_ms(details.device_compute_ms() + step.infeed_ms() + step.outfeed_ms() +
+                           details.unknown_time_ms());
+  return details;
+}
+
+// A TPU's result has the means of the parts, but not their deviations.
+void AddPartSummaries(const InputPipelineAnalysisResult& result, Table& table) {
+  const auto breakdown = Unpacked<Breakdown>(result.step_time_breakdown());
+  const Details tpu_mean = InGenericForm(result.tpu_steps().mean());
+  for (const StepPart& part : StepParts()) {
+    const StepSummary& summary = (breakdown.*part.summary)();
+    const std::string stem = absl::StrCat(part.property_stem, "_time_ms_");
+    table.properties[stem + "avg"] =
+        Fixed(result.tag() ? part.time_ms(tpu_mean) : summary.average(), 1);
+    if (!result.tag()) table.properties[stem + "sdv"] = Fixed(summary.standard_deviation(), 1);
+  }
+}
+
+Table GenericSteps(const InputPipelineAnalysisResult& result, const BottleneckAnalysis& verdict,
+                   Dialect dialect) {
+  const bool today = dialect == Dialect::kToday;
   const std::vector<StepPart> parts = StepParts();
   Columns<Details> columns = {{"stepnum", "Step number", StepLabel}};
-  for (const StepPart& part : parts) columns.emplace_back(part.column_id, part.label, part.time_ms);
+  for (const StepPart& part : parts) {
+    columns.emplace_back(part.column_id, today ? part.label : part.short_label, part.time_ms);
+  }
   columns.emplace_back(
       "tooltip", "tooltip", [parts](const Details& step) { return Tooltip(step, parts); },
       "tooltip");
-  columns.emplace_back("stepTimeMs", "Step time", &Details::step_time_ms);
+  if (today) columns.emplace_back("stepTimeMs", "Step time", &Details::step_time_ms);
 
   std::vector<Details> steps;
   for (const auto& packed : result.step_details()) steps.push_back(Unpacked<Details>(packed));
+  for (const TpuStep& step : result.tpu_steps().steps()) steps.push_back(InGenericForm(step));
   Table table = Table::Of(std::move(steps), std::move(columns));
   AddSummary("steptime_ms_", result.step_time_summary(), 1, table);
-  const auto breakdown = Unpacked<Breakdown>(result.step_time_breakdown());
-  for (const StepPart& part : parts) {
-    const StepSummary& summary = (breakdown.*part.summary)();
-    table.properties[absl::StrCat(part.property_stem, "_time_ms_avg")] =
-        Fixed(summary.average(), 1);
-    table.properties[absl::StrCat(part.property_stem, "_time_ms_sdv")] =
-        Fixed(summary.standard_deviation(), 1);
-  }
+  AddPartSummaries(result, table);
   table.properties.insert({
       {"device_collectives_bottleneck", verdict.device_collectives_classification()},
       {"device_collectives_statement", verdict.device_collectives_statement()},
@@ -175,26 +198,29 @@ std::string ChartColumnIds(const Table& table) {
 
 }  // namespace
 
-Table StepTimeTable(const InputPipelineAnalysisResult& result) {
+Table StepTimeTable(const InputPipelineAnalysisResult& result, Dialect dialect) {
+  const bool today = dialect == Dialect::kToday;
   const auto verdict = Unpacked<BottleneckAnalysis>(result.recommendation().bottleneck_analysis());
-  Table table = result.tag() ? TpuSteps(result) : GenericSteps(result, verdict);
+  Table table = result.tag() && today ? TpuSteps(result) : GenericSteps(result, verdict, dialect);
+  if (today) table.properties["step_time_graph_column_ids"] = ChartColumnIds(table);
   table.properties.insert({
       {"hardware_type", result.hardware_type()},
-      {"step_time_graph_column_ids", ChartColumnIds(table)},
       {"input_conclusion", verdict.input_statement()},
       {"summary_nextstep", result.recommendation().summary_next_step()},
   });
   return table;
 }
 
-Table DiagnosticsTable(const tensorflow::profiler::Diagnostics& diagnostics) {
+Table DiagnosticsTable(const tensorflow::profiler::Diagnostics& diagnostics, Dialect dialect) {
+  const bool today = dialect == Dialect::kToday;
   using Message = std::pair<std::string, std::string>;
   std::vector<Message> messages;
   for (const std::string& text : diagnostics.info()) messages.emplace_back("INFO", text);
   for (const std::string& text : diagnostics.warnings()) messages.emplace_back("WARNING", text);
   for (const std::string& text : diagnostics.errors()) messages.emplace_back("ERROR", text);
-  return Table::Of<Message>(std::move(messages), {{"severity", "Severity", &Message::first},
-                                                  {"message", "Message", &Message::second}});
+  return Table::Of<Message>(std::move(messages),
+                            {{"severity", today ? "Severity" : "severity", &Message::first},
+                             {"message", today ? "Message" : "message", &Message::second}});
 }
 
 }  // namespace xplainer

@@ -8,10 +8,11 @@
 
 namespace xplainer {
 
-// A row for each step, in the TPU's form or the general one.
-Table StepTimeTable(const tensorflow::profiler::InputPipelineAnalysisResult& result);
+// A row for each step, in the TPU's form or the general one. 2021 had only the latter.
+Table StepTimeTable(const tensorflow::profiler::InputPipelineAnalysisResult& result,
+                    Dialect dialect);
 
-Table DiagnosticsTable(const tensorflow::profiler::Diagnostics& diagnostics);
+Table DiagnosticsTable(const tensorflow::profiler::Diagnostics& diagnostics, Dialect dialect);
 
 // The content of an Any field; empty if it holds something else.
 template <typename Message>

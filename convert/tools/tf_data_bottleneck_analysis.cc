@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "convert/analysis/tf_data/bottlenecks.h"
 #include "convert/analysis/tf_data/pipelines.h"
+#include "convert/tools/dialect.h"
 #include "convert/tools/registry/registry.h"
 #include "convert/tools/registry/stored.h"
 #include "xspace/base/parallel.h"
@@ -155,10 +156,9 @@ Table BottleneckTable(const CombinedTfDataStats& result) {
 
 Answer LayOut(const std::shared_ptr<const CombinedTfDataStats>& result) {
   const std::vector<Pipeline> pipelines = Pipelines(*result);
-  std::vector<Table> tables = {GraphTable(pipelines), SummaryTable(pipelines),
-                               BottleneckTable(*result)};
-  for (Table& table : tables) table.dialect = Dialect::k2021;
-  return Answer::TableArray(std::move(tables), result);
+  return TablesIn(Dialect::k2021,
+                  {GraphTable(pipelines), SummaryTable(pipelines), BottleneckTable(*result)},
+                  result);
 }
 
 Answer Run(const Request& request) {

@@ -1,5 +1,7 @@
 #include "convert/analysis/trace/whole_trace.h"
 #include "convert/tools/registry/registry.h"
+#include "convert/tools/registry/stored.h"
+#include "protos/trace_events.pb.h"
 
 namespace xplainer {
 namespace {
@@ -19,12 +21,20 @@ Answer Run(const Request& request) {
   return answer;
 }
 
+Answer LayOut(const std::shared_ptr<const tensorflow::profiler::Trace>& trace) {
+  return {.write = [trace](Sink& sink) { WriteTraceJson(FlatTrace::Of(*trace), sink); },
+          .result = trace};
+}
+
+constexpr Tool::Stored kStored = {kStoredTrace, LayOutStored<tensorflow::profiler::Trace, LayOut>};
+
 const RegisteredTool kTool({
     .name = "trace_viewer",
     .description = "One host's whole timeline, for Perfetto or chrome://tracing",
     .hosts = Tool::Hosts::kOne,
     .offered = Tool::Offered::kCommandLine,
     .run = Run<TraceLayout::kToday>,
+    .stored = kStored,
 });
 
 const RegisteredTool kToolOf2021({
@@ -32,6 +42,7 @@ const RegisteredTool kToolOf2021({
     .hosts = Tool::Hosts::kOne,
     .offered = Tool::Offered::kNowhere,
     .run = Run<TraceLayout::kOf2021>,
+    .stored = kStored,
 });
 
 }  // namespace

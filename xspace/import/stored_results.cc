@@ -18,7 +18,7 @@ std::optional<std::string_view> StoredStem(std::string_view path) {
 
 std::optional<std::string> StoredBeside(std::string_view path, std::string_view suffix) {
   const std::optional<std::string_view> stem = StoredStem(path);
-  if (!stem || suffix.empty()) return std::nullopt;
+  if (!stem || suffix.empty() || path.ends_with(kStoredSummary)) return std::nullopt;
   std::string beside = absl::StrCat(*stem, suffix);
   std::error_code absent;
   if (!std::filesystem::exists(beside, absent)) return std::nullopt;

@@ -168,6 +168,7 @@ OverviewPage Overview(const Summary& summary) {
   *page.mutable_input_analysis() = InputAnalysis(summary);
   const OpTable framework_ops = ByFrameworkOp(summary.device_ops());
   OverviewPageAnalysis& analysis = *page.mutable_analysis();
+  analysis.set_omits_unknown_figures(true);
   if (summary.has_device_ops()) {
     AddTopOps(summary, framework_ops, analysis);
   } else {

@@ -64,7 +64,8 @@ std::vector<const Tool*> ToolsFor(const Session& session, Tool::Offered place) {
   for (size_t host = 0; host < session.host_count() && !without_data.empty(); ++host) {
     const std::string& path = session.files()[host].path;
     std::erase_if(without_data, [&](const Tool* tool) {
-      return StoredBeside(path, tool->stored.suffix).has_value();
+      return StoredBeside(path, tool->stored.suffix) ||
+             (tool->reads_only_summary && path.ends_with(kStoredSummary));
     });
     if (StoredStem(path) && !StoredBeside(path, kStoredEvents)) continue;
     const std::shared_ptr<const Capture> capture = session.Open(host);

@@ -37,6 +37,8 @@ struct Tool {
   bool (*applies)(const Capture&) = nullptr;
   Answer (*run)(const Request&) = nullptr;
   Stored stored;
+  // Whether `run` needs only the session's summary, so that a stored one serves.
+  bool reads_only_summary = false;
 };
 
 // A tool's file declares one of these at namespace scope, and that is all that adding a tool takes.

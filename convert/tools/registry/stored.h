@@ -2,14 +2,12 @@
 
 #include <memory>
 
+#include "convert/session/parse_stored.h"
 #include "convert/tools/registry/answer.h"
 #include "xspace/base/byte_source.h"
 #include "xspace/import/stored_results.h"
 
 namespace xplainer {
-
-// Throws if the file is not a serialized message of that type.
-void ParseStored(const ByteSource& file, google::protobuf::Message& message);
 
 // For Tool::Stored: lays out a stored result as the tool lays out one that it has computed.
 template <typename Result, Answer (*LayOut)(const std::shared_ptr<const Result>&)>

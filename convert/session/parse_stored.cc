@@ -1,6 +1,5 @@
-#include "convert/tools/registry/stored.h"
+#include "convert/session/parse_stored.h"
 
-#include "google/protobuf/message.h"
 #include "google/protobuf/stubs/logging.h"
 #include "xspace/base/error.h"
 

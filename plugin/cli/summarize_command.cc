@@ -1,0 +1,66 @@
+#include "plugin/cli/console.h"
+#include "plugin/cli/inputs.h"
+#include "plugin/cli/output.h"
+#include "protos/summary.pb.h"
+#include "xspace/base/error.h"
+#include "xspace/base/text.h"
+
+namespace xplainer {
+namespace {
+
+constexpr const char* kFooter =
+    R"(A file named NAME.summary.pb is a PATH like any other for explain, diff, the summary tools and
+summarize itself, so hosts can be summarized where their captures are, and merged elsewhere.
+
+Examples:
+  xplainer summarize worker-0.xplane.pb -o 0.summary.pb
+  xplainer summarize 0.summary.pb 1.summary.pb -o all.summary.pb
+  xplainer explain all.summary.pb)";
+
+class SummarizeCommand final : public Command {
+ public:
+  void Declare(Arguments& arguments) override {
+    inputs_.Declare(arguments);
+    arguments.Optional("-o,--output", output_, "NAME.summary.pb; the default is standard output");
+    arguments.Repeated("--warning", warnings_, "A text that answers will show; may be repeated");
+    arguments.Flag("--list", list_, "Only write each host's name and file, each ended by NUL");
+    arguments.Footer(kFooter);
+  }
+
+  int Run() override {
+    const Session session = inputs_.Open();
+    const std::string bytes = list_ ? Listing(session) : Serialized(session);
+    WriteOutput(output_, session, [&](Sink& sink) { sink.Write(bytes); });
+    return 0;
+  }
+
+ private:
+  static std::string Listing(const Session& session) {
+    std::string listing;
+    for (const CaptureFile& file : session.files()) listing += file.host + '\0' + file.path + '\0';
+    return listing;
+  }
+
+  std::string Serialized(const Session& session) const {
+    const Progress progress("reading");
+    Summary summary = *session.Summarize(kAllParts);
+    for (const std::string& warning : warnings_) {
+      summary.mutable_hosts(0)->add_recorder_warnings(ValidUtf8(warning));
+    }
+    if (summary.ByteSizeLong() > INT32_MAX) {
+      throw UsageError("the summary exceeds protobuf's limit of 2 GiB; summarize fewer hosts");
+    }
+    return summary.SerializeAsString();
+  }
+
+  Inputs inputs_;
+  std::string output_;
+  std::vector<std::string> warnings_;
+  bool list_ = false;
+};
+
+const RegisteredCommand<SummarizeCommand> kCommand(
+    "summarize", "Reduce captures to a small summary that merges with others");
+
+}  // namespace
+}  // namespace xplainer
