@@ -26,7 +26,8 @@ std::vector<int> TimelinePositions(const MemoryProfile::Allocator& allocator) {
     return std::tuple(snapshot.time_offset_ps(), request.address(), int{request.memory_activity()});
   };
   absl::flat_hash_map<std::tuple<int64_t, uint64_t, int>, int> live;
-  for (const Snapshot& snapshot : allocator.memory_profile_snapshots()) live[identity(snapshot)] = 0;
+  for (const Snapshot& snapshot : allocator.memory_profile_snapshots())
+    live[identity(snapshot)] = 0;
   for (int position = 0; position < timeline.size(); ++position) {
     const auto found = live.find(identity(timeline[position]));
     if (found != live.end()) found->second = position;
@@ -47,10 +48,11 @@ std::vector<int> KeptPositions(const MemoryProfile::Allocator& allocator,
   std::vector<bool> is_live(kept.size());
   for (const int position : live) is_live[position] = true;
   const size_t count = std::min(std::max(most_snapshots, live.size()), kept.size());
-  std::ranges::nth_element(kept, kept.begin() + static_cast<ptrdiff_t>(count), {}, [&](int position) {
-    return std::tuple(!is_live[position], timeline[position].aggregation_stats().free_memory_bytes(),
-                      position);
-  });
+  std::ranges::nth_element(
+      kept, kept.begin() + static_cast<ptrdiff_t>(count), {}, [&](int position) {
+        return std::tuple(!is_live[position],
+                          timeline[position].aggregation_stats().free_memory_bytes(), position);
+      });
   kept.resize(count);
   std::ranges::sort(kept);
   return kept;
@@ -68,7 +70,8 @@ MemoryProfileOf2021::Allocator Reshaped(const MemoryProfile::Allocator& allocato
   *reshaped.mutable_active_allocations() = allocator.active_allocations();
   for (MemoryProfile::Live& entry : *reshaped.mutable_active_allocations()) {
     if (entry.snapshot_index() < 0) continue;
-    entry.set_snapshot_index(std::ranges::lower_bound(kept, live[entry.snapshot_index()]) - kept.begin());
+    entry.set_snapshot_index(std::ranges::lower_bound(kept, live[entry.snapshot_index()]) -
+                             kept.begin());
   }
   const MemoryProfile::Peak& peak = allocator.profile_summary();
   MemoryProfileOf2021::Peak& summary = *reshaped.mutable_profile_summary();
@@ -101,9 +104,9 @@ Answer MemoryLayoutOf2021(const MemoryProfile& profile, size_t most_snapshots) {
     auto& allocator = (*reshaped->mutable_memory_profile_per_allocator())[name];
     allocator = Reshaped(whole, most_snapshots);
     if (allocator.memory_profile_snapshots_size() < whole.sampled_timeline_snapshots_size()) {
-      notes.push_back(absl::StrCat("the layout of 2021 keeps ", allocator.memory_profile_snapshots_size(),
-                                   " of the ", whole.sampled_timeline_snapshots_size(),
-                                   " snapshots of ", name));
+      notes.push_back(absl::StrCat(
+          "the layout of 2021 keeps ", allocator.memory_profile_snapshots_size(), " of the ",
+          whole.sampled_timeline_snapshots_size(), " snapshots of ", name));
     }
   }
   Answer answer = Answer::ProtoJson(reshaped, ProtoDefaults::kPrint);
