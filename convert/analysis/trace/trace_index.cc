@@ -78,15 +78,9 @@ bool RanksBefore(const Timeline& timeline, TrackEvent a, TrackEvent b) {
   if (a_ps != b_ps) return a_ps > b_ps;
   const auto place = [&](TrackEvent event) {
     const bool on_thread = FormOf(timeline, *event.track, event.event) == EventForm::kSlice;
-    return std::tuple(event.track->process, !on_thread, on_thread ? event.track->tid : 0);
+    return std::tuple(event.track->process, !on_thread, event.track->index, event.event);
   };
-  if (const auto order = place(a) <=> place(b); order != 0) return order < 0;
-  const auto name = [](TrackEvent event) {
-    constexpr size_t kLongestComparedName = 32;
-    const std::string_view text = event.track->label(event.event).name;
-    return std::tuple(text.size() > kLongestComparedName ? "" : text, event.track, event.event);
-  };
-  return name(a) < name(b);
+  return place(a) < place(b);
 }
 
 }  // namespace

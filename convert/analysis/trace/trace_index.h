@@ -27,7 +27,8 @@ class TraceIndex {
     return serials_[entries_[track.index].first_serial + event];
   }
 
-  // Visits in order the events that overlap `window`, ends included, hidden ones too.
+  // Visits in order the events that overlap `window`, ends included, hidden ones too. A
+  // counter's sample is an instant.
   template <typename Visit>
   void ForEachIn(const Track& track, TimeSpan window, Visit visit) const {
     const std::vector<int64_t>& block_end_ps = entries_[track.index].block_end_ps;
@@ -36,7 +37,8 @@ class TraceIndex {
     for (size_t first = 0; first < end; first += kBlockEvents) {
       if (block_end_ps[first / kBlockEvents] < window.start_ps) continue;
       for (uint32_t event = first; event < std::min(end, first + kBlockEvents); ++event) {
-        if (track.start_ps[event] + track.drawn_duration_ps[event] >= window.start_ps) visit(event);
+        const int64_t duration_ps = track.counters ? 0 : track.drawn_duration_ps[event];
+        if (track.start_ps[event] + duration_ps >= window.start_ps) visit(event);
       }
     }
   }

@@ -125,8 +125,11 @@ std::string EncodeEventMetadata(const TraceHost& host, const Series& series,
       AppendUnlessZero(metadata, kFlowCategory, strings.Category(flows[0]));
     }
     AppendUnlessZero(metadata, kGroupId, std::max<int64_t>(timeline.GroupOf(track, event), 0));
-    AppendUnlessZero(metadata, kSerial, host.index->Serial(track, event));
-    if (samples) AppendSample(samples->ReadSample(track, event), metadata);
+    if (samples) {
+      AppendSample(samples->ReadSample(track, event), metadata);
+    } else {
+      AppendUnlessZero(metadata, kSerial, host.index->Serial(track, event));
+    }
     AppendBytesField(fields, kEventMetadata, metadata);
   }
   return fields;

@@ -58,6 +58,7 @@ std::vector<uint64_t> ProgramIds(const std::vector<const Plane*>& gpus) {
 struct KernelStacks {
   TypeStack module;
   TypeStack xla_ops;
+  TypeStack command_buffer;
   FrameworkStacks framework;
 };
 
@@ -70,14 +71,14 @@ class KernelNames {
   // Valid until the next call.
   const KernelStacks& Of(KeyStats stats) {
     const Key key = {stats.Text(kHloOp), stats.Text(kHloModule), stats.Text(kTfOp),
-                     stats.Text(kOpPath), stats.Int(kProgramId)};
+                     stats.Text(kOpPath), stats.Int(kProgramId), stats.IntOr(kCudaGraphId, 0)};
     const auto [entry, added] = known_.try_emplace(key);
     if (added) entry->second = Make(stats);
     return entry->second;
   }
 
  private:
-  using Key = std::tuple<TextId, TextId, TextId, TextId, std::optional<int64_t>>;
+  using Key = std::tuple<TextId, TextId, TextId, TextId, std::optional<int64_t>, int64_t>;
 
   KernelStacks Make(KeyStats stats) const {
     const std::string_view module = Text(stats, kHloModule);
@@ -85,6 +86,9 @@ class KernelNames {
     KernelStacks stacks;
     if (!module.empty()) {
       stacks.module = {types_.Named(program ? absl::StrCat(module, "(", *program, ")") : module)};
+    }
+    if (const int64_t graph = stats.IntOr(kCudaGraphId, 0); graph != 0) {
+      stacks.command_buffer = {types_.Named(absl::StrCat("Command Buffer ", graph))};
     }
     if (Text(stats, kHloOp).empty()) {
       stacks.framework = FrameworkStacks::Of(Text(stats, kTfOp), "", types_);
@@ -134,7 +138,9 @@ class StreamLines {
         ops_(Below(stream, stream_display_id + 2, "Framework Ops")),
         modules_(Below(stream, stream_display_id + 3, "XLA Modules")),
         xla_ops_(Below(stream, stream_display_id + 4, "XLA Ops")),
-        source_(Below(stream, stream_display_id + 5, "Source code")) {
+        source_(Below(stream, stream_display_id + 5, "Source code")),
+        command_buffers_(Below(stream, stream_display_id + 6, "Command Buffers")) {
+    modules_.Encloses(command_buffers_);
     modules_.Encloses(scopes_);
     modules_.Encloses(xla_ops_);
     scopes_.Encloses(ops_);
@@ -145,17 +151,15 @@ class StreamLines {
     modules_.Add(stacks.module, span, group, ranges);
     const bool range_for_each = ranges.size() == stacks.xla_ops.size();
     xla_ops_.Add(stacks.xla_ops, span, group, range_for_each ? ranges : ranges.first(0));
-    if (!stacks.xla_ops.empty()) {
-      CopyGraphIds(stats);
-      if (stacks.framework.op.empty()) ops_.Close();
-    }
+    if (!stacks.command_buffer.empty()) AddGraphNode(stacks, stats, span, group);
+    if (!stacks.xla_ops.empty() && stacks.framework.op.empty()) ops_.Close();
     scopes_.Add(stacks.framework.scopes, span, group);
     ops_.Add(stacks.framework.op, span, group);
     source_.Add(stacks.framework.source, span, group);
   }
 
   void MoveTo(std::vector<DerivedLine>& lines) && {
-    for (StackLine* line : {&scopes_, &ops_, &modules_, &xla_ops_, &source_}) {
+    for (StackLine* line : {&scopes_, &ops_, &modules_, &xla_ops_, &source_, &command_buffers_}) {
       lines.push_back(std::move(*line).Take());
     }
   }
@@ -179,11 +183,17 @@ class StreamLines {
     return ranges_;
   }
 
-  void CopyGraphIds(KeyStats stats) {
-    const int64_t graph = stats.IntOr(kCudaGraphId, 0);
-    if (graph == 0) return;
-    xla_ops_.SetStat({"cuda_graph_id", graph});
-    if (const auto id = stats.Int(kCorrelationId)) xla_ops_.SetStat({"correlation_id", *id});
+  // All the kernels of one run of a CUDA graph have that launch's correlation id.
+  void AddGraphNode(const KernelStacks& stacks, KeyStats stats, TimeSpan span, int64_t group) {
+    const std::optional<int64_t> launch = stats.Int(kCorrelationId);
+    command_buffers_.Add(stacks.command_buffer, span, group,
+                         launch ? std::span(&*launch, 1) : std::span<const int64_t>());
+    const auto add_ids = [&](StackLine& line) {
+      line.SetStat({"cuda_graph_id", stats.IntOr(kCudaGraphId, 0)});
+      if (launch) line.SetStat({"correlation_id", *launch});
+    };
+    add_ids(command_buffers_);
+    if (!stacks.xla_ops.empty()) add_ids(xla_ops_);
   }
 
   const GpuSources& sources_;
@@ -192,6 +202,7 @@ class StreamLines {
   StackLine modules_;
   StackLine xla_ops_;
   StackLine source_;
+  StackLine command_buffers_;
   std::vector<int64_t> ranges_;
 };
 

@@ -34,8 +34,8 @@ struct GpuSources {
   std::vector<std::map<int64_t, LaunchTotals>> launches;  // By plane index, then by group.
 };
 
-// Steps and launch stats, and for each stream its name scopes, framework ops, XLA modules, XLA ops
-// and source code.
+// Steps and launch stats, and for each stream its name scopes, framework ops, XLA modules, XLA ops,
+// source code and command buffers.
 void DeriveGpuLines(const GpuSources& sources, const Plane& plane, DerivedPlane& derived);
 
 }  // namespace xplainer
