@@ -63,7 +63,9 @@ def gpu_xla(space):
     ]
     for i, (op, stats) in enumerate(kernels):
         program = {"hlo_module": "jit_f", "program_id": 9, "hlo_op": op}
-        gpu.add("Stream #1(Compute)", "k", 10 + 10 * i, 8, kernel_details=LAUNCH, **program, **stats)
+        gpu.add(
+            "Stream #1(Compute)", "k", 10 + 10 * i, 8, kernel_details=LAUNCH, **program, **stats
+        )
     unsign_ids(space)
 
 
@@ -84,7 +86,9 @@ def gpu_graphs(space):
 def tpu_steps(space):
     """Two host steps, each of two device steps, with asynchronous transfers and a counter."""
     host, tpu = PlaneBuilder(space, "/host:CPU"), PlaneBuilder(space, "/device:TPU:0")
-    tpu.declare("%fusion.1 = f32[8] fusion(%a)", "fusion.1", tf_op="jit(f)/a/b/mul:", source="m.py:3")
+    tpu.declare(
+        "%fusion.1 = f32[8] fusion(%a)", "fusion.1", tf_op="jit(f)/a/b/mul:", source="m.py:3"
+    )
     tpu.declare("%dot.2 = f32[8] dot(%a, %b)", "dot.2", tf_op="jit(f)/a/dot_general:")
     for step in range(2):
         host.add("python", "train", 1000 * step + 1, 900, _r=1, step_num=step)

@@ -27,7 +27,9 @@ def instructions(file):
                 source = None
                 if frame := op.metadata.stack_frame_id:
                     at = index.file_locations[index.stack_frames[frame - 1].file_location_id - 1]
-                    source = f"{PurePosixPath(index.file_names[at.file_name_id - 1]).name}:{at.line}"
+                    source = (
+                        f"{PurePosixPath(index.file_names[at.file_name_id - 1]).name}:{at.line}"
+                    )
                 found[program, op.name] = op.metadata.op_name, source
     return found
 
@@ -83,7 +85,9 @@ class Excuses:
             Rule("an event keeps only one flow", "events/*/more_flows", self.has_two_flows),
             Rule("an instruction without a name is an op named ':'", "events/*", self.is_nameless),
             Rule("a source line in a stack frame is not shown", "events/*", self.is_frame_source),
-            Rule("a kernel whose program is missing has no op", "events/*", self.is_kernel_s_own_op),
+            Rule(
+                "a kernel whose program is missing has no op", "events/*", self.is_kernel_s_own_op
+            ),
             Rule("trace_viewer drops Async XLA Ops", "events/*", self.is_async_op),
             Rule(
                 "a TPU event that starts at a module's end joins that module",
@@ -92,7 +96,9 @@ class Excuses:
             ),
             Rule("follows from the above: a line that only we fill", "threads/*", self.is_added),
             Rule("follows from the above: counts", "head/returnedEventsSize", self.counts_events),
-            Rule("follows from the above: counts", "processes/*/*/thread_count", self.counts_threads),
+            Rule(
+                "follows from the above: counts", "processes/*/*/thread_count", self.counts_threads
+            ),
             Rule("follows from the above: serials", "events/*/z", self.is_rank),
             Rule("follows from the above: serials", "events/*/args/uid", self.is_rank),
             Rule(

@@ -97,7 +97,9 @@ def test_a_tpu_step_outside_any_group_stays(tmp_path):
     def build(space):
         built.tpu_steps(space)
         steps = space.planes[1].lines[0]
-        steps.events.add(metadata_id=steps.events[0].metadata_id, offset_ps=5 * 10**9, duration_ps=10**6)
+        steps.events.add(
+            metadata_id=steps.events[0].metadata_id, offset_ps=5 * 10**9, duration_ps=10**6
+        )
 
     steps = by_thread(convert("trace_viewer", built.written(build, tmp_path)))["Steps"]
     assert steps == [("train 0", 50, 700), ("train 1", 1050, 700), ("0", 5000, 1)]
@@ -141,7 +143,9 @@ def test_details_tolerate_rounding_and_give_true_durations(tmp_path):
     found = details(file, scope, start_time_ms=0.1600004)["traceEvents"][-1]
     assert (found["name"], found["ts"], found["dur"]) == ("dense", 160, 133)
     missing = ["--param=event_name=dense", "--param=start_time_ms=0.161"]
-    assert "no event named 'dense'" in run("convert", "trace_viewer@", file, *missing, status=1).stderr
+    assert (
+        "no event named 'dense'" in run("convert", "trace_viewer@", file, *missing, status=1).stderr
+    )
 
 
 def test_nothing_is_cut_and_odd_values_stay_valid_json(tmp_path):
@@ -166,7 +170,11 @@ def test_nothing_is_cut_and_odd_values_stay_valid_json(tmp_path):
     assert text.count('"low"') == 1
     answer = json.loads(text)
     assert answer["stackFrames"] == {"1": {"name": long_name}}
-    assert answer["traceEvents"][-1]["args"] == {"low": "-Infinity", "odd": "NaN", "shared": "type's"}
+    assert answer["traceEvents"][-1]["args"] == {
+        "low": "-Infinity",
+        "odd": "NaN",
+        "shared": "type's",
+    }
 
 
 def test_ids_do_not_depend_on_the_hosts_asked_for():

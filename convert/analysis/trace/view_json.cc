@@ -239,8 +239,8 @@ void AppendProcess(const TraceHost& host, const Process& process, JsonText& json
   json.Raw(R"(,"args":{"name":)").Text(host.NameOf(process)).Raw("}},");
   begin("process_sort_index").Raw(R"(,"args":{"sort_index":)").Unsigned(pid).Raw("}},");
   for (const Track* thread : threads) {
-      begin("thread_name").Raw(R"(,"tid":)").Unsigned(thread->tid);
-      json.Raw(R"(,"args":{"name":)").Text(thread->name).Raw("}},");
+    begin("thread_name").Raw(R"(,"tid":)").Unsigned(thread->tid);
+    json.Raw(R"(,"args":{"name":)").Text(thread->name).Raw("}},");
     begin("thread_sort_index").Raw(R"(,"tid":)").Unsigned(thread->tid);
     json.Raw(R"(,"args":{"sort_index":)").Unsigned(thread->tid).Raw("}},");
   }

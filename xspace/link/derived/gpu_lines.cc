@@ -70,8 +70,8 @@ class KernelNames {
 
   // Valid until the next call.
   const KernelStacks& Of(KeyStats stats) {
-    const Key key = {stats.Text(kHloOp), stats.Text(kHloModule), stats.Text(kTfOp),
-                     stats.Text(kOpPath), stats.Int(kProgramId), stats.IntOr(kCudaGraphId, 0)};
+    const Key key = {stats.Text(kHloOp),  stats.Text(kHloModule), stats.Text(kTfOp),
+                     stats.Text(kOpPath), stats.Int(kProgramId),  stats.IntOr(kCudaGraphId, 0)};
     const auto [entry, added] = known_.try_emplace(key);
     if (added) entry->second = Make(stats);
     return entry->second;
