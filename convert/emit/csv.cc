@@ -12,10 +12,6 @@ namespace {
 
 constexpr size_t kFlushBytes = 64 << 10;
 
-bool StartsLikeFormula(std::string_view text) {
-  return text.size() > 1 && absl::StrContains("=+-@\t\r", text[0]);
-}
-
 std::string CellText(const Cell& cell, Dialect dialect) {
   if (const auto* text = std::get_if<std::string>(&cell.value)) {
     return StartsLikeFormula(*text) ? "'" + *text : *text;
@@ -44,6 +40,10 @@ void AppendField(std::string_view text, size_t column, Dialect dialect, std::str
 }
 
 }  // namespace
+
+bool StartsLikeFormula(std::string_view text) {
+  return text.size() > 1 && absl::StrContains("=+-@\t\r", text[0]);
+}
 
 void WriteCsv(const Table& table, Sink& sink) {
   const std::string_view line_end = table.dialect == Dialect::k2021 ? "\r\n" : "\n";

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 #include "convert/emit/table.h"
 #include "xspace/base/sink.h"
 
@@ -9,5 +11,7 @@ namespace xplainer {
 // lines end in \n; the 2021 dialect quotes only where needed and ends lines in \r\n. A text that a
 // spreadsheet would run as a formula gets a leading apostrophe.
 void WriteCsv(const Table& table, Sink& sink);
+
+bool StartsLikeFormula(std::string_view text);
 
 }  // namespace xplainer

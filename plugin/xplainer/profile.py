@@ -3,11 +3,14 @@
 import json
 import os
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from xplainer import process
 from xplainer.errors import Error
 from xplainer.table import Table
+
+if TYPE_CHECKING:
+    import pyarrow
 
 
 class Profile:
@@ -60,6 +63,12 @@ class Profile:
     ) -> bytes:
         """A tool's answer, as `xplainer convert` writes it."""
         return process.convert(tool, self._paths, [*self._options, f"--format={form}"], params).data
+
+    def events(self) -> "pyarrow.Table":
+        """A row for each event, as `xplainer export events` writes them. Needs pyarrow."""
+        from xplainer.events import read_events
+
+        return read_events(self._paths, self._options)
 
     def explain(self) -> Any:
         """Where the time goes: the JSON of `xplainer explain`, parsed."""

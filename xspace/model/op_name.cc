@@ -101,6 +101,8 @@ std::vector<std::string_view> OpName::Scopes() const {
 
 std::string PyTorchOpName(std::string_view path) { return absl::StrCat(path, kPyTorchSuffix); }
 
+bool IsPyTorchOpName(std::string_view full_name) { return full_name.ends_with(kPyTorchSuffix); }
+
 bool IsBackwardPath(std::string_view path) {
   return absl::ConsumePrefix(&path, kBackwardScope) && path.starts_with('/');
 }

@@ -30,6 +30,7 @@ struct OpName {
 
 // The full name of the PyTorch op "scope/scope/type". Any of these may contain colons.
 std::string PyTorchOpName(std::string_view path);
+bool IsPyTorchOpName(std::string_view full_name);
 
 // A PyTorch op of a backward pass has this scope, then that of its forward op.
 constexpr std::string_view kBackwardScope = "backward";

@@ -25,9 +25,9 @@ KindKey KeyOf(TypeIndex type, KeyStats stats) {
 }
 
 WorkRole RoleOf(std::string_view name) {
-  const bool collective = absl::StartsWithIgnoreCase(name, "nccl") ||
-                          absl::StartsWithIgnoreCase(name, "rccl") ||
-                          name.starts_with("void rccl") || name.starts_with("void nccl");
+  const bool collective =
+      absl::StartsWithIgnoreCase(name, "nccl") || absl::StartsWithIgnoreCase(name, "rccl") ||
+      name.starts_with("void rccl") || name.starts_with("void nccl") || name.starts_with("hcom_");
   return collective ? WorkRole::kCollective : CopyRole(name);
 }
 

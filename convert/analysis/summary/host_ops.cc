@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
+#include "convert/analysis/summary/join_equal.h"
 #include "convert/analysis/summary/op_table.h"
 #include "convert/analysis/summary/self_times.h"
 #include "xspace/base/parallel.h"
@@ -57,11 +58,16 @@ class ThreadOps {
       } else if (stats.Text(kHloOp) != 0 && !stats.Has(kCorrelationId)) {
         count(row, Evidence::kInstruction, stats.Text(kHloOp), stats.IntOr(kProgramId, 0));
         continue;
-      } else if (classes_[type] != NameClass::kOther) {
+      } else if (classes_[type] != NameClass::kOther && !IsNamedByStat(row)) {
         count(row, Evidence::kName, type)->is_eager |=
             classes_[type] == NameClass::kTensorFlowOp && eagerness_.IsEager(plane_, row);
       }
-      if (stats.Text(kTfOp) != 0) count(row, Evidence::kTfOpStat, stats.Text(kTfOp));
+      if (stats.Text(kTfOp) == 0) continue;
+      OpTotals* totals = count(row, Evidence::kTfOpStat, stats.Text(kTfOp));
+      totals->is_eager |= stats.IntOr(kIsEager, 0) != 0 && IsNamedByStat(row);
+      if (const auto flops = stats.Int(kFlops)) {
+        totals->flops = SaturatedSum(totals->flops.value_or(0), *flops);
+      }
     }
     OpTable table;
     table.set_idle_ps(self_times.Finish());
@@ -75,6 +81,9 @@ class ThreadOps {
     Row first_row;
     OpTotals totals;
   };
+
+  // A PyTorch op's own name, such as "nccl:all_reduce", may look like another framework's.
+  bool IsNamedByStat(Row row) const { return IsPyTorchOpName(plane_.TextOf(row, kTfOp)); }
 
   void Describe(const Found& found, Op& op) const {
     found.totals.WriteTo(op);

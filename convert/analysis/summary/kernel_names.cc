@@ -5,6 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/strip.h"
 
 namespace xplainer {
 namespace {
@@ -58,6 +59,20 @@ constexpr std::string_view kEligibleWords[] = {"BatchMatMul",     "CudnnRNNV",
                                                "CudnnRNNForward", "CudnnRNNBackprop",
                                                "dot_general",     "conv_general_dilated"};
 
+// How the names of PyTorch's matrix ops end, before any "_" or "_backward".
+constexpr std::string_view kEligiblePyTorchEndings[] = {"mm",
+                                                        "matmul",
+                                                        "addmm_activation",
+                                                        "convolution",
+                                                        "convolution_transpose",
+                                                        "conv2d",
+                                                        "conv3d",
+                                                        "_attention",
+                                                        "_attention_forward",
+                                                        "cudnn_rnn",
+                                                        "_backward_input",
+                                                        "_backward_weight"};
+
 constexpr std::string_view kNarrowWords[] = {
     "half", "Half", "fp16", "f16", "float16", "Float16", "fp8", "float8", "Float8", "e4m3", "e5m2",
     "int8", "_i8", "h884", "h1688", "h16816", "hgemm",
@@ -66,6 +81,14 @@ constexpr std::string_view kNarrowWords[] = {
 
 bool ContainsAny(std::string_view text, Words words) {
   return std::ranges::any_of(words, [&](auto word) { return absl::StrContains(text, word); });
+}
+
+bool IsPyTorchMatrixOp(std::string_view op_name) {
+  std::string_view type = op_name.substr(op_name.rfind('/') + 1);
+  if (!absl::ConsumePrefix(&type, "aten::")) return false;
+  type = absl::StripSuffix(absl::StripSuffix(type, "_"), "_backward");
+  return std::ranges::any_of(kEligiblePyTorchEndings,
+                             [&](auto end) { return type.ends_with(end); });
 }
 
 // Such as _MI16x16x4.
@@ -102,7 +125,8 @@ bool UsesTensorCores(std::string_view vendor, std::string_view kernel_name) {
 
 bool IsTensorCoreEligible(std::string_view op_name, std::string_view equation) {
   return std::ranges::any_of(kEligibleEndings, [&](auto end) { return op_name.ends_with(end); }) ||
-         ContainsAny(op_name, kEligibleWords) || MultipliesTwoTensors(equation);
+         ContainsAny(op_name, kEligibleWords) || IsPyTorchMatrixOp(op_name) ||
+         MultipliesTwoTensors(equation);
 }
 
 bool NamesNarrowType(std::string_view text) { return ContainsAny(text, kNarrowWords); }

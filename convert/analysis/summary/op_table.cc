@@ -9,6 +9,9 @@ void OpTotals::WriteTo(Op& op) const {
   op.set_time_ps(time_ps);
   op.set_self_time_ps(self_time_ps);
   op.set_is_eager(is_eager);
+  if (!flops) return;
+  op.set_flops(*flops);
+  op.set_model_flops(*flops);
 }
 
 void AddTimesAndCosts(const Op& later, Op& op) {

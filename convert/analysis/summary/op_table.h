@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "protos/summary.pb.h"
 
@@ -12,6 +13,7 @@ struct OpTotals {
   int64_t time_ps = 0;
   int64_t self_time_ps = 0;
   bool is_eager = false;
+  std::optional<int64_t> flops;
 
   void WriteTo(Op& op) const;
 };

@@ -70,6 +70,7 @@ class WorkResolver {
     facts.op_path = facts_[owner].op_path;
     facts.source = facts_[call != kNoEvent ? call : owner].source;
     facts.costed_op = facts_[owner].costed_op;
+    facts.compiled = facts_[owner].compiled;
   }
 
   // The op around the launch, unless the external id names a better one: with whole microseconds

@@ -25,6 +25,7 @@ struct EventFacts {
   EventIndex costed_op = kNoEvent;
   // The event on another thread that caused it.
   EventIndex cause = kNoEvent;
+  bool compiled = false;  // It runs within torch.compile.
   bool causes_others = false;
   // It overlaps a more important event without nesting, and must not take part in nesting.
   bool crosses = false;

@@ -35,9 +35,9 @@ CopyKind CopyKind::Of(std::string_view recorded_name) {
         words, [&](std::string_view word) { return absl::StrContains(recorded_name, word); });
   };
   CopyKind kind = {.name = "Memcpy"};
-  if (mentions({"HtoD", "HtoA", "HostToDevice"})) kind.name = "MemcpyH2D";
-  if (mentions({"DtoH", "AtoH", "DeviceToHost"})) kind.name = "MemcpyD2H";
-  if (mentions({"DtoD", "PtoP", "DeviceToDevice"})) kind.name = "MemcpyD2D";
+  if (mentions({"HtoD", "HtoA", "HostToDevice", "host_to_device"})) kind.name = "MemcpyH2D";
+  if (mentions({"DtoH", "AtoH", "DeviceToHost", "device_to_host"})) kind.name = "MemcpyD2H";
+  if (mentions({"DtoD", "PtoP", "DeviceToDevice", "SDMA"})) kind.name = "MemcpyD2D";
 
   constexpr std::string_view kArrow = " -> ";
   const std::string_view ends =
@@ -47,6 +47,13 @@ CopyKind CopyKind::Of(std::string_view recorded_name) {
         "kind_src:", ends.substr(0, arrow), " kind_dst:", ends.substr(arrow + kArrow.size()), " "));
   }
   return kind;
+}
+
+std::string MindSporeOpName(std::string_view kernel_name) {
+  const size_t number = kernel_name.rfind("-op");
+  const size_t slash = kernel_name.rfind('/', number);
+  if (number == std::string_view::npos || slash == std::string_view::npos) return "";
+  return absl::StrCat(kernel_name, ":", kernel_name.substr(slash + 1, number - slash - 1));
 }
 
 }  // namespace xplainer::chrome

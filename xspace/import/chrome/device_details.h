@@ -20,4 +20,7 @@ struct CopyKind {
   static CopyKind Of(std::string_view recorded_name);
 };
 
+// "Default/net/Conv2D-op3:Conv2D" for a kernel that MindSpore named after its op; otherwise empty.
+std::string MindSporeOpName(std::string_view kernel_name);
+
 }  // namespace xplainer::chrome

@@ -51,8 +51,7 @@ Role AscendTaskRole(std::string_view type) {
       type.starts_with("DSA")) {
     return Role::kKernel;
   }
-  return type == "MEMCPY_ASYNC" || type == "PCIE_DMA_SQE" || type == "SDMA_SQE" ? Role::kCopy
-                                                                                : Role::kPlain;
+  return type == "PCIE_DMA_SQE" || type == "SDMA_SQE" ? Role::kCopy : Role::kPlain;
 }
 
 class RoleAssigner {
@@ -110,10 +109,9 @@ class RoleAssigner {
   }
 
   ThreadKind KindOf(const Thread& thread) const {
-    const Process& process = trace_.processes[thread.process];
-    if (!IsAscendDevice(trace_, process)) return ThreadKind::kOther;
-    return trace_.texts[thread.name].ends_with("Communication") ? ThreadKind::kAscendCollectives
-                                                                : ThreadKind::kAscendStream;
+    if (HoldsAscendCollectives(trace_, thread)) return ThreadKind::kAscendCollectives;
+    return IsAscendDevice(trace_, trace_.processes[thread.process]) ? ThreadKind::kAscendStream
+                                                                    : ThreadKind::kOther;
   }
 
   Role RoleByThread(const TraceEvent& event) {
@@ -143,6 +141,11 @@ bool IsAscendDevice(const Trace& trace, const Process& process) {
   const std::string_view name = trace.texts[process.name];
   return name == "Ascend Hardware" || name == "HCCL" ||
          (name == "Communication" && trace.texts[process.labels].starts_with("NPU"));
+}
+
+bool HoldsAscendCollectives(const Trace& trace, const Thread& thread) {
+  return absl::StrContains(trace.texts[thread.name], "Communication") &&
+         IsAscendDevice(trace, trace.processes[thread.process]);
 }
 
 std::vector<Role> AssignRoles(const Trace& trace) {

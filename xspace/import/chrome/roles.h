@@ -36,6 +36,7 @@ constexpr bool IsOperator(Role role) { return role == Role::kOp || role == Role:
 std::optional<int64_t> TrailingNumber(std::string_view text);
 
 bool IsAscendDevice(const Trace& trace, const Process& process);
+bool HoldsAscendCollectives(const Trace& trace, const Thread& thread);
 
 // By event. The trace is in order.
 std::vector<Role> AssignRoles(const Trace& trace);

@@ -80,7 +80,8 @@ class ThreadSweep {
     TextId scope = 0;
     TextId source = 0;
     TextId autograd_node = 0;  // Set if the slice only wraps the node of that name.
-    bool has_step = false;     // It, or a slice around it, is a step or is tied to one.
+    bool compiled = false;
+    bool has_step = false;  // It, or a slice around it, is a step or is tied to one.
   };
 
   struct ThreadState {
@@ -91,6 +92,7 @@ class ThreadSweep {
   struct OpKind {
     TextId wrapped_node = 0;
     bool has_flops = false;
+    bool compiled = false;
   };
 
   struct FrameKind {
@@ -100,7 +102,9 @@ class ThreadSweep {
 
   OpKind DescribeOp(std::string_view name) {
     if (absl::ConsumePrefix(&name, kEvaluatePrefix)) return {.wrapped_node = texts_.Intern(name)};
-    return {.has_flops = HasFlopFormula(name)};
+    const bool compiled =
+        name.starts_with("Torch-Compiled Region") || name.starts_with("CompiledFunction");
+    return {.has_flops = HasFlopFormula(name), .compiled = compiled};
   }
 
   FrameKind DescribeFrame(std::string_view name) {
@@ -155,6 +159,7 @@ class ThreadSweep {
       Enter(index, frame);
     }
     facts.costed_op = frame.costed_op;
+    facts.compiled = frame.compiled;
     TieToStep(index, frame);
     Link(std::exchange(thread.cause_of_next, kNoEvent), index);
     if (!facts.crosses) thread.open.push_back(frame);
@@ -191,6 +196,7 @@ class ThreadSweep {
     const TraceEvent& event = events_[index];
     const OpKind kind = op_names_[event.name];
     frame.op = index;
+    frame.compiled |= kind.compiled;
     if (kind.has_flops && frame.costed_op == kNoEvent) frame.costed_op = index;
     if (wrapping_node != 0 && event.name == wrapping_node) {
       facts_[index].op_path = frame.scope;

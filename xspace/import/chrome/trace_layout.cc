@@ -123,7 +123,8 @@ void TraceLayout::AddGpuPlanes(std::span<const Role> roles) {
         gpus_.emplace_back(&AddPlane(device, absl::StrCat("/device:GPU:", device)))->writer();
     const auto known = trace_.header.gpus.find(device);
     if (IsAscendDevice(trace_, trace_.processes[trace_.threads[threads[0]].process])) {
-      DescribeGpu({.name = "Ascend"}, "Huawei", plane);
+      plane.AddPlaneStat({"device_vendor", "Huawei"});
+      plane.AddPlaneStat({"device_type_string", "Ascend"});
     } else if (known == trace_.header.gpus.end()) {
       DescribeGpu({}, runtime_vendor, plane);
     } else {

@@ -77,6 +77,8 @@ class EventWriter {
                      [this](std::string_view name) {
                        return texts_.Intern(PythonFrame::Parse(name).TracerName());
                      }),
+        mindspore_ops_(
+            texts_, [this](std::string_view name) { return texts_.Intern(MindSporeOpName(name)); }),
         collectives_(texts_, IsCollective) {}
 
   void Run() {
@@ -184,7 +186,7 @@ class EventWriter {
     const EventFacts& facts = attribution_.facts[index];
     if (facts.op_path != 0) {
       Add(words_.op, op_names_[facts.op_path]);
-      Add(words_.eager, int64_t{1});
+      if (!facts.compiled) Add(words_.eager, int64_t{1});
     }
     AddIfKnown(words_.source, facts.source);
     if (facts.costed_op != kNoEvent) {
@@ -225,22 +227,41 @@ class EventWriter {
     const Args args = event.args();
     // Work counts only if it has an id. No recorder's ids are negative.
     Add(words_.correlation, args.Int(kArgCorrelation).value_or(-1 - int64_t{index}));
+    const EventFacts& facts = attribution_.facts[index];
     const std::optional<int64_t> bytes = args.Int(kArgCopiedBytes);
-    if (role == Role::kKernel) {
-      Add(words_.kernel_details, LaunchShape(args));
-      AddIfKnown(words_.shape, InputShapes(attribution_.facts[index]));
-    } else if (role == Role::kCopy) {
-      const auto [entry, added] = copies_.try_emplace({event.name, bytes});
-      if (added) {
-        const CopyKind kind = CopyKind::Of(texts_[event.name]);
-        entry->second = {texts_.Intern(kind.name),
-                         bytes ? texts_.Intern(absl::StrCat(kind.ends, "size:", *bytes)) : 0};
-      }
-      Rename(entry->second.first);
-      AddIfKnown(words_.memcpy_details, entry->second.second);
-    } else if (bytes) {
+    if (role == Role::kKernel) DescribeKernel(event, facts);
+    if (role == Role::kCopy) DescribeCopy(event, facts, bytes);
+    if (role == Role::kFill && bytes) {
       Add(words_.memset_details, texts_.Intern(absl::StrCat("num_bytes:", *bytes)));
     }
+  }
+
+  void DescribeKernel(const TraceEvent& event, const EventFacts& facts) {
+    Add(words_.kernel_details, LaunchShape(event.args()));
+    AddIfKnown(words_.shape, InputShapes(facts));
+    if (facts.op_path == 0) AddIfKnown(words_.op, mindspore_ops_[event.name]);
+    // Collectives are known by their names, and Ascend's have had this prefix only since 2024.
+    if (HoldsAscendCollectives(trace_, trace_.threads[event.thread]) &&
+        !texts_[event.name].starts_with("hcom_")) {
+      Rename(texts_.Intern(absl::StrCat("hcom_", texts_[event.name])));
+    }
+  }
+
+  void DescribeCopy(const TraceEvent& event, const EventFacts& facts,
+                    std::optional<int64_t> bytes) {
+    // Ascend tells the direction by the engine, or else only by the op.
+    TextId telling = event.name;
+    if (const TextId task_type = event.args().Text(kArgTaskType); task_type != 0) {
+      telling = texts_[task_type].starts_with("SDMA") ? task_type : facts.op_path;
+    }
+    const auto [entry, added] = copies_.try_emplace({telling, bytes});
+    if (added) {
+      const CopyKind kind = CopyKind::Of(texts_[telling]);
+      entry->second = {texts_.Intern(kind.name),
+                       bytes ? texts_.Intern(absl::StrCat(kind.ends, "size:", *bytes)) : 0};
+    }
+    Rename(entry->second.first);
+    AddIfKnown(words_.memcpy_details, entry->second.second);
   }
 
   TextId LaunchShape(Args args) {
@@ -305,6 +326,7 @@ class EventWriter {
   TextClasses<TextId> arg_names_;
   TextClasses<TextId> op_names_;
   TextClasses<TextId> frame_names_;
+  TextClasses<TextId> mindspore_ops_;
   TextClasses<bool> collectives_;
   using OptionalInt = std::optional<int64_t>;
   absl::flat_hash_map<std::tuple<TextId, TextId, OptionalInt, OptionalInt, std::optional<double>>,

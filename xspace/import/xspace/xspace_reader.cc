@@ -66,6 +66,7 @@ bool LooksLikeXSpace(std::string_view head) {
 void ReadXSpace(const std::shared_ptr<const ByteSource>& source, Capture& capture) {
   const ByteRange whole = {0, source->size()};
   ReadXSpaceRecords(source, {&whole, 1}, capture);
+  capture.Attach(WholeXSpace{source});
 }
 
 void ReadXSpaceRecords(const std::shared_ptr<const ByteSource>& source,

@@ -12,6 +12,11 @@ namespace xplainer {
 // Whether a file that starts with `head` is an XSpace, as opposed to another protobuf message.
 bool LooksLikeXSpace(std::string_view head);
 
+// Attached to a capture that was read from a single XSpace message.
+struct WholeXSpace {
+  std::shared_ptr<const ByteSource> source;
+};
+
 // Adds the planes of the XSpace in `source` to `capture`. Reads only the framing; events are
 // decoded when a plane is first used.
 void ReadXSpace(const std::shared_ptr<const ByteSource>& source, Capture& capture);

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstdint>
+
+#include "xspace/model/capture.h"
+
+namespace xplainer {
+
+// The recorder's clock at the capture's time 0, which lets hosts share one axis. 0 if unknown.
+int64_t ClockOriginNs(const Capture& capture);
+
+}  // namespace xplainer

@@ -1,0 +1,76 @@
+#include "convert/export/event_origins.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "xspace/hlo/modules.h"
+#include "xspace/model/op_name.h"
+
+namespace xplainer {
+namespace {
+
+using enum StatKey;
+
+constexpr std::string_view kSourceStat = "source";
+
+// The instruction that the event runs, if its program is in the capture.
+const hlo::Instruction* InstructionOf(const Capture& capture, const Plane& plane, Row row) {
+  std::string_view name = plane.TextOf(row, kHloOp);
+  if (name.empty()) return nullptr;
+  if (const size_t nested = name.rfind("::"); nested != std::string_view::npos) {
+    name.remove_prefix(nested + 2);
+  }
+  const uint64_t program_id = plane.events.stats(row).IntOr(kProgramId, 0);
+  const hlo::Module* module = capture.Cached<hlo::Modules>().Find(program_id);
+  return module != nullptr ? module->Find(name) : nullptr;
+}
+
+std::string StatedOp(const Plane& plane, Row row) {
+  const std::string_view path = plane.TextOf(row, kOpPath);
+  if (!path.empty() && plane.events.stats(row).Has(kHloOp)) return absl::StrCat(path, ":");
+  std::string_view op = plane.TextOf(row, kTfOp);
+  if (op.empty()) op = FindStat(plane.TypeOf(row).stats, "tf_op").Text();
+  if (op.starts_with("XlaModule:")) return "";
+  return std::string(op.empty() ? plane.NameOf(row) : op);
+}
+
+}  // namespace
+
+EventOrigins::EventOrigins(const Capture& capture, const Plane& plane)
+    : capture_(capture), plane_(plane) {
+  if (plane.is_tpu()) return;
+  for (TextId text = 0; text < plane.texts.size(); ++text) {
+    if (plane.texts[text] == kSourceStat) stat_reader_.emplace(plane);
+  }
+}
+
+std::string_view EventOrigins::OwnSource(Row row) {
+  return stat_reader_ ? FindStat(stat_reader_->Read(row), kSourceStat).Text() : "";
+}
+
+uint32_t EventOrigins::NumberOf(Row row) {
+  const KeyStats stats = plane_.events.stats(row);
+  const auto pair = [](uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; };
+  const std::array<uint64_t, 4> key = {pair(plane_.events.type[row], stats.Text(kTfOp)),
+                                       pair(stats.Text(kHloOp), stats.Text(kOpPath)),
+                                       static_cast<uint64_t>(stats.IntOr(kProgramId, 0)),
+                                       std::hash<std::string_view>()(OwnSource(row))};
+  return numbers_.try_emplace(key, numbers_.size()).first->second;
+}
+
+EventOrigin EventOrigins::Describe(Row row) {
+  EventOrigin origin = {.source = std::string(OwnSource(row))};
+  if (origin.source.empty()) origin.source = FindStat(plane_.TypeOf(row).stats, kSourceStat).Text();
+  std::string full_name = StatedOp(plane_, row);
+  if (const hlo::Instruction* instruction = InstructionOf(capture_, plane_, row)) {
+    full_name = instruction->Provenance();
+    const hlo::Source source = instruction->FindSource();
+    if (!source.file.empty()) origin.source = absl::StrCat(source.file, ":", source.line);
+  }
+  const OpName op = OpName::Parse(full_name);
+  if (!op.recognised()) return origin;
+  origin.scope = absl::StrJoin(op.Scopes(), "/");
+  origin.op = op.DisplayName();
+  return origin;
+}
+
+}  // namespace xplainer

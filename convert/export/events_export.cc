@@ -1,0 +1,173 @@
+#include <charconv>
+#include <optional>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "convert/analysis/summary/self_times.h"
+#include "convert/analysis/timeline/timeline.h"
+#include "convert/emit/csv.h"
+#include "convert/export/clock.h"
+#include "convert/export/event_origins.h"
+#include "convert/export/exporter.h"
+#include "xspace/link/nesting.h"
+
+namespace xplainer {
+namespace {
+
+constexpr std::string_view kHeader =
+    "host,device,line,name,start_us,duration_us,self_time_us,step,scope,op,source,step_name,"
+    "derived\n";
+constexpr std::string_view kVerbatim = "verbatim";
+constexpr size_t kFlushBytes = 256 << 10;
+
+// Exactly, and always with a point so that readers take the column for a real number.
+void AppendMicroseconds(std::string& out, __int128 ps) {
+  constexpr uint64_t kPsPerUs = 1'000'000;
+  if (ps < 0) out += '-';
+  const __int128 size = ps < 0 ? -ps : ps;
+  // Dividing 128 bits is slow, and is only needed between hosts whose clocks are unrelated.
+  const uint64_t whole = size <= UINT64_MAX ? static_cast<uint64_t>(size) / kPsPerUs
+                                            : static_cast<uint64_t>(size / kPsPerUs);
+  char digits[32];
+  char* const point = std::to_chars(digits, std::end(digits), whole).ptr;
+  const uint64_t fraction = static_cast<uint64_t>(size) - whole * kPsPerUs;
+  char* end = std::to_chars(point, std::end(digits), kPsPerUs + fraction).ptr;
+  *point = '.';
+  while (end - point > 2 && end[-1] == '0') --end;
+  out.append(digits, end - digits);
+}
+
+std::vector<int64_t> SelfTimesPs(const Track& track) {
+  std::vector<int64_t> self_ps(track.size());
+  SelfTimes times([&](uint32_t event, int64_t ps) { self_ps[event] += ps; });
+  const bool has_async = (track.keys() & MaskOf(StatKey::kAsync)) != 0;
+  for (uint32_t event = 0; event < track.size(); ++event) {
+    const Label& label = track.label(event);
+    if (label.async || (has_async && IsAsync(track.plane->events.stats(track.row(event))))) {
+      self_ps[event] = track.duration_ps[event];
+    } else if (!label.hidden) {
+      times.Add({track.start_ps[event], track.start_ps[event] + track.duration_ps[event]}, event);
+    }
+  }
+  times.Finish();
+  return self_ps;
+}
+
+// Writes one host's rows. Each distinct text is quoted once.
+class HostRows {
+ public:
+  HostRows(const Capture& capture, __int128 shift_ps, bool verbatim, Sink& sink)
+      : capture_(capture),
+        timeline_(capture.Cached<Timeline>()),
+        shift_ps_(shift_ps),
+        verbatim_(verbatim),
+        sink_(sink) {}
+
+  void Write() {
+    for (const Process& process : timeline_.processes()) {
+      if (process.tracks.empty()) continue;
+      origins_.emplace(capture_, *process.plane);
+      origin_fields_.clear();
+      name_fields_.assign(process.tracks[0].labels.size(), "");
+      for (const Track& track : process.tracks) {
+        if (!track.counters) WriteTrack(track);
+      }
+    }
+    sink_.Write(out_);
+  }
+
+ private:
+  struct StepFields {
+    std::string id;
+    std::string name;
+  };
+
+  // With its comma. An empty field is null.
+  std::string Field(std::string_view text) const {
+    if (text.empty()) return ",";
+    const bool guard = !verbatim_ && StartsLikeFormula(text);
+    return absl::StrCat(guard ? "\"'" : "\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\",");
+  }
+
+  void WriteTrack(const Track& track) {
+    const std::string place = Field(capture_.host) + Field(track.plane->name) + Field(track.name);
+    const bool is_derived = track.stored == nullptr || track.stored->is_derived();
+    const std::vector<int64_t> self_ps = SelfTimesPs(track);
+    for (uint32_t event = 0; event < track.size(); ++event) {
+      if (track.label(event).hidden) continue;
+      std::string& name = name_fields_[track.label_index[event]];
+      if (name.empty()) name = Field(track.label(event).name);
+      absl::StrAppend(&out_, place, name);
+      for (const __int128 ps : {track.start_ps[event] + shift_ps_,
+                                __int128{track.duration_ps[event]}, __int128{self_ps[event]}}) {
+        AppendMicroseconds(out_, ps);
+        out_ += ',';
+      }
+      const StepFields& step = StepOf(timeline_.GroupOf(track, event));
+      absl::StrAppend(&out_, step.id, is_derived ? ",,," : OriginOf(track.row(event)), step.name,
+                      is_derived ? "true\n" : "false\n");
+      if (out_.size() < kFlushBytes) continue;
+      sink_.Write(out_);
+      out_.clear();
+    }
+  }
+
+  const StepFields& StepOf(int64_t group_id) {
+    const auto [entry, added] = step_fields_.try_emplace(group_id);
+    if (added) {
+      const Group* group = capture_.Cached<Groups>().Find(group_id);
+      entry->second = {group_id == kNoGroup ? "," : absl::StrCat(group_id, ","),
+                       Field(group != nullptr ? group->name : "")};
+    }
+    return entry->second;
+  }
+
+  std::string_view OriginOf(Row row) {
+    if (row == kNoRow) return ",,,";
+    const uint32_t number = origins_->NumberOf(row);
+    if (number == origin_fields_.size()) {
+      const EventOrigin origin = origins_->Describe(row);
+      origin_fields_.push_back(Field(origin.scope) + Field(origin.op) + Field(origin.source));
+    }
+    return origin_fields_[number];
+  }
+
+  const Capture& capture_;
+  const Timeline& timeline_;
+  const __int128 shift_ps_;
+  const bool verbatim_;
+  Sink& sink_;
+  std::string out_;
+  absl::flat_hash_map<int64_t, StepFields> step_fields_;
+  // Of the process being written.
+  std::optional<EventOrigins> origins_;
+  std::vector<std::string> origin_fields_;
+  std::vector<std::string> name_fields_;
+};
+
+void Run(const ExportRequest& request, ExportTarget& target) {
+  target.WriteFile([&](Sink& sink) {
+    int64_t first_origin_ns = 0;
+    for (size_t host = 0; host < request.session.host_count(); ++host) {
+      const std::shared_ptr<const Capture> capture = request.session.Open(host);
+      for (const std::string& note : capture->Cached<Timeline>().Notes()) target.Note(note);
+      if (host == 0) {
+        sink.Write(kHeader);
+        first_origin_ns = ClockOriginNs(*capture);
+      }
+      const __int128 shift_ps = (__int128{ClockOriginNs(*capture)} - first_origin_ns) * 1000;
+      HostRows(*capture, shift_ps, request.dialect == kVerbatim, sink).Write();
+    }
+  });
+}
+
+const RegisteredExporter kExporter({
+    .name = "events",
+    .description = "CSV with a row for each event of the timeline",
+    .dialects = {kVerbatim},
+    .run = Run,
+});
+
+}  // namespace
+}  // namespace xplainer

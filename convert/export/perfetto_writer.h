@@ -1,0 +1,69 @@
+#pragma once
+
+// Perfetto's native format: a stream of TracePacket messages with track events.
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "xspace/base/sink.h"
+#include "xspace/model/stat.h"
+
+namespace xplainer {
+
+class PerfettoWriter {
+ public:
+  using TrackId = uint64_t;
+
+  struct FlowIds {
+    std::vector<uint64_t> continuing;  // The flows that start at a slice or pass through it.
+    std::vector<uint64_t> ending;
+  };
+
+  explicit PerfettoWriter(Sink& sink);
+
+  TrackId AddProcess(std::string_view name);
+  // A process's tracks are shown by rank, and those of one name together.
+  TrackId AddTrack(TrackId process, std::string_view name, int32_t rank);
+  TrackId AddCounter(TrackId process, std::string_view name, std::string_view unit, int32_t rank);
+
+  // A track's begins and ends come in time order, and nest.
+  void Begin(TrackId track, uint64_t time_ns, std::string_view name, std::span<const Stat> args,
+             const FlowIds& flows);
+  void End(TrackId track, uint64_t time_ns);
+  void Sample(TrackId counter, uint64_t time_ns, double value);
+
+  void Flush();
+
+ private:
+  // Texts are sent once and then referred to by number.
+  struct InternedTexts {
+    uint64_t field = 0;
+    absl::flat_hash_map<std::string, uint64_t> ids;
+  };
+
+  uint64_t Intern(InternedTexts& table, std::string_view text);
+  void AppendArg(const Stat& arg);
+  TrackId Describe(std::string fields);
+  void StartEvent(TrackId track, uint64_t type);
+  void FinishEvent(uint64_t time_ns);
+  void FinishPacket();
+
+  Sink& sink_;
+  TrackId track_count_ = 0;
+  uint64_t process_count_ = 0;
+  InternedTexts event_names_;
+  InternedTexts arg_names_;
+  InternedTexts arg_texts_;
+  // Messages being built, innermost first.
+  std::string arg_;
+  std::string event_;
+  std::string interned_;
+  std::string packet_;
+  std::string out_;
+};
+
+}  // namespace xplainer
