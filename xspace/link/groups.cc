@@ -16,6 +16,16 @@ bool IsPreGrouped(const std::vector<const Plane*>& planes) {
   });
 }
 
+// Recorders name every group on a device's steps line, but on the host only the program's marks
+// and, before TensorFlow 2.5, eager calls.
+bool IsStoredRootImplicit(const Capture& capture, const Plane& plane, Row row) {
+  if (!plane.is_host()) {
+    const Plane* host = capture.FindPlane(PlaneKind::kHost);
+    return host != nullptr && host->events.size() > 0;
+  }
+  return IsRuntimeRoot(plane.NameOf(row)) || plane.NameOf(row) == "EagerKernelExecute";
+}
+
 // Work whose launch was not recorded, or lay outside any group, joins the latest grouped work.
 void InheritGroups(const Plane& plane, Buffer<uint32_t>& labels) {
   const EventColumns& events = plane.events;
@@ -69,7 +79,7 @@ void Groups::ListStoredGroups() {
       groups_.push_back({.id = stats.IntOr(StatKey::kGroupId, 0),
                          .name = std::string(plane->TextOf(row, StatKey::kStepName)),
                          .root = {plane->index, row},
-                         .implicit = plane->is_host() && IsRuntimeRoot(plane->NameOf(row))});
+                         .implicit = IsStoredRootImplicit(capture_, *plane, row)});
     });
   }
   std::ranges::stable_sort(groups_, {}, &Group::id);

@@ -100,11 +100,15 @@ AllocatorEvents::AllocatorEvents(const Capture& capture)
   const EventColumns& columns = host_->events;
   const std::vector<Action> actions = host_->MapTypes(ActionOf);
   std::vector<Row> rows;
-  for (Row row = 0; row < columns.size(); ++row) {
-    if (actions[columns.type[row]] != Action::kNone) rows.push_back(row);
+  int64_t base_ps = INT64_MAX;
+  for (const Line& line : host_->lines) {
+    for (const Row row : line.rows()) {
+      if (actions[columns.type[row]] == Action::kNone) continue;
+      rows.push_back(row);
+      base_ps = std::min(base_ps, line.base_ps);
+    }
   }
   if (rows.empty()) return;
-  const int64_t base_ps = std::ranges::min(host_->lines, {}, &Line::base_ps).base_ps;
   const GroupColumn group_of = capture.Cached<Groups>().Of(*host_);
 
   events_.Resize(rows.size());

@@ -11,7 +11,7 @@ namespace xplainer {
 
 // An allocation or its release, with the allocator's state after it.
 struct AllocatorEvent {
-  int64_t time_ps = 0;
+  int64_t time_ps = 0;  // From the earliest start of a thread that reports any.
   int64_t step = 0;
   int64_t reserved_bytes = 0;
   int64_t allocated_bytes = 0;

@@ -43,10 +43,11 @@ void AddHostMarkers(const Capture& capture, const Groups& groups, MarkersByGroup
   }
 }
 
-void AddDeviceMarkers(const Plane& gpu, const Groups& groups, MarkersByGroup& markers) {
-  const GroupColumn group_of = groups.Of(gpu);
+// From each group's first event on the plane to its last.
+absl::flat_hash_map<int64_t, TimeSpan> GroupExtents(const Plane& plane, const Groups& groups) {
+  const GroupColumn group_of = groups.Of(plane);
   absl::flat_hash_map<int64_t, TimeSpan> extents;
-  for (const Line& line : gpu.lines) {
+  for (const Line& line : plane.lines) {
     if (line.is_derived() && line.id != kFirstDerivedLineId) continue;
     int64_t group = kNoGroup;
     TimeSpan* extent = nullptr;
@@ -56,17 +57,23 @@ void AddDeviceMarkers(const Plane& gpu, const Groups& groups, MarkersByGroup& ma
         group = group_of[row];
         extent = &extents.try_emplace(group, TimeSpan::None()).first->second;
       }
-      extent->Enclose(gpu.events.span(row));
+      extent->Enclose(plane.events.span(row));
     }
   }
-  for (const auto& [group, extent] : extents) KeepLongest(extent, markers[group].device);
+  return extents;
 }
 
-void AddRuntimeCalls(const Capture& capture, const Groups& groups, MarkersByGroup& markers) {
-  for (const Group& group : groups.all()) {
-    const Plane& plane = capture.plane(group.root.plane);
-    if (plane.is_host()) KeepLongest(plane.events.span(group.root.row), markers[group.id].host);
+void AddDeviceMarkers(const Plane& gpu, const Groups& groups, MarkersByGroup& markers) {
+  for (const auto& [group, extent] : GroupExtents(gpu, groups)) {
+    KeepLongest(extent, markers[group].device);
   }
+}
+
+// A call only hands its work to other threads, so the step is all of that work.
+void AddRuntimeCalls(const Capture& capture, const Groups& groups, MarkersByGroup& markers) {
+  const Plane* host = capture.FindPlane(PlaneKind::kHost);
+  if (host == nullptr || groups.all().empty()) return;
+  for (const auto& [group, extent] : GroupExtents(*host, groups)) markers[group].host = extent;
 }
 
 }  // namespace

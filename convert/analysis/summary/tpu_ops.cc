@@ -47,7 +47,7 @@ OpTable CoreOps(const Plane& plane) {
   for (const Line& line : plane.lines) {
     if (line.name != kTpuOpsLine && line.name != kStepsLine) continue;
     SelfTimes self_times([&](TypeIndex type, int64_t ps) { by_type[type].self_time_ps += ps; });
-    for (const Row row : line.rows()) {
+    for (const Row row : InDeviceOrder(events, line)) {
       const TimeSpan span = DeviceSpan(events, row);
       extent.Enclose(span);
       if (line.name == kStepsLine) continue;
@@ -83,6 +83,16 @@ TimeSpan DeviceSpan(const EventColumns& events, Row row) {
       std::clamp(stats.IntOr(kDeviceOffsetPs, 0), -kLongestTimePs, kLongestTimePs);
   return {start_ps,
           start_ps + std::clamp<int64_t>(stats.IntOr(kDeviceDurationPs, 0), 0, kLongestTimePs)};
+}
+
+std::vector<Row> InDeviceOrder(const EventColumns& events, const Line& line) {
+  std::vector<Row> rows(line.rows().begin(), line.rows().end());
+  const auto order = [&](Row row) {
+    const TimeSpan span = DeviceSpan(events, row);
+    return std::pair(span.start_ps, -span.end_ps);
+  };
+  if (!std::ranges::is_sorted(rows, {}, order)) std::ranges::stable_sort(rows, {}, order);
+  return rows;
 }
 
 std::string_view TpuCategory(const EventType& type) {

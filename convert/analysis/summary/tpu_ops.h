@@ -16,6 +16,9 @@ void AddDutyCycle(const Capture& capture, DeviceUse& use);
 // An event's span on the device's own clock, if the tracer gave that.
 TimeSpan DeviceSpan(const EventColumns& events, Row row);
 
+// A line's rows in the time order of that clock, which differs where the tracer clipped events.
+std::vector<Row> InDeviceOrder(const EventColumns& events, const Line& line);
+
 std::string_view TpuCategory(const EventType& type);
 bool IsHostTransfer(std::string_view category);
 

@@ -49,7 +49,8 @@ RunsByGroup CoreRuns(const Plane& core, const Groups& groups) {
   if (runs.empty() || ops == nullptr) return runs;
   Buffer<int64_t> self_ps(ops->end - ops->begin);
   SelfTimes self_times([&](Row row, int64_t ps) { self_ps[row - ops->begin] += ps; });
-  for (const Row row : ops->rows()) self_times.Add(DeviceSpan(core.events, row), row);
+  for (const Row row : InDeviceOrder(core.events, *ops))
+    self_times.Add(DeviceSpan(core.events, row), row);
   self_times.Finish();
 
   const std::vector<std::string_view> categories = core.MapTypes(TpuCategory);

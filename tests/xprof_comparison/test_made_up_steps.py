@@ -1,0 +1,144 @@
+"""Steps that no real capture here has, built so that the right answer is known."""
+
+import pytest
+
+from tests.support.comparison import Rule, compare
+from tests.support.program import convert, rows
+from tests.support.raw import PlaneBuilder, new_xspace, write_xspace
+from tests.xprof_comparison.step_defects import ROOFLINE
+from tests.xprof_comparison.step_views import VIEWS, both_answers
+
+STEP_US = 1000
+PEAKS = {"peak_teraflops_per_second": 100.0, "peak_hbm_bw_gigabytes_per_second": 1000.0}
+
+
+def add_core(space, ordinal, ops_of_step, step_count=4, sparse=False):
+    """`ops_of_step(step)` gives (category, microseconds) pairs, which run back to back."""
+    name = f"/device:TPU:{ordinal}" + " SparseCore 0" * sparse
+    details = bytes([2 << 3, ordinal, 4 << 3, ordinal])
+    core = PlaneBuilder(
+        space, name, ordinal, device_type_string="TPU v5", core_details=details, **PEAKS
+    )
+    steps_line, ops_line = (
+        ("Sparse Core Steps", "Sparse Core Ops") if sparse else ("Steps", "XLA Ops")
+    )
+    declared = set()
+    for step in range(step_count):
+        now_us = step * 2 * STEP_US
+        core.add(steps_line, str(step), now_us, STEP_US + 10 * step, group_id=step)
+        for category, duration_us in ops_of_step(step):
+            if category not in declared:
+                declared.add(category)
+                identity = {"program_id": 1, "symbol_id": len(declared), "hlo_category": category}
+                core.declare(f"%{category}", category, flops=1000, bytes_accessed=10, **identity)
+            core.add(ops_line, f"%{category}", now_us, duration_us, group_id=step)
+            now_us += duration_us
+
+
+def add_host(space, input_us=0, step_count=4):
+    host = PlaneBuilder(space, "/host:CPU")
+    for step in range(step_count):
+        name = "IteratorGetNext:IteratorGetNext" if input_us else "prepare:Identity"
+        host.add("main", name, step * 2 * STEP_US, input_us or 1, group_id=step)
+
+
+def compute_and_feeds(space):
+    add_host(space)
+    add_core(space, 0, lambda s: [("infeed", 100 + s), ("convolution", 600), ("outfeed", 60)])
+    add_core(space, 1, lambda s: [("infeed", 250), ("convolution", 500 + s), ("async-done", 30)])
+
+
+def inferred_infeed(space):
+    add_host(space, input_us=150)
+    add_core(space, 0, lambda _: [("convolution", 600)])
+    add_core(space, 1, lambda _: [("convolution", 700)])
+
+
+def sparse_cores(space):
+    add_host(space)
+    add_core(space, 0, lambda _: [("infeed", 13), ("convolution", 600)])
+    add_core(space, 0, lambda s: [("sort", 300 + s)], sparse=True)
+
+
+def transfers_and_gathers(space):
+    add_host(space)
+    add_core(space, 0, lambda _: [("infeed", 50), ("all-gather", 400), ("host send", 200)])
+
+
+TPU_RULES = [
+    Rule(
+        "D16: a placeholder for the roofline",
+        f"analysis/p/{ROOFLINE}",
+        lambda d: d.theirs == "0.0%",
+    ),
+    Rule("D16: a TPU's recommendations are blank", "tips/p", lambda d: d.theirs in ("", False)),
+]
+
+
+def transfer_rules():
+    """With 200 µs of host transfer and 400 µs of all-gather in each step."""
+    idle = "steps/rows/*/tcIdleTimeMs"
+    return [
+        Rule(
+            "D11: host transfer is also idle",
+            idle,
+            lambda d: d.ours == pytest.approx(d.theirs - 0.2),
+        ),
+        Rule(
+            "D11: host transfer is also idle",
+            "steps/p/tc_idle_ms_average",
+            lambda d: float(d.ours) == pytest.approx(float(d.theirs) - 0.2, abs=0.011),
+        ),
+        Rule(
+            "D16: all-gather is called compute",
+            "pod/*/podStatsPerCore/*/stepBreakdownUs/1|3",
+            lambda d: d.ours == (400 if d.path[-1] == "3" else 0),
+        ),
+        Rule(
+            "D16: all-gather is called compute",
+            "pod/*/podStatsPerCore/*/bottleneck",
+            lambda d: d.ours == "Device collective communication",
+        ),
+    ]
+
+
+@pytest.mark.parametrize("tool", VIEWS)
+@pytest.mark.parametrize(
+    "build", [compute_and_feeds, inferred_infeed, sparse_cores, transfers_and_gathers]
+)
+def test_tpu_steps(build, tool, tmp_path):
+    space = new_xspace()
+    build(space)
+    file = write_xspace(space, tmp_path / "tpu.xplane.pb")
+    rules = TPU_RULES + (transfer_rules() if build is transfers_and_gathers else [])
+    # Inferred infeed is a share cut to whole picoseconds, and so may differ by one.
+    compare(f"{tool} vs XProf", *both_answers(tool, [file]), rules, tolerance=1e-7)
+
+
+def test_two_tpu_hosts(tmp_path):
+    files = []
+    for host, infeed_us in ("a", 100), ("b", 300):
+        space = new_xspace()
+        space.hostnames.append(host)
+        add_host(space)
+        add_core(space, 0, lambda _, us=infeed_us: [("infeed", us), ("convolution", 600)])
+        files.append(write_xspace(space, tmp_path / f"{host}.xplane.pb"))
+    for tool in VIEWS:
+        compare(f"{tool} vs XProf", *both_answers(tool, files), TPU_RULES)
+    slowest_core, steps = convert("input_pipeline_analyzer", tmp_path)[:2]
+    assert rows(slowest_core)[1]["0"] == "b:0"
+    assert [row["tcInfeedTimeMs"] for row in rows(steps)] == [0.3] * 4
+
+
+def test_marks_on_the_host_make_tpu_steps_without_a_steps_line(tmp_path):
+    space = new_xspace()
+    host, core = PlaneBuilder(space, "/host:CPU"), PlaneBuilder(space, "/device:TPU:0")
+    core.declare("%dot", "dot", program_id=1, symbol_id=1, hlo_category="convolution")
+    for step in range(3):
+        start_us, run = step * STEP_US, {"run_id": step, "queue_id": 0}
+        host.add("main", "train", start_us, 900, _r=1, step_num=step)
+        host.add("main", "DoEnqueueProgram", start_us + 10, 5, device_ordinal=0, **run)
+        core.add("XLA Modules", "jit_step(1)", start_us + 100, 500, **run)
+        core.add("XLA Ops", "%dot", start_us + 100, 400)
+    steps = rows(convert("overview_page", write_xspace(space, tmp_path / "tpu.xplane.pb"))[1])
+    assert [(s["tcComputeTimeMs"], s["tcIdleTimeMs"]) for s in steps] == [(0.4, 0.1)] * 3
