@@ -1,10 +1,12 @@
 """Compares our answer with a reference value by value. Only a rule can excuse a difference."""
 
+import fnmatch
+import functools
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from tests.support.program import rows
 
@@ -41,16 +43,24 @@ class Rule:
     holds: Callable[[Difference], bool]
 
     def excuses(self, difference):
-        parts = self.field.split("/")
-        in_field = len(parts) <= len(difference.path) and all(
-            any(fnmatchcase(str(step), pattern) for pattern in part.split("|"))
-            for part, step in zip(parts, difference.path, strict=False)
-        )
-        return in_field and bool(self.holds(difference))
+        if len(self._parts) > len(difference.path):
+            return False
+        for part, step in zip(self._parts, difference.path, strict=False):
+            if part and not part.match(str(step)):
+                return False
+        return bool(self.holds(difference))
+
+    @functools.cached_property
+    def _parts(self):
+        """A pattern for each part of the field, or None for "*"."""
+        return [
+            None if part == "*" else re.compile("|".join(map(fnmatch.translate, part.split("|"))))
+            for part in self.field.split("/")
+        ]
 
 
 def same(ours, theirs, tolerance=1e-9):
-    if all(type(value) in (int, float) for value in (ours, theirs)):
+    if type(ours) in (int, float) and type(theirs) in (int, float):
         return math.isclose(ours, theirs, rel_tol=tolerance, abs_tol=1e-12)
     return type(ours) is type(theirs) and ours == theirs
 

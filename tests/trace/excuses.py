@@ -123,7 +123,8 @@ class Excuses:
         return events
 
     def raw_at(self, key):
-        return self.raw_by_start[*self.file_and_plane(key.process), key.start_ps]
+        file, plane = self.file_and_plane(key.process)
+        return self.raw_by_start[file, plane, key.start_ps]
 
     def moved_to_region(self, difference):
         _, key, *field = difference.path
@@ -137,8 +138,8 @@ class Excuses:
             events, name, value = self.ours["events"], REGION, difference.theirs
         else:
             return False
-        twins = [events.get(key._replace(name=name, occurrence=n), {}) for n in range(8)]
-        return value in [at(twin, field) for twin in twins]
+        twins = (events.get(key._replace(name=name, occurrence=n), {}) for n in range(8))
+        return any(at(twin, field) == value for twin in twins)
 
     @functools.cached_property
     def linked_further(self):
