@@ -21,6 +21,8 @@ class ExportTarget {
   virtual void WriteFile(const std::function<void(Sink&)>& write) = 0;
   // Takes the output for a folder and writes one file of it. `name` has no slash.
   virtual void WriteInFolder(std::string_view name, const std::function<void(Sink&)>& write) = 0;
+  // Leaves a file that was written in the folder readable by its owner alone.
+  virtual void MakeOwnerReadOnly(std::string_view /*name*/) {}
   // Whether the user named a folder: one that exists, or a path that ends in a slash.
   virtual bool IsFolder() const = 0;
   // One line for the user: what was skipped or guessed.

@@ -17,12 +17,15 @@ constexpr size_t kMostCaptures = 256;
 }  // namespace
 
 std::string FileIdentity(const CaptureFile& file) {
-  const std::string name = absl::StrCat(file.host, "\n", file.path, "\n");
-  if (file.content) return absl::StrCat(name, absl::Hex(file.content.get()));
-  struct stat status = {};
-  if (stat(file.path.c_str(), &status) != 0) throw SystemError(file.path);
-  return absl::StrCat(name, status.st_ino, " ", status.st_size, " ", status.st_ctim.tv_sec, ".",
-                      status.st_ctim.tv_nsec);
+  std::string identity = absl::StrCat(file.host, "\n", file.path, "\n");
+  if (file.content) return absl::StrCat(identity, absl::Hex(file.content.get()));
+  for (const std::string& path : file.InputPaths()) {
+    struct stat status = {};
+    if (stat(path.c_str(), &status) != 0) throw SystemError(path);
+    absl::StrAppend(&identity, status.st_ino, " ", status.st_size, " ", status.st_ctim.tv_sec, ".",
+                    status.st_ctim.tv_nsec, "\n");
+  }
+  return identity;
 }
 
 std::shared_ptr<const Capture> CaptureCache::Open(const CaptureFile& file) {

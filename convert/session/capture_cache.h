@@ -11,7 +11,8 @@
 
 namespace xplainer {
 
-// A text that changes whenever the file is replaced or written to. Throws if it is gone.
+// A text that changes whenever one of the capture's files is replaced or written to. Throws if one
+// is gone.
 std::string FileIdentity(const CaptureFile& file);
 
 // Keeps opened captures, so that one decoding serves many tools. Safe for many threads.

@@ -22,13 +22,15 @@ namespace fs = std::filesystem;
 // Tells files and folders apart whatever path leads to them.
 class VisitedFiles {
  public:
-  bool IsNew(const std::string& path) {
+  // A folder that holds several devices is new once for each.
+  bool IsNew(const std::string& path, int64_t device = 0) {
     struct stat status = {};
-    return stat(path.c_str(), &status) != 0 || ids_.emplace(status.st_dev, status.st_ino).second;
+    return stat(path.c_str(), &status) != 0 ||
+           ids_.emplace(status.st_dev, status.st_ino, device).second;
   }
 
  private:
-  std::set<std::pair<dev_t, ino_t>> ids_;
+  std::set<std::tuple<dev_t, ino_t, int64_t>> ids_;
 };
 
 bool IsFolder(const std::string& path) {
@@ -96,12 +98,35 @@ std::vector<fs::directory_entry> Subfolders(const std::string& folder) {
        entry.increment(error)) {
     std::error_code ignored;
     const bool hidden = entry->path().filename().native().starts_with('.');
-    if (!hidden && entry->is_directory(ignored) && access(entry->path().c_str(), R_OK) == 0) {
+    if (!hidden && entry->is_directory(ignored) && access(entry->path().c_str(), R_OK) == 0 &&
+        !BelongsToParent(entry->path())) {
       children.push_back(*entry);
     }
   }
   std::ranges::sort(children);
   return children;
+}
+
+void ApplyOptions(const ImportOptions& options, std::vector<CaptureFile>& files) {
+  if (!options.device && options.task_names_path.empty()) return;
+  std::set<int64_t> devices;
+  for (CaptureFile& file : files) {
+    file.options = options;
+    if (file.folder_format != nullptr) devices.insert(file.members.device);
+  }
+  if (devices.empty()) {
+    throw UsageError(absl::StrCat(options.device ? "--device" : "--task-names",
+                                  " is for job folders, and ", files[0].path, " is none"));
+  }
+  if (!options.device) return;
+  if (!devices.contains(*options.device)) {
+    throw NotFoundError(absl::StrCat(files[0].path, ": device mismatch: no file is device ",
+                                     *options.device, "'s; there are files of device ",
+                                     absl::StrJoin(devices, ", ")));
+  }
+  std::erase_if(files, [&](const CaptureFile& file) {
+    return file.folder_format != nullptr && file.members.device != options.device;
+  });
 }
 
 }  // namespace
@@ -127,14 +152,14 @@ std::vector<std::string> FoldersUnder(const std::string& root) {
   return folders;
 }
 
-FoundCaptures FindCaptures(std::span<const std::string> paths) {
+FoundCaptures FindCaptures(std::span<const std::string> paths, const ImportOptions& options) {
   FoundCaptures found;
   VisitedFiles visited;
   absl::flat_hash_set<std::string> hosts;
   for (const std::string& path : paths) {
     for (CaptureFile& file : IsFolder(path) ? CapturesInFolder(path, found.notes)
                                             : std::vector{CaptureFile::At(path)}) {
-      if (!visited.IsNew(file.path)) {
+      if (!visited.IsNew(file.path, file.members.device)) {
         found.notes.push_back(absl::StrCat(file.path, " was given twice and is read once"));
         continue;
       }
@@ -149,6 +174,7 @@ FoundCaptures FindCaptures(std::span<const std::string> paths) {
       found.files.push_back(std::move(file));
     }
   }
+  ApplyOptions(options, found.files);
   return found;
 }
 

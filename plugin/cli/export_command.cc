@@ -42,8 +42,13 @@ class PathTarget final : public ExportTarget {
 
   void WriteInFolder(std::string_view name, const std::function<void(Sink&)>& write) override {
     if (path_ == "-") throw UsageError("this export is several files; give a folder with -o");
-    // A name may come from a capture, and must not lead out of the folder.
-    WriteOutput(fs::path(path_) / absl::StrReplaceAll(name, {{"/", "_"}}), inputs_, write);
+    WriteOutput(InFolder(name), inputs_, write);
+  }
+
+  void MakeOwnerReadOnly(std::string_view name) override {
+    std::error_code error;
+    fs::permissions(InFolder(name), fs::perms::owner_read, error);
+    if (error) throw InputError(InFolder(name), error.message());
   }
 
   bool IsFolder() const override {
@@ -54,6 +59,11 @@ class PathTarget final : public ExportTarget {
   void Note(const std::string& message) override { SayOnce({&message, 1}); }
 
  private:
+  // A name may come from a capture, and must not lead out of the folder.
+  std::string InFolder(std::string_view name) const {
+    return fs::path(path_) / absl::StrReplaceAll(name, {{"/", "_"}});
+  }
+
   std::string path_;
   const Session& inputs_;
 };

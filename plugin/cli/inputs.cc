@@ -14,10 +14,14 @@ void Inputs::Declare(Arguments& arguments) {
 
 void Inputs::DeclareOptions(Arguments& arguments) {
   arguments.Repeated("--host", hosts, "Only this host; may be repeated");
+  arguments.Optional("--device", options.device, "Only this device of a MindSpore job");
+  arguments.Optional(
+      "--task-names", options.task_names_path,
+      "A JSON map from task key to op name, for a MindSpore job without framework files");
 }
 
 Session Inputs::Open(size_t cache_bytes) const {
-  FoundCaptures found = FindCaptures(paths);
+  FoundCaptures found = FindCaptures(paths, options);
   SayOnce(found.notes);
   const Session session(std::move(found.files), std::make_shared<CaptureCache>(cache_bytes));
   const bool all_hosts = hosts.empty() || std::ranges::count(hosts, "ALL_HOSTS") > 0;

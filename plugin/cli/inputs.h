@@ -12,6 +12,7 @@ namespace xplainer {
 struct Inputs {
   std::vector<std::string> paths;
   std::vector<std::string> hosts;
+  ImportOptions options;
 
   // PATH..., then the options.
   void Declare(Arguments& arguments);

@@ -24,9 +24,11 @@ void WriteOutput(const std::string& path, const Session& inputs,
                  absl::FunctionRef<void(Sink&)> write) {
   if (path.empty() || path == "-") return WriteStandardOutput(write);
   for (const CaptureFile& input : inputs.files()) {
-    std::error_code absent;
-    if (std::filesystem::equivalent(path, input.path, absent)) {
-      throw UsageError(path + ": the output would replace this input");
+    for (const std::string& input_path : input.InputPaths()) {
+      std::error_code absent;
+      if (std::filesystem::equivalent(path, input_path, absent)) {
+        throw UsageError(path + ": the output would replace this input");
+      }
     }
   }
   const Progress progress("writing " + std::filesystem::path(path).filename().string());

@@ -2,8 +2,11 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
+#include "xspace/import/folder/file_set.h"
 #include "xspace/model/capture.h"
 
 namespace xplainer {
@@ -11,7 +14,7 @@ namespace xplainer {
 // A kind of capture file.
 struct Format {
   std::string_view name;    // As a sentence would say it: "an XSpace".
-  std::string_view suffix;  // What recorders add to the host's name.
+  std::string_view suffix;  // What recorders add to the host's name; may be empty.
   int richness;             // In a folder, only the files of the highest count.
   // `head` is the first 32 KiB of the content, after inflating.
   bool (*matches)(std::string_view head);
@@ -19,7 +22,18 @@ struct Format {
   void (*read)(const std::shared_ptr<const ByteSource>& source, Capture& capture);
 };
 
-// The registry of importers. The first that matches is used.
+// A kind of capture that is spread over the files of a folder, one capture for each device.
+struct FolderFormat {
+  int richness;  // Ranks against the files that it does not claim.
+  // The devices of a folder, or the device of one of its files given alone.
+  std::vector<FileSet> (*find)(const std::string& path);
+  // Whether a folder holds part of its parent's captures, and so is no session of its own.
+  bool (*belongs_to_parent)(const std::string& folder);
+  void (*read)(const FileSet& set, const ImportOptions& options, Capture& capture);
+};
+
+// The registries of importers. The first that matches is used.
 std::span<const Format> Formats();
+std::span<const FolderFormat> FolderFormats();
 
 }  // namespace xplainer

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
@@ -35,8 +36,9 @@ const Format* FormatByContent(std::string_view head) {
 
 const Format* FormatByName(std::string_view name) {
   absl::ConsumeSuffix(&name, ".gz");
-  const auto found = std::ranges::find_if(
-      Formats(), [&](const Format& format) { return name.ends_with(format.suffix); });
+  const auto found = std::ranges::find_if(Formats(), [&](const Format& format) {
+    return !format.suffix.empty() && name.ends_with(format.suffix);
+  });
   return found != Formats().end() ? &*found : nullptr;
 }
 
@@ -79,9 +81,32 @@ std::string EventsPath(const std::string& path) {
                    "what the run can show");
 }
 
+// Of the first folder format that finds any.
+std::vector<CaptureFile> DevicesAt(const std::string& path) {
+  std::vector<CaptureFile> devices;
+  for (const FolderFormat& format : FolderFormats()) {
+    for (FileSet& set : format.find(path)) {
+      devices.push_back({.host = absl::StrCat("device_", set.device),
+                         .path = path,
+                         .folder_format = &format,
+                         .members = std::move(set)});
+    }
+    if (!devices.empty()) break;
+  }
+  return devices;
+}
+
 }  // namespace
 
+std::vector<std::string> CaptureFile::InputPaths() const {
+  if (folder_format == nullptr) return {path};
+  std::vector<std::string> paths = members.paths;
+  if (!options.task_names_path.empty()) paths.push_back(options.task_names_path);
+  return paths;
+}
+
 CaptureFile CaptureFile::At(std::string path) {
+  if (std::vector<CaptureFile> devices = DevicesAt(path); !devices.empty()) return devices[0];
   const std::string name = fs::path(path).filename();
   std::string_view host = name;
   absl::ConsumeSuffix(&host, ".gz");
@@ -94,13 +119,20 @@ CaptureFile CaptureFile::At(std::string path) {
 FolderContents ListCaptures(const std::string& folder) {
   std::error_code error;
   std::vector<std::pair<fs::path, const Format*>> files;
-  int best_richness = 0;
+  std::vector<CaptureFile> devices = DevicesAt(folder);
+  const int device_richness = devices.empty() ? 0 : devices[0].folder_format->richness;
+  std::set<fs::path> claimed;
+  for (const CaptureFile& device : devices) {
+    claimed.insert(device.members.paths.begin(), device.members.paths.end());
+  }
+  int best_richness = device_richness;
   for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
     std::error_code ignored;
     const bool hidden = entry->path().filename().native().starts_with('.');
     const bool is_broken_link = !entry->exists(ignored);
     if (hidden || !(entry->is_regular_file(ignored) || is_broken_link)) continue;
+    if (claimed.contains(entry->path())) continue;
     const Format* format = FormatInFolder(entry->path());
     if (format != nullptr) best_richness = std::max(best_richness, format->richness);
     files.emplace_back(entry->path(), format);
@@ -122,18 +154,31 @@ FolderContents ListCaptures(const std::string& folder) {
     return a.host == b.host && StoredStem(a.path).has_value();
   });
   contents.captures.erase(repeats.begin(), repeats.end());
+  if (device_richness == best_richness) {
+    contents.captures.insert(contents.captures.begin(), devices.begin(), devices.end());
+  }
   return contents;
 }
 
+bool BelongsToParent(const std::string& folder) {
+  return std::ranges::any_of(FolderFormats(), [&](const FolderFormat& format) {
+    return format.belongs_to_parent(folder);
+  });
+}
+
 std::unique_ptr<Capture> ImportCapture(const CaptureFile& file) {
+  auto capture = std::make_unique<Capture>();
+  capture->host = file.host;
+  capture->path = file.path;
+  if (file.folder_format != nullptr && !file.content) {
+    file.folder_format->read(file.members, file.options, *capture);
+    return capture;
+  }
   const std::shared_ptr<const ByteSource> source =
       file.content ? file.content : OpenFile(EventsPath(file.path));
   const std::string head = ReadHead(*source);
   const Format* format = FormatByContent(head);
   if (format == nullptr) throw InputError(file.path, WhyUnrecognised(head));
-  auto capture = std::make_unique<Capture>();
-  capture->host = file.host;
-  capture->path = file.path;
   format->read(source, *capture);
   return capture;
 }

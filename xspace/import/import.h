@@ -6,9 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "xspace/import/folder/file_set.h"
 #include "xspace/model/capture.h"
 
 namespace xplainer {
+
+struct FolderFormat;
 
 // One host's capture, not yet opened.
 struct CaptureFile {
@@ -16,6 +19,13 @@ struct CaptureFile {
   std::string path;
   // The content, if it is not to be read from `path`.
   std::shared_ptr<const ByteSource> content;
+  // Set if it is one device's share of the folder at `path`, or a file of such a share.
+  const FolderFormat* folder_format = nullptr;
+  FileSet members;
+  ImportOptions options;
+
+  // Every file that importing it reads.
+  std::vector<std::string> InputPaths() const;
 
   // Names the host after the file.
   static CaptureFile At(std::string path);
@@ -29,6 +39,9 @@ struct FolderContents {
 // The captures directly in a folder. Where a recorder wrote several formats, such as a Chrome trace
 // beside an XSpace, only the richest counts.
 FolderContents ListCaptures(const std::string& folder);
+
+// Whether ListCaptures of the folder above covers this folder's files.
+bool BelongsToParent(const std::string& folder);
 
 // Throws if the file is missing, empty, foreign or visibly damaged.
 std::unique_ptr<Capture> ImportCapture(const CaptureFile& file);

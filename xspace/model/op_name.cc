@@ -113,6 +113,7 @@ bool ShowsTraining(std::string_view op_name, std::string_view op_type) {
     const std::vector<std::string_view> components = absl::StrSplit(path, '/');
     return std::ranges::any_of(components, matches);
   };
+  if (op_name.starts_with("Gradients/Default/")) return true;  // MindSpore.
   if (IsTensorFlowType(op_type) && IsTensorFlowName(op_name)) {
     const size_t slash = op_name.rfind('/');
     return slash != std::string_view::npos && absl::StrContains(op_name, "gradient") &&

@@ -10,6 +10,7 @@
 #include "convert/analysis/summary/join_equal.h"
 #include "convert/analysis/summary/kernels.h"
 #include "convert/analysis/summary/op_table.h"
+#include "convert/analysis/summary/stated_figures.h"
 #include "convert/analysis/summary/step_parts.h"
 #include "convert/analysis/summary/step_spans.h"
 #include "convert/analysis/summary/tpu_ops.h"
@@ -22,6 +23,7 @@ namespace {
 
 StepTable SummarizeSteps(const Capture& capture) {
   if (capture.Has(PlaneKind::kTensorCore)) return SummarizeTpuSteps(capture);
+  if (std::optional<StepTable> stated = StatedSteps(capture)) return *std::move(stated);
   StepTable table = FindSteps(capture);
   SplitSteps(capture, table);
   return table;
@@ -29,6 +31,7 @@ StepTable SummarizeSteps(const Capture& capture) {
 
 std::optional<OpTable> SummarizeDeviceOps(const Capture& capture) {
   if (capture.Has(PlaneKind::kTensorCore)) return SummarizeTpuOps(capture);
+  if (std::optional<OpTable> stated = StatedOps(capture)) return stated;
   if (capture.Has(PlaneKind::kGpu)) return SummarizeGpuOps(capture);
   return std::nullopt;
 }

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "convert/emit/mindspore/python_text.h"
+#include "xspace/import/mindspore/step_trace.h"
+
+namespace xplainer::mindspore {
+
+// The collectives that have columns in the step table: those of the first step.
+class CollectiveColumns {
+ public:
+  CollectiveColumns(std::span<const Step> steps, Dialect dialect);
+
+  const std::vector<std::string>& names() const { return names_; }
+  // One for each name; null where the step has none.
+  std::vector<const Collective*> Of(const Step& step) const;
+
+ private:
+  Dialect dialect_;
+  std::vector<std::string> names_;
+};
+
+// `steps` is not empty.
+void WriteStepTable(std::span<const Step> steps, Dialect dialect, TextOutput& out);
+
+}  // namespace xplainer::mindspore

@@ -1,0 +1,25 @@
+#pragma once
+
+// The results that restate one raw file each.
+
+#include <string>
+#include <vector>
+
+#include "convert/emit/mindspore/python_text.h"
+#include "xspace/import/mindspore/job.h"
+
+namespace xplainer::mindspore {
+
+void WritePipelineTable(const Pipeline& pipeline, TextOutput& out);
+void WriteFrameworkTable(const Framework& framework, TextOutput& out);
+void WritePointInfo(const Framework& framework, TextOutput& out);
+void WriteHwtsText(Slices log, TextOutput& out);
+void WriteAicpuText(const AicpuLog& log, TextOutput& out);
+void WriteAicpuTable(const AicpuLog& log, TextOutput& out);
+
+// The members of an op's `op_info`, without braces.
+std::string TensorMembers(const Op& op);
+std::string Banner(std::string_view title);
+double TotalMs(const AicpuLog& log);
+
+}  // namespace xplainer::mindspore

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace xplainer {
+
+// What the user says about the inputs, beyond their paths.
+struct ImportOptions {
+  std::optional<int64_t> device;  // Of a folder that holds several, only this one.
+  std::string task_names_path;    // A JSON map that names a device's tasks; may be empty.
+};
+
+// The files of one device, where a recorder spreads a capture over a folder. An importer reads no
+// others, so the capture changes only when they do.
+struct FileSet {
+  int64_t device = 0;
+  std::vector<std::string> paths;
+};
+
+}  // namespace xplainer

@@ -1,0 +1,87 @@
+#pragma once
+
+// The shapes that MindSpore's files come in: fixed records, lines, CSV and JSON.
+
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "rapidjson/fwd.h"
+#include "xspace/import/mindspore/job_files.h"
+
+namespace xplainer::mindspore {
+
+// What was skipped or guessed, one line each.
+using Notes = std::vector<std::string>;
+// The slices of a stream, in order. Not empty.
+using Slices = std::span<const JobFile>;
+
+// One tick of an Ascend device is 10 ns.
+constexpr int64_t kTickPs = 10'000;
+constexpr double kTicksPerUs = 100;
+constexpr double kTicksPerMs = 1e5;
+// Larger ticks are damage. Below it, differences cannot overflow.
+constexpr uint64_t kLargestTick = uint64_t{1} << 62;
+
+template <typename T>
+T LittleEndian(std::string_view record, size_t offset) {
+  T value = 0;
+  std::memcpy(&value, record.data() + offset, sizeof value);
+  return value;
+}
+
+// Streams records that may straddle slices. A partial one at the end is dropped with a note.
+void ForEachRecord(Slices slices, size_t record_bytes, Notes& notes,
+                   absl::FunctionRef<void(std::string_view)> visit);
+
+// The content, inflated if it is gzipped, without a byte-order mark.
+std::string ReadText(const std::string& path);
+
+// Thrown by a visitor of lines or rows. The reader adds the file and the line.
+struct BadLine {
+  std::string cause;
+};
+
+// Visits each line that is not blank, without the space around it. A bad last line that was cut
+// short is dropped with a note.
+void ForEachLine(Slices slices, Notes& notes, absl::FunctionRef<void(std::string_view)> visit);
+
+std::vector<std::string_view> Words(std::string_view line);
+// These throw BadLine.
+int64_t WholeNumber(std::string_view text);
+int64_t Tick(std::string_view text);
+double RealNumber(std::string_view text);
+
+// A row of a CSV file with a header.
+class CsvRow {
+ public:
+  CsvRow(std::span<const std::string> header, std::span<const std::string> cells)
+      : header_(header), cells_(cells) {}
+
+  std::span<const std::string> header() const { return header_; }
+  bool Has(std::string_view column) const;
+  // Throws BadLine if there is no such column.
+  const std::string& operator[](std::string_view column) const;
+  const std::string& operator[](size_t index) const { return cells_[index]; }
+
+ private:
+  std::span<const std::string> header_;
+  std::span<const std::string> cells_;
+};
+
+void ForEachCsvRow(const std::string& path, absl::FunctionRef<void(const CsvRow&)> visit);
+
+// Throws an error that names `path` if the text is empty or malformed.
+rapidjson::Document ParseJson(std::string_view text, const std::string& path);
+void CheckJson(std::string_view text, const std::string& path);
+// Null if `object` is no object, lacks the member or holds null there.
+const rapidjson::Value* Member(const rapidjson::Value& object, const char* name);
+// Empty unless the value is a string.
+std::string JsonText(const rapidjson::Value* value);
+
+}  // namespace xplainer::mindspore

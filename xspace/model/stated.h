@@ -1,0 +1,23 @@
+#pragma once
+
+// How an importer passes on what its recorder measured itself, so that the summaries take those
+// figures and do not work them out from kernels.
+
+#include <cstdint>
+#include <string_view>
+
+#include "xspace/model/plane.h"
+
+namespace xplainer {
+
+// Stats of every event on an accelerator's "Steps" line. The event is then the whole step, and what
+// these leave of it counts as other time.
+constexpr std::string_view kStatedInputWait = "input_wait_ps";
+constexpr std::string_view kStatedCompute = "compute_ps";
+constexpr std::string_view kStatedCollectives = "exposed_collectives_ps";
+
+// An accelerator's line of the framework's ops, each with `tf_op`. Its ops are timed by this line.
+// Ids above it, up to kLastDerivedLineId, are free for lines that summaries should pass over.
+constexpr int64_t kStatedOpsLineId = kFirstDerivedLineId + 200;
+
+}  // namespace xplainer
