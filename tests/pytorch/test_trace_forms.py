@@ -82,6 +82,10 @@ def test_attention_flops_go_to_the_kernel(tmp_path):
     }
 
 
+def renumbered(trace, spelling):
+    return json.dumps(json.loads(json.dumps(trace), parse_int=spelling)).encode()
+
+
 SAVED_FORMS = {
     "crlf": lambda trace: json.dumps(trace, indent=2).replace("\n", "\r\n").encode(),
     "bom": lambda trace: json.dumps(trace).encode("utf-8-sig"),
@@ -94,9 +98,8 @@ SAVED_FORMS = {
     "array": lambda trace: json.dumps(trace["traceEvents"]).encode(),
     "open_array": lambda trace: json.dumps(trace["traceEvents"])[:-1].encode() + b",\n",
     "reversed": lambda trace: json.dumps(trace["traceEvents"][::-1]).encode(),
-    "quoted_times": lambda trace: json.dumps(
-        [event | {"ts": f"{event['ts']}.000"} for event in trace["traceEvents"]]
-    ).encode(),
+    "quoted_numbers": lambda trace: renumbered(trace, str),
+    "real_numbers": lambda trace: renumbered(trace, float),
 }
 
 

@@ -62,7 +62,8 @@ def training_step(start, number, era):
             "external id" if old else "External id": events[-1]["args"]["External id"],
             "correlation": 5000 + base + len(events),
         }
-        events.append(span(runtime, call, start + ts, 5, tid=tid, args=ids))
+        on_launch, args = (args, {}) if era == "rocm" and cat == kernel else ({}, args)
+        events.append(span(runtime, call, start + ts, 5, tid=tid, args=ids | on_launch))
         stream = "stream 7" if old else 7
         args = {**ids, "device": 0, "stream": 7, **args}
         events.append(span(cat, name, start + work_ts, dur, pid=0, tid=stream, args=args))

@@ -29,6 +29,7 @@ class WorkResolver {
       : trace_(trace), attribution_(attribution), facts_(attribution.facts) {}
 
   void Run() {
+    calls_.reserve(std::ranges::count(attribution_.roles, Role::kRuntimeCall));
     ForEach([](Role role) { return role == Role::kRuntimeCall; },
             [&](EventIndex call) {
               const std::optional<int64_t> id = trace_.events[call].args().Int(kArgCorrelation);
@@ -38,7 +39,7 @@ class WorkResolver {
     // A thread that only polls the device, such as NCCL's watchdog, does no work for the step.
     ForEach([](Role role) { return role == Role::kRuntimeCall; },
             [&](EventIndex call) {
-              if (!attribution_.launched_work.contains(call)) facts_[call].cause = kNoEvent;
+              if (facts_[call].partner == kNoEvent) facts_[call].cause = kNoEvent;
             });
     if (unlaunched_ == 0) return;
     trace_.notes.push_back(absl::StrCat(
@@ -59,7 +60,8 @@ class WorkResolver {
     const std::optional<int64_t> correlation = trace_.events[work].args().Int(kArgCorrelation);
     const EventIndex call = Find(calls_, correlation);
     if (call != kNoEvent) {
-      attribution_.launched_work.try_emplace(call, work);
+      facts.partner = call;
+      facts_[call].partner = std::min(facts_[call].partner, work);
       facts.cause = kNoEvent;
     } else if (correlation) {
       ++unlaunched_;

@@ -23,6 +23,8 @@ struct EventFacts {
   EventIndex op = kNoEvent;
   // The outermost op with a FLOP formula among it and the ops around it.
   EventIndex costed_op = kNoEvent;
+  // The launch of device work, or the first work of a launch.
+  EventIndex partner = kNoEvent;
   // The event on another thread that caused it.
   EventIndex cause = kNoEvent;
   bool compiled = false;  // It runs within torch.compile.
@@ -34,8 +36,6 @@ struct EventFacts {
 struct Attribution {
   std::vector<Role> roles;
   Buffer<EventFacts> facts;
-  // The first device work of each runtime call that has any.
-  absl::flat_hash_map<EventIndex, EventIndex> launched_work;
   // Each FLOP is on one event: on kernels if the op has any, and otherwise on the op.
   absl::flat_hash_map<EventIndex, int64_t> flops;
 };

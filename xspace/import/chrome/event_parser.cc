@@ -103,14 +103,21 @@ class EventHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Even
   }
 
   bool String(const char* text, rapidjson::SizeType size, bool /*copy*/) {
+    // A program that rewrote the trace may have quoted its numbers.
+    if (in_args_ && HoldsNumbers(arg_key_) && ParseNumber<double>({text, size})) {
+      return RawNumber(text, size, true);
+    }
     if (in_nested_arg()) return nested_.String(text, size);
     in_args_ ? AddTextArg({text, size}) : SetField({text, size});
     return true;
   }
 
   bool RawNumber(const char* text, rapidjson::SizeType size, bool /*copy*/) {
-    if (in_nested_arg()) return nested_.RawValue(text, size, rapidjson::kNumberType);
-    in_args_ ? AddNumberArg({text, size}) : SetField({text, size});
+    // Or it may have turned 7 into 7.0.
+    std::string_view number(text, size);
+    if (!in_args_ || HoldsNumbers(arg_key_)) absl::ConsumeSuffix(&number, ".0");
+    if (in_nested_arg()) return nested_.RawValue(text, number.size(), rapidjson::kNumberType);
+    in_args_ ? AddNumberArg(number) : SetField(number);
     return true;
   }
 
@@ -243,15 +250,15 @@ class EventHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Even
     event_.duration_ps = usable ? time->ns * 1000 + time->fraction_ps : -1;
   }
 
-  void AddTextArg(std::string_view text) { AppendArg(args_, {arg_key_, texts_.Intern(text)}); }
+  void AddTextArg(std::string_view text) { Args::Append(args_, {arg_key_, texts_.Intern(text)}); }
 
   void AddNumberArg(std::string_view text) {
     if (const auto integer = ParseNumber<int64_t>(text)) {
-      return AppendArg(args_, {arg_key_, *integer});
+      return Args::Append(args_, {arg_key_, *integer});
     }
     const bool is_long_integer = text.find_first_of(".eE") == std::string_view::npos;
     const std::optional<double> real = is_long_integer ? std::nullopt : ParseNumber<double>(text);
-    real ? AppendArg(args_, {arg_key_, *real}) : AddTextArg(text);
+    real ? Args::Append(args_, {arg_key_, *real}) : AddTextArg(text);
   }
 
   TextCache& texts_;

@@ -2,6 +2,7 @@
 
 // The `args` of a Chrome-trace event, packed into a few bytes each.
 
+#include <bit>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -17,6 +18,11 @@ namespace xplainer::chrome {
 enum ArgKey : uint8_t {
   kArgName = 1,
   kArgLabels,
+  kArgInputTypes,
+  kArgConcreteInputs,
+  kArgElementType,
+  kArgTaskType,
+  // Numbers, or lists of them.
   kArgCorrelation,
   kArgExternalId,
   kArgExternalId2021,
@@ -24,8 +30,6 @@ enum ArgKey : uint8_t {
   kArgForwardThread,
   kArgInputDims,
   kArgInputDims2021,
-  kArgInputTypes,
-  kArgConcreteInputs,
   kArgDevice,
   kArgStream,
   kArgRegisters,
@@ -36,15 +40,17 @@ enum ArgKey : uint8_t {
   kArgCopiedBytes,
   kArgElementsIn,
   kArgElementsOut,
-  kArgElementType,
   kArgAllocatedBytes,
   kArgAddress,
   kArgDeviceId,
   kArgDeviceType,
   kArgTotalAllocated,
   kArgTotalReserved,
-  kArgTaskType,
 };
+
+constexpr bool HoldsNumbers(TextId key) {
+  return key >= kArgCorrelation && key <= kArgTotalReserved;
+}
 
 // `texts` is new.
 void InternArgKeys(TextTable& texts);
@@ -56,16 +62,19 @@ struct Arg {
   Value value;
 };
 
-void AppendArg(std::string& packed, const Arg& arg);
-
-// Views what AppendArg wrote.
+// Views what Append wrote.
 class Args {
  public:
   explicit Args(std::string_view packed) : packed_(packed) {}
 
+  static void Append(std::string& packed, const Arg& arg);
+
   template <typename Visit>
   void ForEach(Visit visit) const {
-    for (wire::Reader reader(packed_); !reader.done();) visit(Next(reader));
+    for (wire::Reader reader(packed_); !reader.done();) {
+      const uint64_t head = reader.Varint();
+      visit(Unpack(head, reader.Varint()));
+    }
   }
 
   std::optional<int64_t> Int(ArgKey key) const;
@@ -74,7 +83,18 @@ class Args {
   TextId Text(ArgKey key) const;
 
  private:
-  static Arg Next(wire::Reader& reader);
+  // An argument is two varints: its key with its kind in the low bits, then its value.
+  enum Kind : uint8_t { kInt, kDouble, kText };
+  static constexpr int kKindBits = 2;
+
+  static Arg Unpack(uint64_t head, uint64_t word) {
+    const auto key = static_cast<TextId>(head >> kKindBits);
+    const uint64_t kind = head & ((1 << kKindBits) - 1);
+    if (kind == kInt) return {key, static_cast<int64_t>(word)};
+    if (kind == kText) return {key, static_cast<TextId>(word)};
+    return {key, std::bit_cast<double>(word)};
+  }
+
   std::optional<Arg::Value> Find(ArgKey key) const;
 
   std::string_view packed_;

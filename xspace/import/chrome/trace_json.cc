@@ -1,6 +1,7 @@
 #include "xspace/import/chrome/trace_json.h"
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 
 #include "absl/strings/str_cat.h"
@@ -30,7 +31,9 @@ const rapidjson::Value& Member(const rapidjson::Value& object, const char* key) 
 }
 
 std::optional<int64_t> IntOf(const rapidjson::Value& value) {
-  return value.IsInt64() ? std::optional(value.GetInt64()) : std::nullopt;
+  if (value.IsInt64()) return value.GetInt64();
+  const bool fits = value.IsDouble() && std::abs(value.GetDouble()) < 0x1p63;
+  return fits ? std::optional(static_cast<int64_t>(value.GetDouble())) : std::nullopt;
 }
 
 std::string TextOf(const rapidjson::Value& value) {
@@ -181,6 +184,7 @@ class TraceJsonReader {
     Expect('{', "A trace is an object or an array.");
     bool has_events = false;
     do {
+      if (HasMore() && text_[position_] != '"') Fail("Missing a name in quotes.");
       const std::string key = TextOf(ReadValue());
       Expect(':', "Missing a colon after a name.");
       if (key == "traceEvents") {

@@ -58,9 +58,10 @@ PlaneWriter::LineHandle TracePlane::AddLine(std::optional<int64_t> wanted_id) {
 }
 
 PlaneWriter::TextHandle TracePlane::Handle(TextId text) {
-  const auto [entry, added] = text_handles_.try_emplace(text);
-  if (added) entry->second = writer_.TextNamed(texts_[text]);
-  return entry->second;
+  if (const PlaneWriter::TextHandle* known = text_handles_.Find(text)) return *known;
+  const PlaneWriter::TextHandle handle = writer_.TextNamed(texts_[text]);
+  text_handles_.Set(text, handle);
+  return handle;
 }
 
 void TracePlane::AddEvent(PlaneWriter::LineHandle line, TextId name, TextId display_name,

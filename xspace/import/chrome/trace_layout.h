@@ -15,6 +15,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "xspace/import/chrome/roles.h"
 #include "xspace/import/xspace/xspace_writer.h"
+#include "xspace/model/id_map.h"
 
 namespace xplainer::chrome {
 
@@ -35,7 +36,7 @@ class TracePlane {
 
   PlaneWriter& writer_;
   const TextTable& texts_;
-  absl::flat_hash_map<TextId, PlaneWriter::TextHandle> text_handles_;
+  IdMap<PlaneWriter::TextHandle> text_handles_;
   absl::flat_hash_map<std::pair<TextId, TextId>, PlaneWriter::TypeHandle> types_;
   absl::flat_hash_set<int64_t> line_ids_;
   int64_t spare_line_id_ = 1;

@@ -217,10 +217,10 @@ class EventWriter {
   }
 
   void DescribeLaunch(EventIndex index, const TraceEvent& event) {
-    const auto work = attribution_.launched_work.find(index);
-    if (work == attribution_.launched_work.end()) return;
+    const EventIndex work = attribution_.facts[index].partner;
+    if (work == kNoEvent) return;
     AddIfKnown(words_.correlation, event.args().Int(kArgCorrelation));
-    Add(words_.device, layout_.GpuPosition(trace_.events[work->second]));
+    Add(words_.device, layout_.GpuPosition(trace_.events[work]));
   }
 
   void DescribeWork(EventIndex index, const TraceEvent& event, Role role) {
@@ -237,7 +237,10 @@ class EventWriter {
   }
 
   void DescribeKernel(const TraceEvent& event, const EventFacts& facts) {
-    Add(words_.kernel_details, LaunchShape(event.args()));
+    // Older traces of ROCm have the launch shape on the launch.
+    const bool on_launch = facts.partner != kNoEvent && event.args().Text(kArgGrid) == 0;
+    const TraceEvent& shaped = on_launch ? trace_.events[facts.partner] : event;
+    Add(words_.kernel_details, LaunchShape(shaped.args()));
     AddIfKnown(words_.shape, InputShapes(facts));
     if (facts.op_path == 0) AddIfKnown(words_.op, mindspore_ops_[event.name]);
     // Collectives are known by their names, and Ascend's have had this prefix only since 2024.
