@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "xspace/base/error.h"
@@ -54,6 +55,14 @@ const Format* FormatInFolder(const std::string& path) {
   }
 }
 
+// A binary file that was decoded and saved as UTF-8 has U+FFFD where its other bytes were, and
+// keeps its control characters.
+bool WasRewrittenAsText(std::string_view head) {
+  const std::string_view whole_characters = head.substr(0, head.find_last_of("\n\x08\x12"));
+  return absl::StrContains(whole_characters, "\uFFFD") && absl::StrContains(head, '\x08') &&
+         ValidUtf8(whole_characters) == whole_characters;
+}
+
 std::string WhyUnrecognised(std::string_view head) {
   if (head.empty()) {
     return "the file is empty (recorders leave an empty file when a capture outgrows 2 GB; record "
@@ -61,10 +70,6 @@ std::string WhyUnrecognised(std::string_view head) {
   }
   if (head.starts_with("version https://git-lfs")) {
     return "a Git LFS pointer, not the capture itself; fetch it with `git lfs pull`";
-  }
-  if (head.substr(0, 8).find("\uFFFD") != std::string_view::npos) {
-    return "damaged: it was rewritten as text, which replaced bytes by U+FFFD; copy the original "
-           "again in binary mode";
   }
   std::string cause = "not a profile capture; expected";
   for (const Format& format : Formats()) {
@@ -178,8 +183,15 @@ std::unique_ptr<Capture> ImportCapture(const CaptureFile& file) {
       file.content ? file.content : OpenFile(EventsPath(file.path));
   const std::string head = ReadHead(*source);
   const Format* format = FormatByContent(head);
-  if (format == nullptr) throw InputError(file.path, WhyUnrecognised(head));
-  format->read(source, *capture);
+  try {
+    if (format == nullptr) throw InputError(file.path, WhyUnrecognised(head));
+    format->read(source, *capture);
+  } catch (const Error&) {
+    if (!WasRewrittenAsText(head)) throw;
+    throw InputError(file.path,
+                     "damaged: it was rewritten as text, which replaced bytes by U+FFFD; copy the "
+                     "original again in binary mode");
+  }
   return capture;
 }
 
