@@ -3,9 +3,10 @@ import subprocess
 import sys
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from tests.support import comparison, program
-from tests.support.browser import chromium
+from tests.support.browser import launch
 
 os.environ["XPLAINER_PROGRAM"] = str(program.PROGRAM)
 
@@ -34,6 +35,12 @@ def site(wheel, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def browser():
-    with chromium() as browser:
+def playwright():
+    with sync_playwright() as playwright:
+        yield playwright
+
+
+@pytest.fixture(scope="session")
+def browser(playwright):
+    with launch(playwright) as browser:
         yield browser

@@ -118,10 +118,9 @@ HttpReply DataRoutes::ModuleList(const HttpRequest& request) {
   Params::Map values = request.params.values();
   values["type"] = "module_list";
   values.erase("host");
-  HttpReply reply =
+  const HttpReply reply =
       answers_.Reply(ToolQuestion(ToolNamed("graph_viewer"), Params(std::move(values)), false));
-  reply.content_type = kTextType;
-  return reply;
+  return reply.body.bytes.empty() && !reply.stream ? HttpReply::Text("NO_MODULE") : reply;
 }
 
 HttpReply DataRoutes::Data(const HttpRequest& request) {

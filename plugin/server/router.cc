@@ -43,7 +43,7 @@ constexpr Route kRoutes[] = {
     {"generate_cache", "POST", Call<&DataRoutes::GenerateCache>},
     {"version", "GET",
      [](DataRoutes&, const HttpRequest&) {
-       return HttpReply::Text(absl::StrCat("xplainer ", kVersion));
+       return HttpReply::Text(absl::StrCat(kVersion, " (xplainer)"));
      }},
     {"config", "GET",
      [](DataRoutes&, const HttpRequest&) {

@@ -1,35 +1,23 @@
 """Chromium, kept from asking anything but the server under test."""
 
-import contextlib
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-_FLAGS = [
-    # XProf's new trace viewer needs WebGPU, which these give without a GPU.
-    "--enable-unsafe-webgpu",
-    "--use-webgpu-adapter=swiftshader",
-    "--enable-unsafe-swiftshader",
-    "--use-angle=swiftshader",
-    "--enable-features=Vulkan",
-    "--use-vulkan=swiftshader",
-    "--disable-accelerated-2d-canvas",
-]
+from playwright.sync_api import expect
+
+# Generous, for busy machines: only a failing test waits this long.
+PATIENCE_MS = 60_000
+expect.set_options(timeout=PATIENCE_MS)
 
 
-@contextlib.contextmanager
-def chromium():
+def launch(playwright, flags=("--disable-gpu",)):
     """The Chromium on PATH, or else Playwright's own."""
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        path = shutil.which("chromium")
-        if path is None and not Path(playwright.chromium.executable_path).exists():
-            subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
-        yield playwright.chromium.launch(
-            executable_path=path or playwright.chromium.executable_path, args=_FLAGS
-        )
+    path = shutil.which("chromium") or playwright.chromium.executable_path
+    if not Path(path).exists():
+        subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
+    return playwright.chromium.launch(executable_path=path, args=flags)
 
 
 class Tab:
@@ -37,7 +25,7 @@ class Tab:
 
     def __init__(self, browser, home, **options):
         self.context = browser.new_context(viewport={"width": 1400, "height": 900}, **options)
-        self.context.set_default_timeout(60_000)
+        self.context.set_default_timeout(PATIENCE_MS)
         self.page = self.context.new_page()
         self.exceptions, self.console_errors, self.outside, self.replies = [], [], [], []
         self.context.route(lambda url: not url.startswith(home), self._refuse)

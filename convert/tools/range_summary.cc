@@ -1,0 +1,87 @@
+#include <algorithm>
+#include <cmath>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "convert/analysis/trace/trace_index.h"
+#include "convert/tools/registry/registry.h"
+#include "xspace/base/error.h"
+#include "xspace/base/parallel.h"
+
+namespace xplainer {
+namespace {
+
+// The events of one name on one row of the timeline.
+struct NameTotal {
+  std::string name;
+  std::string process;
+  std::string row;
+  int64_t count = 0;
+  int64_t time_ps = 0;
+};
+
+int64_t TimePs(const Params& params, std::string_view key, int64_t otherwise_ps) {
+  const std::optional<double> ms = params.Double(key);
+  constexpr auto kLongest = static_cast<double>(kLongestTimePs);
+  return ms ? std::llround(std::clamp(*ms * 1e9, -kLongest, 2 * kLongest)) : otherwise_ps;
+}
+
+std::vector<NameTotal> TrackTotals(const TraceIndex& index, const Track& track, TimeSpan range) {
+  if (track.counters) return {};
+  const std::string process = absl::StrCat(index.timeline().capture().host, " ", track.plane->name);
+  std::vector<NameTotal> totals;
+  absl::flat_hash_map<std::string_view, size_t> by_name;
+  absl::flat_hash_map<uint32_t, size_t> by_label;
+  index.ForEachIn(track, range, [&](uint32_t event) {
+    const Label& label = track.label(event);
+    const TimeSpan span = {track.start_ps[event], track.start_ps[event] + track.duration_ps[event]};
+    if (label.hidden || span.start_ps >= range.end_ps || span.end_ps < range.start_ps) return;
+    const auto [position, is_new_label] = by_label.try_emplace(track.label_index[event]);
+    if (is_new_label) position->second = by_name.emplace(label.name, totals.size()).first->second;
+    if (position->second == totals.size()) {
+      totals.push_back({std::string(label.name), process, std::string(track.name)});
+    }
+    NameTotal& total = totals[position->second];
+    ++total.count;
+    AddSaturating(total.time_ps, span.OverlapPs(range));
+  });
+  return totals;
+}
+
+Answer Run(const Request& request) {
+  const TimeSpan range = {TimePs(request.params, "start_time_ms", -kLongestTimePs),
+                          TimePs(request.params, "end_time_ms", 2 * kLongestTimePs)};
+  if (range.is_none()) throw UsageError("parameter end_time_ms lies before start_time_ms");
+  std::vector<NameTotal> totals;
+  for (size_t host = 0; host < request.session.host_count(); ++host) {
+    const std::shared_ptr<const Capture> capture = request.session.Open(host);
+    const TraceIndex& index = capture->Cached<TraceIndex>();
+    std::vector<std::vector<NameTotal>> by_track(index.tracks().size());
+    ParallelFor(by_track.size(),
+                [&](size_t i) { by_track[i] = TrackTotals(index, *index.tracks()[i], range); });
+    for (std::vector<NameTotal>& some : by_track) {
+      std::ranges::move(some, std::back_inserter(totals));
+    }
+  }
+  std::ranges::stable_sort(totals, std::greater(), &NameTotal::time_ps);
+  const Columns<NameTotal> columns = {
+      {"name", "Event", &NameTotal::name},
+      {"time_us", "Time in range (μs)",
+       [](const NameTotal& total) { return PsToUs(total.time_ps); }},
+      {"count", "Count", &NameTotal::count},
+      {"process", "Process", &NameTotal::process},
+      {"row", "Row", &NameTotal::row},
+  };
+  return Answer::OneTable(Table::Of(std::move(totals), columns));
+}
+
+const RegisteredTool kTool({
+    .name = "range_summary",
+    .description = "The timeline's events within a time range, added up by row and name",
+    .offered = Tool::Offered::kNowhere,
+    .params = {"start_time_ms", "end_time_ms"},
+    .run = Run,
+});
+
+}  // namespace
+}  // namespace xplainer
