@@ -8,6 +8,10 @@ namespace {
 
 template <TraceLayout kLayout>
 Answer Run(const Request& request) {
+  if (request.params.Text("format") == "pb") {
+    const Params whole({{"format", "pb"}, {"resolution", "0"}, {"full_dma", "true"}});
+    return RunTool(FindTool("trace_viewer@"), {request.session, whole});
+  }
   const std::shared_ptr<const Capture> capture = request.session.Open(0);
   const Timeline& timeline = capture->Cached<Timeline>();
   Answer answer;
@@ -33,6 +37,7 @@ const RegisteredTool kTool({
     .description = "One host's whole timeline, for Perfetto or chrome://tracing",
     .hosts = Tool::Hosts::kOne,
     .offered = Tool::Offered::kCommandLine,
+    .params = {"format"},
     .run = Run<TraceLayout::kToday>,
     .stored = kStored,
 });

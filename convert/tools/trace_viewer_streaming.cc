@@ -50,7 +50,7 @@ DetailsQuery ParseDetails(const Params& params) {
   if (!start_ps) throw UsageError("parameter event_name needs start_time_ms beside it");
   DetailsQuery query = {.name = params.Text("event_name").value_or(""),
                         .start_ps = *start_ps,
-                        .duration_ps = TimePs(params, "duration_ms"),
+                        .duration_ps = NotNegative(TimePs(params, "duration_ms"), "duration_ms"),
                         .pid = params.Int("pid")};
   // Viewers print it as a JavaScript number.
   if (const std::optional<double> serial = params.Double("unique_id")) {
@@ -80,6 +80,7 @@ std::vector<TraceHost> OpenHosts(const Request& request) {
     hosts[i].capture = session.Open(hosts[i].position);
     hosts[i].index = &hosts[i].capture->Cached<TraceIndex>();
   });
+  AlignClocks(hosts);
   return hosts;
 }
 

@@ -103,6 +103,32 @@ def test_cuda_launches_count_like_any_other(tmp_path):
     assert launch_stats(convert("trace_viewer", cuda)) == expected
 
 
+def test_thinning_shows_what_xprof_s_does(tmp_path):
+    """Which short event stands for its neighbours is free; where events are seen is not."""
+
+    def build(space):
+        host, chance = raw.PlaneBuilder(space, "/host:CPU"), random.Random(5)
+        host.declare("work")
+        events, start_ps = host.plane.lines.add(id=1, name="main").events, 0
+        for n in range(500_000):
+            duration_ps = 10**10 if n % 50_000 == 0 else chance.randrange(10**6)
+            events.add(metadata_id=1, offset_ps=start_ps, duration_ps=duration_ps)
+            start_ps += duration_ps + (3 * 10**10 if n % 70_000 == 0 else 1000)
+
+    file = built.written(build, tmp_path)
+    ours = convert("trace_viewer@", file, resolution=500)
+    theirs = xprof_json([file], "trace_viewer@", trace_viewer_options={"resolution": "500"})
+    assert ours["filteredByVisibility"]
+    step = 1e3 * ours["fullTimespan"][1] / 500
+    ours, theirs = (by_thread(trace)["main"] for trace in (ours, theirs))
+    assert len(theirs) / 2 < len(ours) < 2 * len(theirs)
+    long_ones = [[event for event in shown if event[2] >= step] for shown in (ours, theirs)]
+    assert len(long_ones[0]) == 10
+    compare("thinned trace_viewer@ vs XProf", *long_ones)
+    for _, start, _ in theirs:
+        assert any(0 <= start - ts <= dur + step for _, ts, dur in ours)
+
+
 def binary_window(frame):
     """The events, with their texts looked up and flows numbered as met, and the rest."""
     sdk = subprocess.check_output([ROOT / "scripts/env", "sdk"], text=True).strip()
@@ -138,7 +164,9 @@ def test_binary_form(source, tmp_path):
     flags = [f"--param={name}={value}" for name, value in options.items()]
     ours = binary_window(run("convert", "trace_viewer@", file, *flags, text=False).stdout)
     theirs = binary_window(xprof_bytes([file], "trace_viewer@", trace_viewer_options=options))
+    whole = run("convert", "trace_viewer", file, "--param=format=pb", text=False).stdout
     assert ours["events"]
+    assert binary_window(whole) == ours
     compare("binary trace_viewer@ vs XProf", ours, theirs)
 
 

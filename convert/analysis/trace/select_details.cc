@@ -31,7 +31,7 @@ std::optional<std::pair<int64_t, int64_t>> Distance(const DetailsQuery& query,
   if (duration_off_ps > TolerancePs(track.start_ps[event] + track.duration_ps[event])) {
     return std::nullopt;
   }
-  return std::pair(std::abs(query.start_ps - track.start_ps[event]), duration_off_ps);
+  return std::pair(std::abs(query.start_ps - host.StartPs(track, event)), duration_off_ps);
 }
 
 std::optional<Series> FindEvent(const DetailsQuery& query, const TraceView& view) {
@@ -40,12 +40,13 @@ std::optional<Series> FindEvent(const DetailsQuery& query, const TraceView& view
   std::pair<int64_t, int64_t> best_distance;
   for (size_t position = 0; position < view.hosts.size(); ++position) {
     const TraceHost& host = view.hosts[position];
+    const TimeSpan near =
+        host.OnOwnClock({query.start_ps - tolerance_ps, query.start_ps + tolerance_ps});
     for (const Track* track : host.index->tracks()) {
       if (query.pid && std::cmp_not_equal(*query.pid, host.Pid(*track))) continue;
       const std::span<const int64_t> starts = track->start_ps;
-      uint32_t event =
-          std::ranges::lower_bound(starts, query.start_ps - tolerance_ps) - starts.begin();
-      for (; event < starts.size() && starts[event] <= query.start_ps + tolerance_ps; ++event) {
+      uint32_t event = std::ranges::lower_bound(starts, near.start_ps) - starts.begin();
+      for (; event < starts.size() && starts[event] <= near.end_ps; ++event) {
         const auto distance = Distance(query, host, {track, event});
         if (!distance || (best && best_distance <= *distance)) continue;
         best = {position, track, FormOf(host.timeline(), *track, event), {event}};

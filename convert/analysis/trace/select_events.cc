@@ -135,9 +135,10 @@ void SelectFromTracks(TraceView& view, int64_t step_ps, Choose choose) {
 bool HasFewStarts(const TraceView& view, TimeSpan window) {
   size_t count = 0;
   for (const TraceHost& host : view.hosts) {
+    const TimeSpan own = host.OnOwnClock(window);
     for (const Track* track : host.index->tracks()) {
-      count += std::ranges::upper_bound(track->start_ps, window.end_ps) -
-               std::ranges::lower_bound(track->start_ps, window.start_ps);
+      count += std::ranges::upper_bound(track->start_ps, own.end_ps) -
+               std::ranges::lower_bound(track->start_ps, own.start_ps);
     }
   }
   return count <= kFewEvents;
@@ -165,12 +166,13 @@ std::vector<bool> MatchingLabels(const SearchQuery& query, const Process& proces
   return matches;
 }
 
-void KeepEarliest(size_t limit, std::vector<Series>& all_series) {
+void KeepEarliest(size_t limit, TraceView& view) {
+  std::vector<Series>& all_series = view.series;
   std::vector<std::pair<int64_t, size_t>> starts;
   for (size_t index = 0; index < all_series.size(); ++index) {
     const Series& series = all_series[index];
     for (const uint32_t event : series.events | std::views::take(limit)) {
-      starts.emplace_back(series.track->start_ps[event], index);
+      starts.emplace_back(view.hosts[series.host].StartPs(*series.track, event), index);
     }
   }
   if (starts.size() > limit) {
@@ -189,8 +191,9 @@ void SelectWindow(const WindowQuery& query, TraceView& view) {
   view.kind = TraceView::Kind::kWindow;
   SelectFromTracks(view, StepPs(query, view),
                    [&](size_t host, const Track& track, TrackSelection& selection) {
-                     view.hosts[host].index->ForEachIn(
-                         track, query.span, [&](uint32_t event) { selection.Add(event); });
+                     const TraceHost& shown = view.hosts[host];
+                     shown.index->ForEachIn(track, shown.OnOwnClock(query.span),
+                                            [&](uint32_t event) { selection.Add(event); });
                    });
 }
 
@@ -209,7 +212,7 @@ void SelectMatches(const SearchQuery& query, TraceView& view) {
     }
   });
   view.found_count = view.EventCount();
-  if (query.limit && *query.limit < view.found_count) KeepEarliest(*query.limit, view.series);
+  if (query.limit && *query.limit < view.found_count) KeepEarliest(*query.limit, view);
 }
 
 }  // namespace xplainer

@@ -18,14 +18,27 @@ struct TraceHost {
   // Among all the run's hosts, so that no id depends on which of them are shown.
   size_t position = 0;
   size_t hosts_in_run = 1;
+  // Added to its times, to put it on one clock with the other hosts shown.
+  int64_t shift_ps = 0;
 
   const Timeline& timeline() const { return index->timeline(); }
+  int64_t StartPs(const Track& track, uint32_t event) const {
+    return track.start_ps[event] + shift_ps;
+  }
+  TimeSpan Span() const;
+  TimeSpan OnOwnClock(TimeSpan span) const {
+    return {span.start_ps - shift_ps, span.end_ps - shift_ps};
+  }
   uint64_t Pid(const Process& process) const;
   uint64_t Pid(const Track& track) const { return Pid(timeline().processes()[track.process]); }
   std::string NameOf(const Process& process) const;
   // One track for each of the process's threads, by tid.
   std::vector<const Track*> Threads(const Process& process) const;
 };
+
+// Captures that store wall-clock times, as PyTorch's do, count from their own first event once
+// imported. This shifts them back onto one clock, unless they were not recorded at the same time.
+void AlignClocks(std::vector<TraceHost>& hosts);
 
 // Events of one track and form, ascending. Those that are no slices also have one name.
 struct Series {

@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "convert/analysis/timeline/arg_reader.h"
 #include "convert/emit/trace/write_in_order.h"
+#include "xspace/base/text.h"
 
 namespace xplainer {
 namespace {
@@ -80,7 +81,7 @@ class EventWriter {
   void Slice(uint32_t event) {
     const bool is_drawn = view_.kind != TraceView::Kind::kDetails;
     const int64_t duration_ps = (is_drawn ? track_.drawn_duration_ps : track_.duration_ps)[event];
-    Open(event, track_.start_ps[event]);
+    Open(event, host_.StartPs(track_, event));
     json_.Raw(R"(,"dur":)").Microseconds(std::max<int64_t>(duration_ps, 1));
     if (const EventFlows flows = timeline_.FlowsOf(track_, event); !flows.empty()) {
       json_.Raw(",");
@@ -100,12 +101,12 @@ class EventWriter {
       json_.Raw(R"(,"id":)").Unsigned(flow.IdOnHost(host_.position));
       json_.Raw(R"(,"cat":)").Text(flow.category()).Raw(R"(,"ph":)").Text(phase);
     };
-    open(track_.start_ps[event], flow.out ? "b" : "e");
+    open(host_.StartPs(track_, event), flow.out ? "b" : "e");
     AppendFurtherFlows(flows);
     AppendArgs(event);
     Close(event);
     if (!flow.in || !flow.out) return;
-    open(track_.start_ps[event] + track_.duration_ps[event], "e");
+    open(host_.StartPs(track_, event) + track_.duration_ps[event], "e");
     if (const int64_t group = timeline_.GroupOf(track_, event); group != kNoGroup) {
       json_.Raw(R"(,"args":{"group_id":)").Int(group).Raw("}");
     }
@@ -117,7 +118,7 @@ class EventWriter {
     json_.Raw(R"(,"ph":"C","event_stats":)").Text(args_->ReadSample(track_, events[0]).name);
     json_.Raw(R"(,"entries":[)");
     for (const uint32_t event : events) {
-      json_.Raw("[").Microseconds(track_.start_ps[event]).Raw(",");
+      json_.Raw("[").Microseconds(host_.StartPs(track_, event)).Raw(",");
       AppendValue(args_->ReadSample(track_, event), json_);
       json_.Raw("],");
     }
@@ -246,6 +247,16 @@ void AppendProcess(const TraceHost& host, const Process& process, JsonText& json
   }
 }
 
+void AppendShifts(const TraceView& view, JsonText& json) {
+  if (std::ranges::all_of(view.hosts, [](const TraceHost& host) { return host.shift_ps == 0; }))
+    return;
+  json.Raw(R"("clockShiftsMs":{)");
+  for (const TraceHost& host : view.hosts) {
+    json.Text(ValidUtf8(host.capture->host)).Raw(":").Milliseconds(host.shift_ps).Raw(",");
+  }
+  json.DropComma().Raw("},");
+}
+
 void AppendHead(const TraceView& view, JsonText& json) {
   json.Raw(R"({"displayTimeUnit":"ns","metadata":{"highres-ticks":true},"codeLink":"",)");
   json.Raw(R"("useNewBackend":false,"details":[{"name":"mpmd_pipeline_view","value":false})");
@@ -255,7 +266,9 @@ void AppendHead(const TraceView& view, JsonText& json) {
   json.Raw(R"(,"filteredByVisibility":)").Raw(BoolText(view.thinned));
   const TimeSpan span = view.FullSpan().is_none() ? TimeSpan() : view.FullSpan();
   json.Raw(R"(,"fullTimespan":[)").Milliseconds(span.start_ps).Raw(",").Milliseconds(span.end_ps);
-  json.Raw(R"(],"traceEvents":[)");
+  json.Raw("],");
+  AppendShifts(view, json);
+  json.Raw(R"("traceEvents":[)");
   for (const TraceHost& host : view.hosts) {
     for (const Process& process : host.timeline().processes()) {
       if (!process.tracks.empty()) AppendProcess(host, process, json);
@@ -271,7 +284,7 @@ void AppendLinks(const TraceView& view, JsonText& json) {
     const auto [track, event] = link.end;
     json.Raw(R"({"pid":)").Unsigned(host.Pid(*track)).Raw(R"(,"tid":)").Unsigned(track->tid);
     json.Raw(R"(,"name":)").Text(track->label(event).name);
-    json.Raw(R"(,"ts":)").Microseconds(track->start_ps[event]);
+    json.Raw(R"(,"ts":)").Microseconds(host.StartPs(*track, event));
     json.Raw(R"(,"dur":)").Microseconds(track->duration_ps[event]);
     json.Raw(R"(,"uid":)").Unsigned(host.index->Serial(*track, event));
     json.Raw(R"(,"cat":)").Text(link.flow.category());

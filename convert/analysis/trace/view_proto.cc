@@ -145,7 +145,7 @@ std::string EncodeSeries(const TraceHost& host, const Series& series, const Stri
     for (const uint32_t event : series.events) AppendVarint(values, value_of(event));
     AppendBytesField(message, field, values);
   };
-  append_packed(kDeltas, [&, previous_ps = int64_t{0}](uint32_t event) mutable {
+  append_packed(kDeltas, [&, previous_ps = -host.shift_ps](uint32_t event) mutable {
     return track.start_ps[event] - std::exchange(previous_ps, track.start_ps[event]);
   });
   if (series.form != EventForm::kSample) {

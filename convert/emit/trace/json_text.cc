@@ -39,6 +39,8 @@ bool CopyIfPlain(std::string_view text, char* out) {
 
 }  // namespace
 
+void JsonText::Grow(size_t count) { bytes_.resize(2 * (size_ + count)); }
+
 JsonText& JsonText::Text(std::string_view text) {
   char* const out = Reserve(text.size() + 2);
   if (CopyIfPlain(text, out + 1)) {

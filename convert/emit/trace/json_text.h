@@ -12,7 +12,7 @@ namespace xplainer {
 // chain.
 class JsonText {
  public:
-  JsonText& Raw(std::string_view json) {
+  [[gnu::always_inline]] JsonText& Raw(std::string_view json) {
     if (!json.empty()) std::memcpy(Reserve(json.size()), json.data(), json.size());
     size_ += json.size();
     return *this;
@@ -38,9 +38,10 @@ class JsonText {
 
  private:
   char* Reserve(size_t count) {
-    if (bytes_.size() - size_ < count) bytes_.resize(2 * (size_ + count));
+    if (bytes_.size() - size_ < count) Grow(count);
     return bytes_.data() + size_;
   }
+  void Grow(size_t count);
   template <uint64_t kDivisor>
   JsonText& Quotient(int64_t value);
 

@@ -19,7 +19,11 @@ uint32_t DerivedLine::Append(TypeIndex event_type, TimeSpan span, int64_t event_
 }
 
 void DerivedLine::SetStat(uint32_t event, const Stat& stat) {
-  const auto [first, last] = std::ranges::equal_range(stat_event, event);
+  // The event is one of the latest, so its stats are sought from the back.
+  auto last = stat_event.end();
+  while (last != stat_event.begin() && *std::prev(last) > event) --last;
+  auto first = last;
+  while (first != stat_event.begin() && *std::prev(first) == event) --first;
   const auto end = stats.begin() + (last - stat_event.begin());
   const auto same = std::ranges::find(end - (last - first), end, stat.name, &Stat::name);
   if (same != end) {

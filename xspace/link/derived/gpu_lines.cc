@@ -20,8 +20,6 @@ using enum StatKey;
 constexpr int64_t kDisplayIdsPerStream = 7;
 // Each of its stats is named after a scope range and holds that range's parent.
 constexpr std::string_view kScopeRangePlane = "/host:__ScopeRangeCallStack__";
-// Also ends the walk up a call stack whose ids form a cycle.
-constexpr size_t kMostScopeRanges = 256;
 // What JAX stores as the `tf_op` of every kernel.
 constexpr std::string_view kPlaceholderOp = "XlaModule:";
 
@@ -96,7 +94,7 @@ class KernelNames {
     }
     const std::vector<std::string_view> ops = absl::StrSplit(Text(stats, kHloOp), "::");
     const std::string owner = program ? absl::StrCat(*program) : std::string(module);
-    for (const std::string_view op : ops) {
+    for (const std::string_view op : WithinDepthLimit(ops)) {
       stacks.xla_ops.push_back(types_.Named(absl::StrCat(owner, "/", op), op));
     }
     const hlo::Module* compiled = program ? sources_.modules->Find(*program) : nullptr;
@@ -174,7 +172,8 @@ class StreamLines {
     ranges_.clear();
     if (!stats.Has(kScopeRangeId)) return ranges_;
     ranges_.push_back(stats.IntOr(kScopeRangeId, 0));
-    while (ranges_.size() < kMostScopeRanges) {
+    // The limit also ends a walk whose ids form a cycle.
+    while (ranges_.size() < kMostDerivedLevels) {
       const auto parent = sources_.parent_ranges.find(ranges_.back());
       if (parent == sources_.parent_ranges.end()) break;
       ranges_.push_back(parent->second);

@@ -44,12 +44,21 @@ TypeIndex DerivedTypes::Add(std::string_view name, std::string_view display_name
   return plane_.types.size() + derived_.types.size() - 1;
 }
 
+std::vector<std::string_view> WithinDepthLimit(std::vector<std::string_view> parts) {
+  if (parts.size() <= kMostDerivedLevels) return parts;
+  const char* const end = parts.back().data() + parts.back().size();
+  parts.resize(kMostDerivedLevels);
+  parts.back() = std::string_view(parts.back().data(), end);
+  return parts;
+}
+
 FrameworkStacks FrameworkStacks::Of(std::string_view op_name, std::string_view source,
                                     DerivedTypes& types) {
   FrameworkStacks stacks;
   if (!op_name.empty()) {
     const OpName op = OpName::Parse(op_name);
-    for (const std::string_view scope : op.Scopes()) stacks.scopes.push_back(types.Named(scope));
+    for (const std::string_view scope : WithinDepthLimit(op.Scopes()))
+      stacks.scopes.push_back(types.Named(scope));
     stacks.op = {types.Named(op_name, op.DisplayName())};
   }
   if (!source.empty()) stacks.source = {types.Named(source)};

@@ -15,6 +15,12 @@ namespace xplainer {
 // Event types, outermost first.
 using TypeStack = std::vector<TypeIndex>;
 
+// Bounds how many derived events one stored event can cause.
+constexpr size_t kMostDerivedLevels = 128;
+
+// Takes consecutive parts of one text. Those past the limit become one with the last within it.
+std::vector<std::string_view> WithinDepthLimit(std::vector<std::string_view> parts);
+
 // Finds or adds the types of a plane's derived events.
 class DerivedTypes {
  public:
