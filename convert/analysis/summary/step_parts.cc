@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <deque>
 #include <functional>
 
 #include "convert/analysis/summary/activity.h"
@@ -27,17 +28,16 @@ struct Stretch {
 
 // What one line did for the steps, in time order, with overlapping events of one activity joined.
 struct LineActivity {
-  Buffer<Busy> busy;
+  std::deque<Busy> busy;  // Grows without copying, and most lines need little.
   std::vector<Stretch> stretches;
 };
 
 template <typename Classify>
 LineActivity Collect(const Plane& plane, const Line& line, GroupColumn group_of,
                      const StepIndex& index, Classify classify) {
-  constexpr uint32_t kNone = UINT32_MAX;
-  LineActivity result = {Buffer<Busy>(line.end - line.begin), {}};
+  LineActivity result;
   StepIndex::Cursor cursor(index);
-  std::array<uint32_t, kActivityCount> latest = {};
+  std::array<Busy*, kActivityCount> latest = {};
   uint32_t count = 0;
   for (const Row row : line.rows()) {
     if (plane.events.duration_ps[row] == 0) continue;
@@ -47,16 +47,15 @@ LineActivity Collect(const Plane& plane, const Line& line, GroupColumn group_of,
     if (step == StepIndex::kNoStep) continue;
     if (result.stretches.empty() || result.stretches.back().step != step) {
       result.stretches.push_back({step, count, count});
-      latest.fill(kNone);
+      latest = {};
     }
     const TimeSpan span = plane.events.span(row);
-    uint32_t& same = latest[static_cast<size_t>(activity)];
-    if (same != kNone && span.start_ps <= result.busy[same].span.end_ps) {
-      result.busy[same].span.Enclose(span);
+    Busy*& same = latest[static_cast<size_t>(activity)];
+    if (same != nullptr && span.start_ps <= same->span.end_ps) {
+      same->span.Enclose(span);
     } else {
-      same = count++;
-      result.busy[same] = {span, activity};
-      result.stretches.back().end = count;
+      same = &result.busy.emplace_back(span, activity);
+      result.stretches.back().end = ++count;
     }
   }
   return result;
@@ -146,18 +145,19 @@ void WriteParts(const TimeByActivity& time_ps, StepParts& parts) {
 void SplitSteps(const Capture& capture, StepTable& table) {
   if (table.steps().empty()) return;
   const std::vector<LineActivity> lines = CollectLines(capture, table);
-  std::vector<std::vector<std::span<const Busy>>> by_step(table.steps_size());
+  using Run = std::ranges::subrange<std::deque<Busy>::const_iterator>;
+  std::vector<std::vector<Run>> by_step(table.steps_size());
   for (const LineActivity& line : lines) {
     for (const Stretch& stretch : line.stretches) {
-      by_step[stretch.step].emplace_back(&line.busy[stretch.begin], stretch.end - stretch.begin);
+      by_step[stretch.step].emplace_back(line.busy.begin() + stretch.begin,
+                                         line.busy.begin() + stretch.end);
     }
   }
   ParallelWorkers(by_step.size(), [&](IndexQueue& queue) {
     std::vector<Busy> busy;
     while (const auto i = queue.Next()) {
       busy.clear();
-      for (const std::span<const Busy> run : by_step[*i])
-        busy.insert(busy.end(), run.begin(), run.end());
+      for (const Run& run : by_step[*i]) busy.insert(busy.end(), run.begin(), run.end());
       std::ranges::stable_sort(busy, {}, [](const Busy& entry) { return entry.span.start_ps; });
       Step& step = *table.mutable_steps(*i);
       const TimeSpan span = {step.start_ps(), step.start_ps() + step.duration_ps()};

@@ -26,6 +26,10 @@ class FieldScanner {
     return true;
   }
 
+  // Passes over the length-delimited fields with this one-byte tag that come next, as far as they
+  // start before `limit` and are at hand, and returns how many. Far quicker than Next.
+  uint32_t SkipRun(uint64_t tag, uint64_t limit);
+
   uint64_t tag() const { return tag_; }
   // Of a varint field.
   int64_t Int64() const { return static_cast<int64_t>(number_); }
@@ -35,6 +39,8 @@ class FieldScanner {
   std::string_view Bytes() const {
     return window_.From(next_ - number_, number_).substr(0, number_);
   }
+  // Where the next field starts.
+  uint64_t offset() const { return next_; }
   // With the tag.
   ByteRange field_range() const { return {field_offset_, next_ - field_offset_}; }
 

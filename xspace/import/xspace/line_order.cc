@@ -1,6 +1,8 @@
 #include "xspace/import/xspace/line_order.h"
 
 #include <algorithm>
+#include <cstring>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -93,18 +95,27 @@ void AddRegions(std::vector<Reordering>& plans, Plane& plane) {
   }
 }
 
+// Works in place, from the last line back, since fresh memory costs more than moving values.
 template <typename T>
 void Gather(const std::vector<Reordering>& plans, const std::vector<Line>& lines,
             Buffer<T>& column) {
-  Buffer<T> gathered(column.size());
-  T* out = gathered.data();
-  for (size_t index = 0; index < lines.size(); ++index) {
-    if (plans[index].rows.empty()) {
-      out = std::copy(column.data() + lines[index].begin, column.data() + lines[index].end, out);
+  const Row stored_rows = lines.back().end;
+  const std::vector<T> regions(column.begin() + stored_rows, column.end());
+  Buffer<T> reordered;
+  T* end = column.end();
+  for (size_t index = lines.size(); index-- > 0;) {
+    const std::vector<Row>& rows = plans[index].rows;
+    std::span<const T> values(column.data() + lines[index].begin, column.data() + lines[index].end);
+    if (!rows.empty()) {
+      reordered.GrowTo(rows.size());
+      std::ranges::transform(rows, reordered.begin(), [&](Row row) {
+        return row < stored_rows ? column[row] : regions[row - stored_rows];
+      });
+      values = {reordered.data(), rows.size()};
     }
-    for (const Row row : plans[index].rows) *out++ = column[row];
+    end -= values.size();
+    if (end != values.data()) std::memmove(end, values.data(), values.size_bytes());
   }
-  column = std::move(gathered);
 }
 
 }  // namespace

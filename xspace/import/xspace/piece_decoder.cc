@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "absl/strings/str_cat.h"
 #include "xspace/base/error.h"
@@ -13,7 +14,25 @@ namespace {
 
 // A stat's tag and length, and its value's tag and one byte. An id of 0 takes no room.
 constexpr uint64_t kShortestStatBytes = 4;
-constexpr size_t kMostKnownTexts = 1 << 16;
+constexpr int kRecentTextBits = 11;
+
+// Looks only at the length and at three words of the text. A collision costs time, no more.
+size_t RecentTextSlot(std::string_view text) {
+  constexpr uint64_t kMultiplier = 0x9e3779b97f4a7c15;
+  constexpr size_t kWordBytes = sizeof(uint64_t);
+  uint64_t hash = text.size();
+  if (text.size() < kWordBytes) {
+    for (const char byte : text) hash = hash << 8 | static_cast<uint8_t>(byte);
+  } else {
+    const size_t last = text.size() - kWordBytes;
+    for (const size_t offset : {size_t{0}, last / 2, last}) {
+      uint64_t word = 0;
+      std::memcpy(&word, text.data() + offset, kWordBytes);
+      hash = std::rotl(hash * kMultiplier, 32) ^ word;
+    }
+  }
+  return hash * kMultiplier >> (64 - kRecentTextBits);
+}
 
 }  // namespace
 
@@ -92,10 +111,38 @@ StatMask PieceDecoder::ExtractUnusualStat(wire::Reader stat) {
 }
 
 TextId PieceDecoder::InternText(std::string_view text) {
-  if (const auto found = known_texts_.find(text); found != known_texts_.end()) return found->second;
-  const TextId id = fill_.plane_.texts.Intern(text);
-  if (known_texts_.size() < kMostKnownTexts) known_texts_.emplace(text, id);
-  return id;
+  if (recent_texts_.empty()) recent_texts_.resize(1 << kRecentTextBits);
+  RecentText& recent = recent_texts_[RecentTextSlot(text)];
+  if (recent.text != text) {
+    recent.text = text;
+    recent.id = fill_.plane_.texts.Intern(text);
+  }
+  return recent.id;
+}
+
+[[gnu::always_inline]] inline bool PieceDecoder::SkipPlainStats(wire::Reader& event) const {
+  // Most stats start with four bytes: their tag, a short length, the id's tag and a small id.
+  constexpr uint32_t kFixedBits = 0x80ff80ff;
+  constexpr uint32_t kShortStat = tags::kEventStat | tags::kId << 16;
+  const char* const first = event.position();
+  while (event.remaining() >= sizeof(uint32_t)) {
+    uint32_t head = 0;
+    std::memcpy(&head, event.position(), sizeof head);
+    if ((head & kFixedBits) != kShortStat || is_extracted_[head >> 24]) break;
+    event.Varint();
+    event.Bytes();
+  }
+  return event.position() != first;
+}
+
+void PieceDecoder::UseRecord(uint32_t record) {
+  if (dictionary_ == &fill_.plane_.dictionaries[record]) return;
+  dictionary_ = &fill_.plane_.dictionaries[record];
+  types_ = &fill_.types_by_record_[record];
+  for (size_t id = 0; id < is_extracted_.size(); ++id) {
+    const StatDictionary::Entry* entry = dictionary_->entries.Find(id);
+    is_extracted_[id] = entry != nullptr && entry->key;
+  }
 }
 
 [[gnu::always_inline]] inline void PieceDecoder::DecodeEvent(wire::Reader event,
@@ -107,7 +154,9 @@ TextId PieceDecoder::InternText(std::string_view text) {
   int64_t duration_ps = event.Accept(tags::kEventDurationPs) ? event.Int64() : 0;
   StatMask keys = 0;
   bool has_stats = false;
-  while (!event.done()) {
+  while (true) {
+    has_stats |= SkipPlainStats(event);
+    if (event.done()) break;
     const uint64_t tag = event.Varint();
     if (tag == tags::kEventStat) [[likely]] {
       has_stats = true;
@@ -153,8 +202,7 @@ TextId PieceDecoder::InternText(std::string_view text) {
 
 void PieceDecoder::Decode(Piece& piece) {
   const ByteSource& source = *fill_.plane_.source;
-  dictionary_ = &fill_.plane_.dictionaries[piece.record];
-  types_ = &fill_.types_by_record_[piece.record];
+  UseRecord(piece.record);
   records_.GrowTo(MostStatWords(piece));
   record_words_ = 0;
 

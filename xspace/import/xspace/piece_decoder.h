@@ -58,6 +58,10 @@ class PieceDecoder {
 
  private:
   void DecodeEvent(wire::Reader event, uint64_t encoded_offset, Row row, Piece& piece);
+  // Passes over the stats that come next and are not to be extracted. Returns whether there were
+  // any.
+  bool SkipPlainStats(wire::Reader& event) const;
+  void UseRecord(uint32_t record);
   // Returns the key's bit if the stat is one to extract, having put its word in `values_`.
   StatMask ExtractStat(wire::Reader stat);
   StatMask ExtractUnusualStat(wire::Reader stat);
@@ -72,7 +76,15 @@ class PieceDecoder {
   std::array<uint64_t, 64> values_ = {};
   Buffer<uint64_t> records_;
   size_t record_words_ = 0;
-  absl::flat_hash_map<std::string, TextId> known_texts_;
+  // For each stat id that takes one byte, whether its stat is extracted.
+  std::array<bool, 128> is_extracted_ = {};
+
+  // Spares the plane's table, and its lock, the texts that keep coming.
+  struct RecentText {
+    std::string text;
+    TextId id = 0;
+  };
+  std::vector<RecentText> recent_texts_;
 };
 
 }  // namespace xplainer

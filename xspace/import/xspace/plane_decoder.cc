@@ -37,9 +37,9 @@ void CountEvents(ByteWindow& window, TextTable& texts, CountedLine& line) {
   };
   for (FieldScanner field(window, line.range); field.Next();) {
     if (field.tag() == tags::kLineEvent) [[likely]] {
-      ++piece.event_count;
-      const uint64_t end = field.field_range().end();
-      if (end - piece.range.offset >= kPieceBytes) end_piece(end);
+      const uint64_t limit = piece.range.offset + kPieceBytes;
+      piece.event_count += 1 + field.SkipRun(tags::kLineEvent, limit);
+      if (field.offset() >= limit) end_piece(field.offset());
     } else if (field.tag() == tags::kId) {
       line.header.id = field.Int64();
     } else if (field.tag() == tags::kName) {
