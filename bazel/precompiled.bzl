@@ -1,7 +1,4 @@
-"""Precompiles the standard and library headers, which cuts a cold build to a third.
-
-Sources still include what they use: clang-tidy checks them without this.
-"""
+"""Precompiles the standard and library headers, which cuts a cold build to a third."""
 
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
 

@@ -41,6 +41,25 @@ def compiler_flags() -> list[str]:
     ]
 
 
+@functools.cache
+def precompiled_headers() -> Path:
+    """The build's list of library headers, for the linter's own version of Clang."""
+    listed = re.search(r"HEADERS = \[(.*?)\]", (ROOT / "bazel/BUILD.bazel").read_text(), re.DOTALL)
+    names = [*re.findall(r'"(.+)"', listed[1] if listed else ""), "gmock/gmock.h", "random"]
+    text = "".join(f"#include <{name}>\n" for name in names)
+    key = hashlib.sha256((text + repr(compiler_flags())).encode()).hexdigest()
+    header = environment("lint") / f"{key}.h"
+    result = header.with_suffix(".pch")
+    if not result.exists():
+        header.write_text(text)
+        options = ["-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp", "-xc++-header"]
+        clang = environment("lint") / "bin/clang"
+        output_of(
+            clang, "--no-default-config", *compiler_flags(), *options, "-c", header, "-o", result
+        )
+    return result
+
+
 def fingerprint(source: str) -> str:
     digest = hashlib.sha256((ROOT / ".clang-tidy").read_bytes())
     digest.update(repr((environment("lint"), compiler_flags())).encode())
@@ -60,6 +79,7 @@ def passes(source: str) -> bool:
     if stamp.exists():
         return True
     command = [str(environment("lint") / "bin/clang-tidy"), "--quiet", source, "--"]
+    command += ["-include-pch", str(precompiled_headers())]
     run = subprocess.run(command + compiler_flags(), cwd=ROOT, capture_output=True, text=True)
     if run.returncode != 0:
         print(run.stdout or run.stderr, flush=True)
@@ -72,6 +92,7 @@ def passes(source: str) -> bool:
 def main() -> int:
     files = output_of("git", "ls-files", "-co", "--exclude-standard", *sys.argv[1:]).splitlines()
     sources = [name for name in files if name.endswith(".cc") and (ROOT / name).exists()]
+    precompiled_headers()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failures = list(pool.map(passes, sources)).count(False)
     print(f"clang-tidy: {failures} of {len(sources)} files have findings")
