@@ -191,7 +191,7 @@ def test_the_split_of_gpu_time_agrees_with_holistic_trace_analysis(tmp_path, mon
     def step_us(column):
         return 1000 * sum(row[column] for row in steps)
 
-    # A step counts fills as compute, and gives an instant to compute, then copies, then collectives.
+    # A step counts fills as compute, and ranks compute over copies over collectives.
     events = read_trace(trace_files(folder)[0])
     fills_us = float(sum(event["dur"] for event in events if event.get("cat") == "gpu_memset"))
     compute_us = step_us("deviceComputeTimeMs") - fills_us

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,15 +16,6 @@ constexpr int kDeepestJsonNesting = 100;
 
 // The length of the JSON white space that `text` starts with.
 size_t LeadingSpace(std::string_view text);
-
-// A count of microseconds, converted without passing through a double.
-struct ExactTime {
-  int64_t ns = 0;
-  int16_t fraction_ps = 0;
-
-  // Empty if `decimal` is no number, or is past 146 years.
-  static std::optional<ExactTime> FromMicroseconds(std::string_view decimal);
-};
 
 // Spares threads the lock of the table that they share.
 class TextCache {

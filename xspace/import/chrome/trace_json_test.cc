@@ -4,7 +4,7 @@
 #include "gmock/gmock.h"
 #include "xspace/base/error.h"
 #include "xspace/import/chrome/chrome_reader.h"
-#include "xspace/import/chrome/event_parser.h"
+#include "xspace/import/chrome/json_number.h"
 
 namespace xplainer::chrome {
 namespace {
