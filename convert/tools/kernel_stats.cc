@@ -6,6 +6,7 @@
 #include "convert/tools/registry/registry.h"
 #include "convert/tools/registry/stored.h"
 #include "convert/tools/row_limit.h"
+#include "xspace/base/time_span.h"
 
 namespace xplainer {
 namespace {
@@ -17,7 +18,7 @@ double NsToUs(uint64_t ns) { return static_cast<double>(ns) / 1e3; }
 
 double AverageUs(const KernelReport& report, Dialect dialect) {
   const uint32_t count = std::max(report.occurrences(), 1U);
-  if (dialect == Dialect::k2021) return NsToUs(report.total_duration_ns()) / count;
+  if (dialect == Dialect::k2021) return Share(report.total_duration_ns(), count) / 1e3;
   return NsToUs(report.total_duration_ns() / count);
 }
 

@@ -1,6 +1,7 @@
 #include "convert/tools/step_tables.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -16,7 +17,10 @@ using tensorflow::profiler::TpuStep;
 using Breakdown = tensorflow::profiler::GenericStepTimeBreakdown;
 using Details = tensorflow::profiler::PerGenericStepDetails;
 
-std::string Fixed(double value, int decimals) { return absl::StrFormat("%.*f", decimals, value); }
+std::string Fixed(double value, int decimals) {
+  // TensorFlow stored a NaN, with its sign bit set, as the deviation of a single step.
+  return std::isnan(value) ? "nan" : absl::StrFormat("%.*f", decimals, value);
+}
 
 struct StepPart {
   const char* column_id;

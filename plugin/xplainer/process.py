@@ -3,11 +3,12 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 from xplainer.errors import Error, logger
-from xplainer.program import program_path
+from xplainer.program import is_address, program_path
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Paths = Path | Iterable[Path]
@@ -21,20 +22,34 @@ class Answer(NamedTuple):
 def path_list(paths: Paths) -> list[str]:
     """A lone path, or several, as a list of strings."""
     if isinstance(paths, str | bytes | os.PathLike):
-        return [os.fsdecode(paths)]
-    return [os.fsdecode(path) for path in paths]
+        paths = [paths]
+    names = [os.fsdecode(path).removeprefix("file://") for path in paths]
+    # The program's parser would read "[a,b]" as a list.
+    return [f"./{name}" if name.startswith("[") else name for name in names]
 
 
 def run(
     command: str, options: Sequence[str], operands: Sequence[str], *, quiet: bool = False
 ) -> bytes:
     """A command's standard output. Its failure is raised, and its notes logged unless `quiet`."""
+    if not any(map(is_address, operands)):
+        return _run([command, *options, "--", *operands], {}, quiet)
+    from xplainer.remote.downloads import Downloads
+
+    with closing(Downloads()) as downloads:
+        copies = {path: downloads.local_path(path) for path in operands if is_address(path)}
+        local = [copies[path][0] if path in copies else path for path in operands]
+        return _run([command, *options, "--", *local], dict(copies.values()), quiet)
+
+
+def _run(arguments: Sequence[str], addresses: Mapping[str, str], quiet: bool) -> bytes:
+    """`addresses` has what messages should call each local copy."""
     program = program_path()
     # A file takes a large answer at once; a pipe would pass it in thousands of pieces.
     with tempfile.TemporaryFile(buffering=0) as output:
         try:
             child = subprocess.run(
-                [program, command, *options, "--", *operands],
+                [program, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.PIPE,
@@ -46,6 +61,8 @@ def run(
             line.decode(errors="replace").removeprefix("xplainer: ")
             for line in child.stderr.splitlines()
         ]
+        for copy, address in addresses.items():
+            notes = [note.replace(copy, address) for note in notes]
         failure = _take_failure(child.returncode, notes)
         for note in () if quiet else notes:
             logger.warning("%s", note)
@@ -90,3 +107,18 @@ def _param_text(value: object) -> str:
     if isinstance(value, list | tuple):
         return ",".join(map(str, value))
     return str(value)
+
+
+@contextmanager
+def as_files(contents: Sequence[bytes], names: Sequence[str]) -> Iterator[list[str]]:
+    """Temporary files with the last parts of `names`, which may repeat."""
+    with tempfile.TemporaryDirectory(prefix="xplainer-") as root:
+        paths = []
+        for number, (content, name) in enumerate(zip(contents, names, strict=True)):
+            folder = os.path.join(root, str(number))
+            os.mkdir(folder)
+            last_part = os.path.basename(name)
+            paths.append(os.path.join(folder, last_part if last_part.strip(".") else "host"))
+            with open(paths[-1], "wb") as file:
+                file.write(content)
+        yield paths

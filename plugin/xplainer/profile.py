@@ -2,11 +2,14 @@
 
 import json
 import os
+import weakref
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
 from typing import TYPE_CHECKING, Any, Literal
 
-from xplainer import process
+from xplainer import cluster, process
 from xplainer.errors import Error
+from xplainer.program import is_address
 from xplainer.table import Table
 
 if TYPE_CHECKING:
@@ -19,13 +22,19 @@ class Profile:
     Keyword arguments beyond those named are the tool's parameters.
     """
 
-    def __init__(self, paths: Sequence[str], hosts: Sequence[str] = ()) -> None:
-        if not paths:
-            raise Error("no capture was given")
-        self._paths = [os.path.abspath(path) for path in paths]
-        self._options = [f"--host={host}" for host in hosts]
-        self.tools: list[str] = process.run("tools", self._options, self._paths).decode().split()
-        """The names of the tools that have data for this profile."""
+    tools: list[str]
+    """The names of the tools that have data for this profile."""
+
+    def __init__(
+        self, paths: Sequence[str], hosts: Sequence[str], executor: cluster.Executor | None
+    ) -> None:
+        if executor is None:
+            self._paths, self._options = list(paths), [f"--host={host}" for host in hosts]
+        else:
+            files = ExitStack()
+            weakref.finalize(self, files.close)
+            self._paths, self._options = files.enter_context(_summary(paths, hosts, executor)), []
+        self.tools = process.run("tools", self._options, self._paths).decode().split()
 
     def __repr__(self) -> str:
         return f"<xplainer.Profile of {', '.join(self._paths)}>"
@@ -75,14 +84,38 @@ class Profile:
         return json.loads(process.run("explain", [*self._options, "--format=json"], self._paths))
 
 
-def open(paths: process.Paths, *, hosts: str | Sequence[str] = ()) -> Profile:
+def open(
+    paths: process.Paths,
+    *,
+    hosts: str | Sequence[str] = (),
+    executor: cluster.Executor | None = None,
+) -> Profile:
     """Opens a capture file, a session folder or a log directory's newest session, or several.
 
-    `hosts` keeps only the hosts of those names.
+    `hosts` keeps only the hosts of those names. With an `executor`, its workers read the captures
+    now, and the profile answers from their summary.
     """
-    return Profile(process.path_list(paths), [hosts] if isinstance(hosts, str) else hosts)
+    return Profile(_lasting(paths), [hosts] if isinstance(hosts, str) else hosts, executor)
 
 
-def diff(base: process.Path, new: process.Path) -> Any:
+def diff(base: process.Path, new: process.Path, *, executor: cluster.Executor | None = None) -> Any:
     """What changed between two runs: the JSON of `xplainer diff`, parsed."""
-    return json.loads(process.run("diff", ["--format=json"], process.path_list([base, new])))
+    paths = _lasting([base, new])
+    with ExitStack() as files:
+        if executor is not None:
+            paths = [files.enter_context(_summary([path], (), executor))[0] for path in paths]
+        return json.loads(process.run("diff", ["--format=json"], paths))
+
+
+def _lasting(paths: process.Paths) -> list[str]:
+    """Paths that mean the same in another working directory."""
+    listed = process.path_list(paths)
+    if not listed:
+        raise Error("no capture was given")
+    return [path if is_address(path) else os.path.join(os.getcwd(), path) for path in listed]
+
+
+def _summary(
+    paths: Sequence[str], hosts: Sequence[str], executor: cluster.Executor
+) -> AbstractContextManager[list[str]]:
+    return process.as_files([cluster.summarize(paths, hosts, executor)], ["hosts.summary.pb"])

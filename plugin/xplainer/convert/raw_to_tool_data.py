@@ -2,9 +2,7 @@
 
 import enum
 import os
-import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, overload
 
 from xplainer import process
@@ -131,7 +129,7 @@ def xspace_to_tools_data_from_byte_string(
     """Today's `xspace_to_tool_data` for captures in memory. The file names name the hosts."""
     if len(xspace_byte_list) != len(filenames):
         raise ValueError(f"{len(xspace_byte_list)} captures, but {len(filenames)} file names")
-    with _as_files(xspace_byte_list, process.path_list(filenames)) as paths:
+    with process.as_files(xspace_byte_list, process.path_list(filenames)) as paths:
         return xspace_to_tool_data(paths, tool, params or {})
 
 
@@ -251,20 +249,5 @@ def _unwrapped(reply: tuple[bytes, bool], tool: str) -> bytes:
 
 
 def _lay_out(result: bytes, tool: str, options: Sequence[str] = ()) -> process.Answer:
-    with _as_files([result], ["result" + _STORED_AS[tool.removesuffix("^")]]) as paths:
+    with process.as_files([result], ["result" + _STORED_AS[tool.removesuffix("^")]]) as paths:
         return process.convert(tool, paths, options, quiet=True)
-
-
-@contextmanager
-def _as_files(contents: Sequence[bytes], names: Sequence[str]) -> Iterator[list[str]]:
-    """Temporary files with the last parts of `names`, which may repeat."""
-    with tempfile.TemporaryDirectory(prefix="xplainer-") as root:
-        paths = []
-        for number, (content, name) in enumerate(zip(contents, names, strict=True)):
-            folder = os.path.join(root, str(number))
-            os.mkdir(folder)
-            last_part = os.path.basename(name)
-            paths.append(os.path.join(folder, last_part if last_part.strip(".") else "host"))
-            with open(paths[-1], "wb") as file:
-                file.write(content)
-        yield paths

@@ -1,7 +1,6 @@
 """What TensorBoard sees of xplainer."""
 
 import http.client
-import logging
 from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from typing import Any
@@ -14,8 +13,7 @@ from xplainer.errors import Error
 from xplainer.tensorboard_plugin.capture_route import CaptureRoute, is_loopback, is_same_origin
 from xplainer.tensorboard_plugin.child import ChildServer
 from xplainer.tensorboard_plugin.folders import may_hold_profiles, served_folders
-
-logger = logging.getLogger("xplainer")
+from xplainer.tensorboard_plugin.remote_folders import RemoteFolders
 
 _PREFIX = "/data/plugin/xplainer"
 # The page replaces TensorBoard's frame, so that its own security policy rules.
@@ -33,10 +31,10 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
             return getattr(context.flags, name, None)
 
         self._folders = served_folders(context.logdir or "", flag("logdir_spec") or "")
-        for folder in self._folders:
-            if folder.is_remote:
-                logger.warning("xplainer reads only local folders, and skips %s", folder.path)
-        options = [f"--mount={folder.prefix}:{folder.path}" for folder in self._folders]
+        has_remote = any(folder.is_remote for folder in self._folders)
+        self._remote = RemoteFolders(self._folders) if has_remote else None
+        local = map(self._remote.local, self._folders) if self._remote else self._folders
+        options = [f"--mount={folder.prefix}:{folder.path}" for folder in local]
         if flag("xplainer_memory"):
             options.append(f"--memory={flag('xplainer_memory')}")
         self._child = ChildServer(options)
@@ -45,7 +43,7 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
             is_exposed=bool(flag("bind_all")) or not is_loopback(flag("host") or "localhost"),
             always_allowed=bool(flag("xplainer_allow_capture")),
         )
-        self._is_active = False
+        self._is_active = has_remote
 
     def is_active(self) -> bool:
         self._is_active = self._is_active or may_hold_profiles(self._folders)
@@ -71,6 +69,8 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
         path = quote(request.path.removeprefix(_PREFIX))
         query = quote(request.query_string, safe="%&=+")
         try:
+            if self._remote and is_same_origin(request):
+                self._remote.prepare(request)
             reply = self._child.request(request.method, f"{path}?{query}", headers)
         except Error as error:
             return _reply(HTTPStatus.BAD_GATEWAY, str(error), "text/plain")

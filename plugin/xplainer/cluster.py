@@ -1,0 +1,124 @@
+"""Summarizes hosts on an executor's workers, and merges the summaries there as a tree."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from xplainer import process
+from xplainer.errors import Error, logger
+from xplainer.program import is_address
+
+_FAN_IN = 8
+_MOST_NAMED = 100
+_XSPACE_SUFFIXES = (".xplane.pb", ".xplane.riegeli")
+
+
+class Executor(Protocol):
+    """A `concurrent.futures` executor or a Dask client."""
+
+    def submit(self, function: Callable[..., Any], /, *arguments: Any) -> Any: ...
+
+
+class Host(NamedTuple):
+    name: str
+    path: str
+
+
+class Part(NamedTuple):
+    """What a worker made of some hosts."""
+
+    summary: bytes  # Empty if none was readable.
+    failures: list[str]
+
+
+def summarize(paths: Sequence[str], names: Sequence[str], executor: Executor) -> bytes:
+    """The serialized summary of the hosts that `paths` stand for, or only of those in `names`."""
+    is_dask = hasattr(executor, "gather")
+    # Dask would otherwise reuse the result of an earlier call, though the file may have changed.
+    options = {"pure": False} if is_dask else {}
+
+    def submit(function: Callable[..., Any], *arguments: Any) -> Any:
+        return executor.submit(function, *arguments, **options)
+
+    hosts = _chosen(_find_hosts(paths, submit), names)
+    level = [submit(_summarize_host, host) for host in hosts]
+    while len(level) > 1:
+        groups = [level[first : first + _FAN_IN] for first in range(0, len(level), _FAN_IN)]
+        # Given futures, Dask moves summaries between workers, and makes lost ones again.
+        level = [
+            submit(_merge, *(group if is_dask else [future.result() for future in group]))
+            for group in groups
+        ]
+    return _with_failures(level[0].result(), len(hosts))
+
+
+def _find_hosts(paths: Sequence[str], submit: Callable[..., Any]) -> list[Host]:
+    """Folders are listed by workers, since the caller may not reach them."""
+    listings = {p: submit(_list_hosts, p) for p in paths if not p.endswith(_XSPACE_SUFFIXES)}
+    hosts = []
+    for path in paths:
+        hosts += listings[path].result() if path in listings else [_named_after_file(path)]
+    return list(dict.fromkeys(hosts))
+
+
+def _named_after_file(path: str) -> Host:
+    return Host(os.path.basename(path).rpartition(".xplane.")[0], path)
+
+
+def _list_hosts(path: str) -> list[Host]:
+    if is_address(path):
+        from xplainer.remote.store import Store
+
+        store = Store(path)
+        file = store.as_file()
+        files = [file] if file else store.session()[1]
+        return sorted(Host(file.host, store.address_of(file.path)) for file in files)
+    fields = os.fsdecode(process.run("summarize", ["--list"], [path])).split("\0")
+    return list(map(Host, fields[:-1:2], fields[1::2]))
+
+
+def _chosen(hosts: list[Host], names: Sequence[str]) -> list[Host]:
+    counts = Counter(host.name for host in hosts)
+    for name, count in counts.items():
+        if count > 1:
+            raise Error(f"{count} captures are named {name}; give each host a name of its own")
+    by_name = {host.name: host for host in hosts}
+    for name in names:
+        if name not in by_name:
+            raise Error(f"no host named {name}")
+    return [by_name[name] for name in dict.fromkeys(names)] or hosts
+
+
+def _summarize_host(host: Host) -> Part:
+    # A folder may hold several hosts.
+    options = [f"--host={host.name}"] if os.path.isdir(host.path) else []
+    try:
+        return Part(process.run("summarize", options, [host.path]), [])
+    except Error as error:
+        return Part(b"", [f"host {host.name} is left out: {error}"])
+
+
+def _merge(*parts: Part) -> Part:
+    summaries = [part.summary for part in parts if part.summary]
+    failures = [failure for part in parts for failure in part.failures]
+    return Part(_merged(summaries) if len(summaries) > 1 else b"".join(summaries), failures)
+
+
+def _merged(summaries: Sequence[bytes], options: Sequence[str] = ()) -> bytes:
+    names = [f"{number}.summary.pb" for number in range(len(summaries))]
+    with process.as_files(summaries, names) as paths:
+        return process.run("summarize", options, paths)
+
+
+def _with_failures(whole: Part, host_count: int) -> bytes:
+    if not whole.summary:
+        raise Error(f"no host could be read; {whole.failures[0]}")
+    if not whole.failures:
+        return whole.summary
+    for failure in whole.failures:
+        logger.warning("%s", failure)
+    warnings = whole.failures[:_MOST_NAMED]
+    if len(whole.failures) > _MOST_NAMED:
+        warnings.append(f"in all, {len(whole.failures)} of {host_count} hosts are left out")
+    return _merged([whole.summary], [f"--warning={warning}" for warning in warnings])

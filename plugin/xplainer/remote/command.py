@@ -1,0 +1,52 @@
+"""The `xplainer` command when an argument is an fsspec address."""
+
+import logging
+import signal
+import subprocess
+import sys
+from contextlib import closing
+from itertools import pairwise
+
+from xplainer.errors import Error
+from xplainer.program import is_address, program_path
+from xplainer.remote.downloads import Downloads
+from xplainer.remote.mirror import Mirror
+
+_USAGE_STATUS = 2
+_SIGNAL_STATUS = 128
+
+
+def main(arguments: list[str]) -> int:
+    """Runs the program on local copies, and returns its exit status."""
+    logging.basicConfig(format="xplainer: %(message)s")
+    arguments = [part for argument in arguments for part in _split_option(argument)]
+    for option, value in pairwise(arguments):
+        if option in ("-o", "--output") and is_address(value):
+            print(f"xplainer: {value}: the output must be a local path", file=sys.stderr)
+            return _USAGE_STATUS
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(_SIGNAL_STATUS + number))
+    try:
+        with closing(Downloads()) as downloads:
+            local = [_local(argument, arguments[0], downloads) for argument in arguments]
+            status = subprocess.call([program_path(), *local])
+    except (Error, OSError) as error:
+        print(f"xplainer: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        status = -signal.SIGINT
+    return status if status >= 0 else _SIGNAL_STATUS - status
+
+
+def _split_option(argument: str) -> list[str]:
+    option, _, value = argument.partition("=")
+    return [option, value] if option in ("--logdir", "--output") and value else [argument]
+
+
+def _local(argument: str, command: str, downloads: Downloads) -> str:
+    if not is_address(argument):
+        return argument
+    if command != "serve":
+        return downloads.local_path(argument)[0]
+    mirror = Mirror(argument, downloads)
+    mirror.fetch_newest_runs()
+    return str(mirror.folder)

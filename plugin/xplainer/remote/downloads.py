@@ -1,0 +1,173 @@
+"""Local copies of remote captures, in a cache of bounded size that processes can share.
+
+A cached file is named after its address and version, and never changes. Each user of the cache
+reads hard links of its own, so nobody's files vanish when another trims the cache.
+"""
+
+import hashlib
+import os
+import shutil
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from xplainer.errors import Error, logger
+from xplainer.remote.store import PARALLEL_REQUESTS, RemoteFile, Store, naming
+
+_DEFAULT_LIMIT_MB = 10_000
+_PIECE_BYTES = 8 << 20
+
+
+def limit_bytes() -> int:
+    text = os.environ.get("XPLAINER_DOWNLOADS_MB") or str(_DEFAULT_LIMIT_MB)
+    if not text.isdecimal():
+        raise Error(f"XPLAINER_DOWNLOADS_MB must be a whole number, not {text!r}")
+    return int(text) * 1_000_000
+
+
+class Downloads:
+    """A private folder of copies. Close it to remove them and to trim the cache."""
+
+    def __init__(self) -> None:
+        self._limit_bytes = limit_bytes()
+        home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+        root = Path(home, "xplainer/downloads").absolute()
+        self._cache, self._users = root / "files", root / "in-use" / socket.gethostname()
+        with naming(str(root)):
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._cache.mkdir(exist_ok=True)
+            self._users.mkdir(parents=True, exist_ok=True)
+            self.folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=self._users))
+
+    def close(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.trim()
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(prefix="copy-", dir=self.folder))
+
+    def local_path(self, address: str) -> tuple[str, str]:
+        """A copy of the file or session that `address` stands for, and the address of just that."""
+        store = Store(address)
+        folder = self.new_folder()
+        if file := store.as_file():
+            self.fetch(store, [file], folder)
+            return str(folder / file.name), address
+        session, files = store.session()
+        if session != store.root:
+            logger.warning("using session %s", store.address_of(session))
+        folder /= os.path.basename(session)
+        self.fetch(store, files, folder)
+        return str(folder), store.address_of(session)
+
+    def fetch(self, store: Store, files: Sequence[RemoteFile], folder: Path) -> None:
+        """Makes `folder` hold the current versions of `files`, and no other file."""
+        folder.mkdir(parents=True, exist_ok=True)
+        names = {file.name for file in files}
+        for path in folder.iterdir():
+            if path.name not in names and not path.is_dir():
+                path.unlink()
+        missing = [
+            file for file in files if not self._link(self._entry(store, file), folder / file.name)
+        ]
+        if not missing:
+            return
+        missing_bytes = sum(file.size for file in missing)
+        self.trim(room_bytes=missing_bytes)
+        progress = _Progress(missing_bytes)
+        with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
+            try:
+                list(pool.map(lambda file: self._download(store, file, folder, progress), missing))
+            finally:
+                progress.finish()
+
+    def trim(self, room_bytes: int = 0) -> None:
+        """Removes the least recently used files, and what killed processes left behind."""
+        for folder in self._users.iterdir():
+            if not os.path.exists(f"/proc/{folder.name.partition('-')[0]}"):
+                shutil.rmtree(folder, ignore_errors=True)
+        entries = []
+        for path in self._cache.iterdir():
+            with suppress(FileNotFoundError):
+                entries.append((path.stat(), path))
+        for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):
+            room_bytes += status.st_size
+            if room_bytes > self._limit_bytes:
+                path.unlink(missing_ok=True)
+
+    def _entry(self, store: Store, file: RemoteFile) -> Path:
+        identity = f"{store.address_of(file.path)}\n{file.size}\n{file.version}"
+        return self._cache / hashlib.sha256(identity.encode()).hexdigest()
+
+    def _link(self, entry: Path, copy: Path) -> bool:
+        """False if the cache does not have the file."""
+        try:
+            if copy.exists() and copy.samefile(entry):
+                return True
+            os.utime(entry)
+            draft = self.folder / f".{entry.name}"
+            os.link(entry, draft)
+        except FileNotFoundError:
+            return False
+        draft.replace(copy)
+        return True
+
+    def _download(
+        self, store: Store, file: RemoteFile, folder: Path, progress: "_Progress"
+    ) -> None:
+        entry = self._entry(store, file)
+        draft = self.folder / f".{entry.name}"
+        try:
+            with naming(store.address_of(file.path)), draft.open("wb") as out:
+                for start in range(0, file.size, _PIECE_BYTES):
+                    end = min(start + _PIECE_BYTES, file.size)
+                    piece = store.filesystem.cat_file(file.path, start=start, end=end)
+                    progress.add(out.write(piece))
+                store.filesystem.invalidate_cache(file.path)
+                now = RemoteFile.of(store.filesystem.info(file.path))
+                if out.tell() != file.size or (now.size, now.version) != (file.size, file.version):
+                    raise OSError("it changed while it was being downloaded; try again")
+            # Without a version, a later change could not be noticed.
+            if file.version is not None:
+                with suppress(FileExistsError):
+                    os.link(draft, entry)
+            draft.replace(folder / file.name)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+class _Progress:
+    """A line on standard error, if that is a terminal."""
+
+    def __init__(self, total_bytes: int) -> None:
+        self._total_bytes, self._done_bytes = total_bytes, 0
+        self._lock = threading.Lock()
+        self._finished = False
+        self._show()
+
+    def add(self, count: int) -> None:
+        """Raises once the download is over, so that a failure or Ctrl-C stops the other threads."""
+        with self._lock:
+            if self._finished:
+                raise InterruptedError
+            self._done_bytes += count
+            self._show()
+
+    def finish(self) -> None:
+        with self._lock:
+            self._finished = True
+            self._write("")
+
+    def _show(self) -> None:
+        self._write(
+            f"downloading... {self._done_bytes / 1e6:.0f} of {self._total_bytes / 1e6:.0f} MB"
+        )
+
+    def _write(self, line: str) -> None:
+        if sys.stderr is not None and sys.stderr.isatty():
+            print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,143 @@
+"""Finds sessions and their files at an fsspec address, listing as few folders as it can."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from xplainer.errors import Error
+
+PARALLEL_REQUESTS = 16
+
+_XSPACE = re.compile(r"\.xplane\.(pb|riegeli)(\.gz)?$")
+_OTHER_CAPTURE = re.compile(
+    r"\.(trace\.json(\.gz)?|memory_profile\.json\.gz"
+    r"|(overview_page|input_pipeline|tensorflow_stats|kernel_stats)\.pb)$"
+)
+_TIME_IN_NAME = re.compile(r"\d{4}([-_:]?\d\d){5}")
+# What the stores call the fields that change with a file's content, best first.
+_VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "created")
+_TIME_FIELDS = ("LastModified", "mtime", "last_modified", "created")
+
+
+@dataclass(frozen=True)
+class RemoteFile:
+    path: str
+    size: int
+    version: str | None
+    modified: float
+
+    @classmethod
+    def of(cls, info: dict[str, Any]) -> "RemoteFile":
+        version = next((str(info[key]) for key in _VERSION_FIELDS if info.get(key)), None)
+        time = next((info[key] for key in _TIME_FIELDS if info.get(key)), 0)
+        modified = time.timestamp() if isinstance(time, datetime) else time
+        is_number = isinstance(modified, int | float)
+        return cls(info["name"], info["size"], version, modified if is_number else 0)
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.path)
+
+    @property
+    def host(self) -> str:
+        return _XSPACE.sub("", self.name)
+
+
+class Store:
+    """A file or a folder at an address. Failures raise `Error` with the address and the cause."""
+
+    def __init__(self, address: str) -> None:
+        self.address = address
+        try:
+            import fsspec
+        except ImportError as error:
+            raise Error(f"{address}: this needs fsspec: pip install 'xplainer[remote]'") from error
+        with naming(address):
+            self.filesystem, root = fsspec.core.url_to_fs(address)
+        self.root: str = root.rstrip("/")
+
+    def address_of(self, path: str) -> str:
+        return str(self.filesystem.unstrip_protocol(path))
+
+    def as_file(self) -> RemoteFile | None:
+        """The file at the address, or None for a folder."""
+        with naming(self.address):
+            self.filesystem.invalidate_cache()
+            info = self.filesystem.info(self.root)
+        return RemoteFile.of(info) if info["type"] == "file" else None
+
+    def captures_in(self, folder: str) -> list[RemoteFile]:
+        return _captures(self._list(folder)[0])
+
+    def sessions(self) -> list[str]:
+        """The session folders at or below the address. Runs in the usual place are not opened."""
+        sessions, level = [], [self.root]
+        with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
+            while level:
+                listings, level = zip(level, pool.map(self._list, level), strict=True), []
+                for folder, (files, children) in listings:
+                    if _captures(files):
+                        sessions.append(folder)
+                    holds_runs = folder.endswith("/plugins/profile")
+                    (sessions if holds_runs else level).extend(children)
+        return sessions
+
+    def newest_first(self) -> Iterator[tuple[str, list[RemoteFile]]]:
+        """Each session that has captures, with them. Raises if there is none."""
+        sessions = self.sessions()
+        names = [posixpath.basename(session) for session in sessions]
+        if all(map(_TIME_IN_NAME.fullmatch, names)):
+            order = [re.sub(r"\D", "", name) for name in names]
+        else:
+            times = ([file.modified for file in self.captures_in(s)] for s in sessions)
+            order = [f"{max(modified, default=0):020.3f}" for modified in times]
+        found = False
+        for _, session in sorted(zip(order, sessions, strict=True), reverse=True):
+            if captures := self.captures_in(session):
+                found = True
+                yield session, captures
+        if not found:
+            raise Error(f"{self.address}: no capture in this folder or below it")
+
+    def session(self) -> tuple[str, list[RemoteFile]]:
+        """The folder itself if it holds captures, or else the newest session below it."""
+        captures = self.captures_in(self.root)
+        return (self.root, captures) if captures else next(self.newest_first())
+
+    def _list(self, folder: str) -> tuple[list[RemoteFile], list[str]]:
+        """A folder's files and subfolders, less the hidden ones."""
+        with naming(self.address_of(folder)):
+            self.filesystem.invalidate_cache(folder)
+            entries = self.filesystem.ls(folder, detail=True)
+        files, folders = [], []
+        for entry in sorted(entries, key=lambda entry: entry["name"]):
+            parent, name = posixpath.split(entry["name"].rstrip("/"))
+            if parent != folder or name.startswith("."):
+                continue
+            if entry["type"] == "directory":
+                folders.append(posixpath.join(parent, name))
+            else:
+                files.append(RemoteFile.of(entry))
+        return files, folders
+
+
+def _captures(files: list[RemoteFile]) -> list[RemoteFile]:
+    """Goes by name, since telling a file's format by its content would cost a request for each."""
+    xspaces = [file for file in files if _XSPACE.search(file.name)]
+    return xspaces or [file for file in files if _OTHER_CAPTURE.search(file.name)]
+
+
+@contextmanager
+def naming(address: str) -> Iterator[None]:
+    """Turns whatever a store's library raises into an `Error` of one line."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        raise Error(f"{address}: no such file or folder") from error
+    except Exception as error:
+        raise Error(f"{address}: {' '.join(str(error).split()) or type(error).__name__}") from error

@@ -1,0 +1,42 @@
+"""Log directories at fsspec addresses, whose runs are downloaded as they are asked for."""
+
+import atexit
+
+from werkzeug import Request
+
+from xplainer.errors import Error, logger
+from xplainer.remote.downloads import Downloads
+from xplainer.remote.mirror import Mirror
+from xplainer.tensorboard_plugin.folders import Folder
+
+
+class RemoteFolders:
+    def __init__(self, folders: list[Folder]) -> None:
+        downloads = Downloads()
+        atexit.register(downloads.close)
+        self._mirrors = {f: Mirror(f.path, downloads) for f in folders if f.is_remote}
+        self._is_only_folder = len(folders) == 1
+
+    def local(self, folder: Folder) -> Folder:
+        """What the server reads in place of `folder`."""
+        return (
+            folder._replace(path=str(self._mirrors[folder].folder)) if folder.is_remote else folder
+        )
+
+    def prepare(self, request: Request) -> None:
+        """Brings up to date what the request is about. Raises Error if a store fails."""
+        for folder, mirror in self._mirrors.items():
+            if request.path.rstrip("/").endswith("/runs"):
+                self._list_runs(mirror)
+            prefix = f"{folder.prefix}/" if folder.prefix else ""
+            for run in filter(None, map(request.args.get, ["run", "base"])):
+                if run.startswith(prefix):
+                    mirror.fetch_run(run.removeprefix(prefix))
+
+    def _list_runs(self, mirror: Mirror) -> None:
+        try:
+            mirror.list_runs()
+        except Error as error:
+            if self._is_only_folder:
+                raise
+            logger.warning("xplainer skips %s", error)

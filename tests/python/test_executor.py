@@ -1,0 +1,133 @@
+"""Hosts summarized by an executor's workers give the local answer."""
+
+import os
+import shutil
+import signal
+import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
+
+import distributed
+import psutil
+import pytest
+import xplainer
+
+from tests.support.captures import OWN, capture, xspace_files
+from tests.support.program import ROOT, run
+
+TWO_HOSTS = OWN / "tf211-two-hosts"
+TOOLS = [
+    "framework_op_stats",
+    "input_pipeline_analyzer",
+    "kernel_stats",
+    "overview_page",
+    "pod_viewer",
+]
+
+
+def answers(profile):
+    return {tool: profile.json(tool) for tool in TOOLS}
+
+
+@pytest.fixture
+def twenty_hosts(tmp_path):
+    """More than one merge takes."""
+    for number, file in enumerate(xspace_files(TWO_HOSTS) * 10):
+        shutil.copy(file, tmp_path / f"host-{number:02}.xplane.pb")
+    return tmp_path
+
+
+@pytest.fixture
+def threads():
+    with ThreadPoolExecutor(2) as pool:
+        yield pool
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "jax-cpu-input-bound",
+        "jax-cpu-three-hosts",
+        "jax-tpu-v6e-4chip-inference",
+        "kineto-2rank-nccl-sampled",
+        "tf2-gpu-v100-multi-worker",
+    ],
+)
+def test_equals_the_local_answer(name, threads):
+    remote, local = xplainer.open(capture(name), executor=threads), xplainer.open(capture(name))
+    assert answers(remote) == answers(local)
+    assert set(remote.tools) == set(TOOLS)
+
+
+def test_process_pool(twenty_hosts):
+    with ProcessPoolExecutor(2, get_context("spawn")) as pool:
+        profile = xplainer.open(xspace_files(twenty_hosts), executor=pool)
+    assert answers(profile) == answers(xplainer.open(twenty_hosts))
+
+
+def test_hosts_are_chosen_by_name(threads):
+    profile = xplainer.open(TWO_HOSTS, hosts=["cpu-1"], executor=threads)
+    assert answers(profile) == answers(xplainer.open(TWO_HOSTS, hosts=["cpu-1"]))
+    with pytest.raises(xplainer.Error, match="no host named cpu-2"):
+        xplainer.open(TWO_HOSTS, hosts=["cpu-2"], executor=threads)
+
+
+def test_an_unreadable_host_is_named_and_left_out(tmp_path, threads):
+    cut = tmp_path / "cpu-2.xplane.pb"
+    cut.write_bytes((TWO_HOSTS / "cpu-0.xplane.pb").read_bytes()[:5000])
+    profile = xplainer.open([TWO_HOSTS, cut], executor=threads)
+    assert profile.rows("framework_op_stats") == xplainer.open(TWO_HOSTS).rows("framework_op_stats")
+    messages = [row["message"] for row in profile.tables("overview_page")[-1].rows]
+    assert any(text.startswith(f"host cpu-2 is left out: {cut}: ") for text in messages)
+
+    with pytest.raises(xplainer.Error, match="no host could be read"):
+        xplainer.open(cut, executor=threads)
+
+
+def test_a_tool_that_needs_events_says_so(threads):
+    with pytest.raises(xplainer.Error, match="without the events"):
+        xplainer.open(TWO_HOSTS, executor=threads).json("trace_viewer")
+
+
+def test_a_damaged_summary_is_refused(tmp_path):
+    path = tmp_path / "cut.summary.pb"
+    for content in b"", run("summarize", TWO_HOSTS, text=False).stdout[:100]:
+        path.write_bytes(content)
+        assert f"{path}: damaged" in run("convert", "overview_page", path, status=1).stderr
+
+
+def test_dask_cluster_survives_a_killed_worker(twenty_hosts, tmp_path_factory, monkeypatch):
+    """Reading the last host blocks, as it is a pipe, until its worker has been killed."""
+    expected = answers(xplainer.open(twenty_hosts))
+    files = xspace_files(twenty_hosts)
+    last, content = files[-1], files[-1].read_bytes()
+    last.unlink()
+    os.mkfifo(last)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "plugin"))
+    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    settings |= {"host": "127.0.0.1", "local_directory": tmp_path_factory.mktemp("dask")}
+    settings |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    killed = []
+
+    def kill_the_reader():
+        with open(last, "wb"):
+            last.unlink()
+            last.write_bytes(content)
+            while not killed:
+                killed.extend(pid for pid in workers if reads(pid, last))
+            os.kill(killed[0], signal.SIGKILL)
+
+    with distributed.LocalCluster(**settings) as cluster, distributed.Client(cluster) as client:
+        workers = list(client.run(os.getpid).values())
+        threading.Thread(target=kill_the_reader, daemon=True).start()
+        profile = xplainer.open(files, executor=client)
+    assert len(killed) == 1
+    assert answers(profile) == expected
+
+
+def reads(worker_pid, path):
+    """Whether a child of the worker has `path` among its arguments."""
+    try:
+        return any(str(path) in child.cmdline() for child in psutil.Process(worker_pid).children())
+    except psutil.NoSuchProcess:
+        return False

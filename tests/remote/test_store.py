@@ -1,0 +1,221 @@
+"""Captures in an object store, from Python, the command and TensorBoard."""
+
+import contextlib
+import json
+import os
+import socket
+import socketserver
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from urllib.request import urlopen
+
+import pytest
+import s3fs
+import xplainer
+from tensorboard.plugins.base_plugin import TBContext
+from werkzeug.test import Client
+from xplainer.tensorboard_plugin import Loader
+
+from tests.support.captures import OWN, xspace_files
+from tests.support.program import ROOT, convert, run
+
+TWO_HOSTS, EAGER, SLOW_MAP = OWN / "tf211-two-hosts", OWN / "tf219-eager", OWN / "tf211-slow-map"
+OLD, NEW = "2024_01_01_00_00_00", "2025_01_01_00_00_00"
+TOOL = "framework_op_stats"
+
+
+def upload(s3, folder, address):
+    for file in xspace_files(folder):
+        s3.pipe(f"{address}/{file.name}", file.read_bytes())
+
+
+@pytest.fixture
+def logdir(s3, bucket):
+    upload(s3, EAGER, f"{bucket}/logs/plugins/profile/{OLD}")
+    upload(s3, TWO_HOSTS, f"{bucket}/logs/train/plugins/profile/{NEW}")
+    s3.pipe(f"{bucket}/logs/train/plugins/profile/{NEW}/cpu-0.trace.json.gz", b"not needed")
+    return f"{bucket}/logs"
+
+
+def cached_bytes():
+    """The sizes of all files in the cache and in its users' folders."""
+    root = os.path.join(os.environ["XDG_CACHE_HOME"], "xplainer")
+    return sorted(os.path.getsize(f"{top}/{n}") for top, _, names in os.walk(root) for n in names)
+
+
+def sizes(*folders):
+    return sorted(file.stat().st_size for folder in folders for file in xspace_files(folder))
+
+
+def start_command(*arguments, **variables):
+    environment = os.environ | {"PYTHONPATH": str(ROOT / "plugin")} | variables
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(
+        [sys.executable, "-m", "xplainer", *arguments], env=environment, **pipes
+    )
+
+
+def command(*arguments, **variables):
+    process = start_command(*arguments, **variables)
+    return *process.communicate(timeout=120), process.returncode
+
+
+@pytest.fixture
+def requests(monkeypatch):
+    """The operation and the key or prefix of each request that this process makes."""
+    made, call = [], s3fs.S3FileSystem._call_s3
+
+    async def recorded(self, method, *arguments, **keywords):
+        made.append((method, keywords.get("Key")))
+        return await call(self, method, *arguments, **keywords)
+
+    monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", recorded)
+    return made
+
+
+def test_file_session_and_log_directory(logdir, caplog):
+    newest = f"{logdir}/train/plugins/profile/{NEW}"
+    assert xplainer.open(logdir).json(TOOL) == convert(TOOL, TWO_HOSTS)
+    assert f"using session {newest}" in caplog.text
+    assert cached_bytes() == sizes(TWO_HOSTS)
+    assert xplainer.open(newest + "/").json(TOOL) == convert(TOOL, TWO_HOSTS)
+    data, _ = xplainer.xspace_to_tool_data([f"{newest}/cpu-1.xplane.pb"], TOOL, {})
+    assert json.loads(data) == convert(TOOL, TWO_HOSTS, "--host=cpu-1")
+
+
+def test_downloads_again_only_what_changed(s3, bucket, requests):
+    upload(s3, EAGER, f"{bucket}/run")
+    profile = xplainer.open(f"{bucket}/run")
+    assert profile.json(TOOL) == convert(TOOL, EAGER)
+    assert requests.count(("get_object", "run/cpu-0.xplane.pb")) == 1
+    same_size = (EAGER / "cpu-0.xplane.pb").read_bytes().replace(b"FromTensor", b"FromTensoX")
+    s3.pipe(f"{bucket}/run/cpu-0.xplane.pb", same_size)
+    assert any("FromTensoX" in row["operation"] for row in profile.rows(TOOL))
+
+
+def test_cache_keeps_the_latest_that_fit(s3, bucket, monkeypatch):
+    monkeypatch.setenv("XPLAINER_DOWNLOADS_MB", "1")
+    capture = (EAGER / "cpu-0.xplane.pb").read_bytes()
+    padded = []
+    for number, length in enumerate([400_000, 410_000, 420_000, 2_000_000]):
+        # An unknown field of that length, with its size as a varint of three bytes.
+        length -= len(capture)
+        size = bytes([length & 127 | 128, length >> 7 & 127 | 128, length >> 14])
+        padded.append(capture + b"\x7a" + size + bytes(length))
+        s3.pipe(f"{bucket}/{number}.xplane.pb", padded[-1])
+    for number in range(3):
+        xplainer.open(f"{bucket}/{number}.xplane.pb")
+    assert cached_bytes() == [len(padded[1]), len(padded[2])]
+    assert xplainer.open(f"{bucket}/3.xplane.pb").json(TOOL) == convert(TOOL, EAGER)
+    assert sum(cached_bytes()) <= 1_000_000
+
+
+def test_errors_name_the_address(s3, bucket):
+    s3.pipe(f"{bucket}/bad/host.xplane.pb", b"not a capture")
+    s3.pipe(f"{bucket}/empty/notes.txt", b"notes")
+    for path, message in [
+        ("bad", "bad/host.xplane.pb: not a profile capture"),
+        ("empty", "empty: no capture"),
+        ("missing", "missing: no such file"),
+    ]:
+        with pytest.raises(xplainer.Error, match=f"^{bucket}/{message}"):
+            xplainer.open(f"{bucket}/{path}")
+
+
+def test_command(logdir):
+    output, _, status = command("convert", TOOL, logdir)
+    assert (output, status) == (run("convert", TOOL, TWO_HOSTS).stdout, 0)
+    _, message, status = command("convert", TOOL, str(EAGER), f"--output={logdir}/out.json")
+    assert status == 2 and "must be a local path" in message
+
+
+def test_refused_credentials(logdir):
+    output, message, status = command("tools", logdir, AWS_SECRET_ACCESS_KEY="wrong")
+    assert (output, status) == ("", 1)
+    assert message.startswith(f"xplainer: {logdir}: ") and message.count("\n") == 1
+    assert "signature" in message or "Forbidden" in message
+
+
+class CuttingRelay(socketserver.ThreadingTCPServer):
+    """Passes connections on to the store, but stops each one within a large reply."""
+
+    daemon_threads = True
+
+    def __init__(self, port, stall):
+        self.port, self.stall, self.has_cut = port, stall, threading.Event()
+        super().__init__(("127.0.0.1", 0), None)
+
+    def finish_request(self, client, _):
+        def forward():
+            with contextlib.suppress(OSError):
+                while data := client.recv(4096):
+                    store.sendall(data)
+
+        with socket.create_connection(("127.0.0.1", self.port)) as store:
+            requests = threading.Thread(target=forward, daemon=True)
+            requests.start()
+            passed = 0
+            while passed < 10_000 and (data := store.recv(4096)):
+                client.sendall(data)
+                passed += len(data)
+            self.has_cut.set()
+            if self.stall:
+                requests.join()
+
+
+@pytest.mark.parametrize("how", ["connection lost", "process killed"])
+def test_interrupted_download_leaves_nothing_behind(s3, bucket, how):
+    upload(s3, SLOW_MAP, bucket)
+    address = f"{bucket}/cpu-0.xplane.pb"
+    port = int(os.environ["AWS_ENDPOINT_URL"].rpartition(":")[2])
+    with CuttingRelay(port, stall=how == "process killed") as relay:
+        threading.Thread(target=relay.serve_forever, daemon=True).start()
+        endpoint = f"http://127.0.0.1:{relay.server_address[1]}"
+        process = start_command("convert", TOOL, address, AWS_ENDPOINT_URL=endpoint)
+        while not relay.has_cut.wait(0.1):
+            assert process.poll() is None, process.stderr.read()
+        if relay.stall:
+            process.kill()
+        output, message = process.communicate(timeout=120)
+        relay.shutdown()
+    assert output == "" and process.returncode != 0
+    assert relay.stall or message.startswith(f"xplainer: {address}: ")
+    assert xplainer.open(address).json(TOOL) == convert(TOOL, SLOW_MAP)
+    assert cached_bytes() == sizes(SLOW_MAP)
+
+
+def test_workers_download_their_hosts(logdir):
+    with ThreadPoolExecutor(2) as pool:
+        assert xplainer.open(logdir, executor=pool).json(TOOL) == convert(TOOL, TWO_HOSTS)
+
+
+def test_serve(logdir):
+    with start_command("serve", f"--logdir={logdir}", "--port=0") as process:
+        try:
+            url = process.stdout.readline().strip().rstrip("/")
+            assert json.load(urlopen(f"{url}/runs")) == [f"train/{NEW}", OLD]
+            assert json.load(urlopen(f"{url}/data?run={OLD}&tag={TOOL}")) == convert(TOOL, EAGER)
+        finally:
+            process.terminate()
+    assert cached_bytes() == sizes(EAGER, TWO_HOSTS)
+
+
+def test_tensorboard_downloads_a_run_when_it_is_opened(s3, logdir):
+    plugin = Loader().load(TBContext(logdir=logdir))
+    client = Client(plugin.get_plugin_apps()["/*"])
+
+    def get(target):
+        return client.get(f"/data/plugin/xplainer/{target}")
+
+    assert plugin.is_active()
+    assert get("runs").json == [f"train/{NEW}", OLD]
+    assert cached_bytes() == []
+    assert get(f"data?run={OLD}&tag={TOOL}").json == convert(TOOL, EAGER)
+    assert set(cached_bytes()) == set(sizes(EAGER))
+    upload(s3, SLOW_MAP, f"{logdir}/plugins/profile/{OLD}")
+    upload(s3, SLOW_MAP, f"{logdir}/elsewhere")
+    assert get("runs").json == [f"train/{NEW}", "elsewhere", OLD]
+    assert get(f"data?run={OLD}&tag={TOOL}").json == convert(TOOL, SLOW_MAP)
+    assert get("run_tools?run=absent").status_code == 404
