@@ -5,6 +5,7 @@
 #include "convert/analysis/results/messages.h"
 #include "convert/analysis/results/op_stats.h"
 #include "convert/tools/dialect.h"
+#include "convert/tools/op_views.h"
 #include "convert/tools/registry/registry.h"
 #include "convert/tools/registry/stored.h"
 #include "convert/tools/row_limit.h"
@@ -103,7 +104,8 @@ template <Dialect kDialect>
 Answer Run(const Request& request) {
   const RowLimit limit(request.params);
   const auto summary = request.session.Summarize(kKernelsPart | kOpsPart);
-  const auto result = std::make_shared<TfStatsDatabase>(FrameworkOpStats(*summary));
+  const auto result = std::make_shared<TfStatsDatabase>(
+      FrameworkOpStats(*summary, RequestedHardware(*summary, request.params)));
   LimitEachSide(limit.rows(), *result->mutable_with_idle());
   const size_t omitted = LimitEachSide(limit.rows(), *result->mutable_without_idle());
   Answer answer = LayOut<kDialect>(result);
@@ -123,7 +125,7 @@ constexpr Tool::Stored kStored = {kStoredTfStats, LayOutStored<TfStatsDatabase, 
 const RegisteredTool kTool({
     .name = "framework_op_stats",
     .description = "Time of each framework op on the device and the host",
-    .params = {RowLimit::kParam},
+    .params = {RowLimit::kParam, kPeakFlopsParam, kPeakBandwidthParam},
     .run = Run<Dialect::kToday>,
     .stored = kStored<Dialect::kToday>,
     .reads_only_summary = true,
@@ -132,7 +134,7 @@ const RegisteredTool kTool({
 const RegisteredTool kToolOf2021({
     .name = "tensorflow_stats^",
     .offered = Tool::Offered::kNowhere,
-    .params = {RowLimit::kParam},
+    .params = {RowLimit::kParam, kPeakFlopsParam, kPeakBandwidthParam},
     .run = Run<Dialect::k2021>,
     .stored = kStored<Dialect::k2021>,
 });
@@ -141,7 +143,7 @@ const RegisteredTool kToolOf2021WithoutCaret({
     .name = "tensorflow_stats",
     .description = "framework_op_stats in its layout of 2021",
     .offered = Tool::Offered::kNowhere,
-    .params = {RowLimit::kParam},
+    .params = {RowLimit::kParam, kPeakFlopsParam, kPeakBandwidthParam},
     .run = Run<Dialect::k2021>,
     .stored = kStored<Dialect::k2021>,
 });

@@ -6,6 +6,7 @@
 #include "convert/analysis/results/messages.h"
 #include "convert/analysis/results/overview.h"
 #include "convert/tools/dialect.h"
+#include "convert/tools/op_views.h"
 #include "convert/tools/registry/registry.h"
 #include "convert/tools/registry/stored.h"
 #include "convert/tools/step_tables.h"
@@ -212,7 +213,8 @@ Answer LayOut(const std::shared_ptr<const OverviewPage>& page) {
 template <Dialect kDialect>
 Answer Run(const Request& request) {
   const auto summary = request.session.Summarize(kKernelsPart | kOpsPart | kStepsPart);
-  const auto page = std::make_shared<OverviewPage>(Overview(*summary));
+  const auto page = std::make_shared<OverviewPage>(
+      Overview(*summary, RequestedHardware(*summary, request.params)));
   if (kDialect == Dialect::k2021) AddTfDataTip(*page->mutable_recommendation());
   Answer answer = LayOut<kDialect>(page);
   answer.notes = MessageLines(page->diagnostics());
@@ -225,6 +227,7 @@ constexpr Tool::Stored kStored = {kStoredOverview, LayOutStored<OverviewPage, La
 const RegisteredTool kTool({
     .name = "overview_page",
     .description = "Step times by part, the top ops and a verdict",
+    .params = {kPeakFlopsParam, kPeakBandwidthParam},
     .run = Run<Dialect::kToday>,
     .stored = kStored<Dialect::kToday>,
     .reads_only_summary = true,
@@ -233,6 +236,7 @@ const RegisteredTool kTool({
 const RegisteredTool kToolOf2021({
     .name = "overview_page^",
     .offered = Tool::Offered::kNowhere,
+    .params = {kPeakFlopsParam, kPeakBandwidthParam},
     .run = Run<Dialect::k2021>,
     .stored = kStored<Dialect::k2021>,
 });

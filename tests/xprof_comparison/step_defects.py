@@ -3,6 +3,7 @@
 from tests.support.comparison import ABSENT, Rule
 from tests.support.raw import read_xspace, stat_values
 from tests.witness import ops, steps
+from tests.xprof_comparison.cost_defects import miscosted_framework_ops
 from tests.xprof_comparison.op_defects import OpDefects
 
 # The summaries and verdicts that follow from the steps' rows.
@@ -128,6 +129,11 @@ def op_rules(files):
             "a cost that nothing states is null",
             "analysis/rows/*/flopRate",
             lambda d: d.ours is None,
+        ),
+        Rule(
+            "XProf miscosts a member",
+            "analysis/rows/*/flopRate",
+            lambda d: d.path[2][0] in miscosted_framework_ops(files),
         ),
         Rule(
             "D5 to D8, D19, D22: the shares follow from the op tables",

@@ -6,6 +6,7 @@ from tests.support.captures import xspace_files, xspace_sessions
 from tests.support.comparison import ABSENT, Rule, compare, keyed
 from tests.support.program import convert
 from tests.support.xprof import xprof_json
+from tests.xprof_comparison.cost_defects import has_hbm3, miscosted_framework_ops
 from tests.xprof_comparison.op_defects import OpDefects
 
 CAP = 500
@@ -13,7 +14,7 @@ RATES = "measured_flop_rate|model_flop_rate|measured_memory_bw|operational_inten
 TIMES = "occurrences|total_time|avg_time|total_self_time|avg_self_time"
 
 
-def rules(defects, ours):
+def rules(defects, miscosted, hbm3, ours):
     def on(side, names):
         return lambda d: d.path[1][0] == side and d.path[1][1] in names
 
@@ -42,7 +43,13 @@ def rules(defects, ours):
         Rule(
             "a cost that nothing states is null, not 0",
             f"rows/*/{RATES}|bound_by",
-            lambda d: d.ours in (None, "Unknown") and (d.theirs == 0 or d.path[1][0] == "Device"),
+            lambda d: d.ours in (None, "Unknown") and d.theirs == 0,
+        ),
+        Rule("XProf miscosts a member", f"rows/*/{RATES}|bound_by", on("Device", miscosted)),
+        Rule(
+            "XProf halves the bandwidth of HBM3",
+            "rows/*/bound_by",
+            lambda d: (d.ours, d.theirs) == ("Compute", "HBM") and hbm3,
         ),
         Rule("D5: memory events name the op", f"rows/*/{TIMES}", on("Host", memory_named)),
         Rule("D5: only memory events name the op", "rows/*", one_sided(on("Host", memory_named))),
@@ -82,8 +89,9 @@ def rules(defects, ours):
 @pytest.mark.parametrize("session", xspace_sessions())
 def test_framework_op_stats(session):
     files = xspace_files(session)
-    defects = OpDefects(files)
+    defects, miscosted = OpDefects(files), miscosted_framework_ops(files)
+    hbm3 = has_hbm3(files)
     answers = convert("framework_op_stats", session), xprof_json(files, "framework_op_stats")
     for tables in zip(*answers, strict=True):
         ours, theirs = (keyed(table, "host_or_device", "operation") for table in tables)
-        compare("framework_op_stats vs XProf", ours, theirs, rules(defects, ours))
+        compare("framework_op_stats vs XProf", ours, theirs, rules(defects, miscosted, hbm3, ours))

@@ -53,8 +53,8 @@ bool WriteSorted(const Value& value, int levels_left,
 
 JsonConfig::JsonConfig(std::string_view text) : document_(std::make_unique<rapidjson::Document>()) {
   if (text.empty()) return;
-  document_->Parse<rapidjson::kParseIterativeFlag | rapidjson::kParseValidateEncodingFlag>(
-      text.data(), text.size());
+  document_->Parse<rapidjson::kParseIterativeFlag | rapidjson::kParseValidateEncodingFlag |
+                   rapidjson::kParseStopWhenDoneFlag>(text.data(), text.size());
 }
 
 JsonConfig::~JsonConfig() = default;

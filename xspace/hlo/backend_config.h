@@ -11,7 +11,7 @@
 namespace xplainer::hlo {
 
 // A backend config that is JSON. Paths are JSON pointers, such as "/known_trip_count/n". Nothing is
-// found in a config of another syntax.
+// found in a config of another syntax. Text after the first value is ignored.
 class JsonConfig {
  public:
   explicit JsonConfig(std::string_view text);

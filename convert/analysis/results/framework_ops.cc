@@ -11,6 +11,9 @@ namespace xplainer {
 OpTable ByFrameworkOp(const OpTable& device_ops) {
   OpTable table;
   table.set_idle_ps(device_ops.idle_ps());
+  // If more of an op's time has unknown FLOPs, the rest would give a misleading rate.
+  constexpr double kMostUncountedShare = 0.05;
+  absl::flat_hash_map<const Op*, int64_t> uncounted_ps;
   absl::flat_hash_map<std::string_view, Op*> by_name;
   for (const Op& member : device_ops.ops()) {
     const OpName framework_op = OpName::Parse(member.provenance());
@@ -23,6 +26,17 @@ OpTable ByFrameworkOp(const OpTable& device_ops) {
     }
     op->set_occurrences(std::max(op->occurrences(), member.occurrences()));
     AddTimesAndCosts(member, *op);
+    if (member.is_instruction() && !member.has_flops()) {
+      AddSaturating(uncounted_ps[op], member.time_ps());
+    }
+  }
+  for (Op& op : *table.mutable_ops()) {
+    const auto uncounted = uncounted_ps.find(&op);
+    if (uncounted == uncounted_ps.end() ||
+        Share(uncounted->second, op.time_ps()) <= kMostUncountedShare)
+      continue;
+    op.clear_flops();
+    op.clear_model_flops();
   }
   return table;
 }

@@ -1,7 +1,7 @@
 #include "convert/analysis/results/op_stats.h"
 
 #include "convert/analysis/results/framework_ops.h"
-#include "convert/analysis/summary/hardware.h"
+#include "convert/analysis/results/rates.h"
 #include "convert/analysis/summary/op_table.h"
 #include "xspace/base/parallel.h"
 #include "xspace/base/time_span.h"
@@ -11,8 +11,6 @@ namespace {
 
 using tensorflow::profiler::TfStatsRecord;
 using tensorflow::profiler::TfStatsTable;
-
-constexpr double kBytesPerGibibyte = 1 << 30;
 
 // The device's or the host's rows, in order.
 class Side {
@@ -74,33 +72,26 @@ void SetTimes(const Op& op, TfStatsRecord& record) {
 }
 
 void SetRates(const Op& op, const Hardware& hardware, TfStatsRecord& record) {
-  const double gflops_per_s = Share(op.flops(), PsToNs(op.time_ps()));
-  const double gb_per_s = Share(op.bytes_accessed(), PsToNs(op.time_ps()));
-  if (op.has_flops()) record.set_measured_flop_rate(gflops_per_s);
-  if (op.has_model_flops())
-    record.set_model_flop_rate(Share(op.model_flops(), PsToNs(op.time_ps())));
-  if (op.has_bytes_accessed()) record.set_measured_memory_bw(gb_per_s * 1e9 / kBytesPerGibibyte);
-  if (op.has_flops() && op.has_bytes_accessed()) {
-    record.set_operational_intensity(Share(op.flops(), op.bytes_accessed()));
-  }
-  const double compute_share = Share(gflops_per_s, hardware.peak_gflops_per_s());
-  const double memory_share = Share(gb_per_s, hardware.peak_hbm_gb_per_s());
-  const bool known = op.has_flops() && op.has_bytes_accessed() && compute_share + memory_share > 0;
-  const char* const bound = compute_share >= memory_share ? "Compute" : "HBM";
-  record.set_bound_by(known ? bound : "Unknown");
+  const Rates rates(Work::Of(op), hardware);
+  if (const auto rate = rates.gflops_per_s()) record.set_measured_flop_rate(*rate);
+  if (const auto rate = rates.model_gflops_per_s()) record.set_model_flop_rate(*rate);
+  if (const auto rate = rates.gib_per_s()) record.set_measured_memory_bw(*rate);
+  if (const auto intensity = rates.intensity()) record.set_operational_intensity(*intensity);
+  record.set_bound_by(std::string(rates.bound_by()));
 }
 
 }  // namespace
 
-tensorflow::profiler::TfStatsDatabase FrameworkOpStats(const Summary& summary) {
-  const Hardware hardware = CombinedHardware(summary);
+tensorflow::profiler::TfStatsDatabase FrameworkOpStats(const Summary& summary,
+                                                       const Hardware& hardware) {
+  const Hardware host_hardware = hardware.type() == Hardware::CPU_ONLY ? hardware : Hardware();
   const OpTable framework_ops = ByFrameworkOp(summary.device_ops());
   const Side device(framework_ops, summary.has_device_ops(), true);
   const Side host(summary.host_ops(), summary.has_host_ops(), false);
   const auto tensor_cores = TensorCoreUseByOp(summary);
   const auto describe = [&](const Op& op, bool is_device, TfStatsRecord& record) {
     SetTimes(op, record);
-    SetRates(op, hardware, record);
+    SetRates(op, is_device ? hardware : host_hardware, record);
     const auto use = is_device ? tensor_cores.find(op.name()) : tensor_cores.end();
     if (use == tensor_cores.end()) return;
     record.set_gpu_tensorcore_utilization(Share(use->second.tensor_core_ns, use->second.total_ns));

@@ -6,6 +6,7 @@
 namespace xplainer {
 
 // The result of framework_op_stats. Needs kOpsPart and kKernelsPart.
-tensorflow::profiler::TfStatsDatabase FrameworkOpStats(const Summary& summary);
+tensorflow::profiler::TfStatsDatabase FrameworkOpStats(const Summary& summary,
+                                                       const Hardware& hardware);
 
 }  // namespace xplainer

@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
+#include "convert/analysis/results/compiler_ops.h"
 #include "convert/analysis/results/framework_ops.h"
 #include "convert/analysis/results/input_analysis.h"
 #include "convert/analysis/results/messages.h"
 #include "convert/analysis/results/paired_steps.h"
-#include "convert/analysis/summary/hardware.h"
+#include "convert/analysis/results/rates.h"
 #include "convert/analysis/summary/op_table.h"
 #include "xspace/base/time_span.h"
 
@@ -78,6 +79,17 @@ void AddOpShares(const Summary& summary, const OpTable& framework_ops,
   analysis.set_device_idle_time_percent(device.idle_percent);
   // A host that ran no op did nothing but wait.
   analysis.set_host_idle_time_percent(host.occurrences > 0 ? host.idle_percent : 100);
+}
+
+// Over all the devices' time, idle included.
+void AddUtilization(const CompilerOps& ops, OverviewPageAnalysis& analysis) {
+  const Rates rates(ProgramWork(ops.ops, ops.idle_ps, ops.hardware), ops.hardware);
+  if (const auto share = rates.compute_share()) {
+    analysis.set_flop_rate_utilization_relative_to_roofline_percent(100 * *share);
+  }
+  if (const auto share = rates.share(kHbm)) {
+    analysis.set_memory_bw_utilization_relative_to_hw_limit_percent(100 * *share);
+  }
 }
 
 void AddDeviceUse(const Summary& summary, OverviewPageAnalysis& analysis) {
@@ -163,7 +175,7 @@ void AddEnvironment(const Summary& summary, const Hardware& hardware,
 
 }  // namespace
 
-OverviewPage Overview(const Summary& summary) {
+OverviewPage Overview(const Summary& summary, const Hardware& hardware) {
   OverviewPage page;
   *page.mutable_input_analysis() = InputAnalysis(summary);
   const OpTable framework_ops = ByFrameworkOp(summary.device_ops());
@@ -176,8 +188,9 @@ OverviewPage Overview(const Summary& summary) {
   }
   AddOpShares(summary, framework_ops, analysis);
   AddDeviceUse(summary, analysis);
+  AddUtilization(CompilerOps(summary, hardware), analysis);
   AddRecommendation(page);
-  AddEnvironment(summary, CombinedHardware(summary), *page.mutable_run_environment());
+  AddEnvironment(summary, hardware, *page.mutable_run_environment());
   *page.mutable_diagnostics() = CaptureDiagnostics(summary);
   page.mutable_diagnostics()->MergeFrom(page.input_analysis().diagnostics());
   return page;

@@ -6,6 +6,6 @@
 namespace xplainer {
 
 // Needs kKernelsPart, kOpsPart and kStepsPart.
-tensorflow::profiler::OverviewPage Overview(const Summary& summary);
+tensorflow::profiler::OverviewPage Overview(const Summary& summary, const Hardware& hardware);
 
 }  // namespace xplainer

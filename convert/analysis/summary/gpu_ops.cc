@@ -17,7 +17,12 @@ using enum StatKey;
 Op Identify(const WorkKind& kind) {
   Op op;
   op.set_provenance(kind.provenance);
-  if (!kind.hlo_op.empty()) {
+  if (kind.in_graph && kind.instruction == nullptr) {
+    op.set_program_id(kind.program_id);
+    op.set_name(std::string(kind.name));
+    op.set_unattributed(Op::COMMAND_BUFFER);
+    op.clear_provenance();
+  } else if (!kind.hlo_op.empty()) {
     op.set_is_instruction(true);
     op.set_program_id(kind.program_id);
     op.set_name(std::string(kind.hlo_op));
@@ -28,6 +33,7 @@ Op Identify(const WorkKind& kind) {
     op.set_category(std::string(framework_op.type));
   } else {
     op.set_name(std::string(kind.name));
+    op.set_unattributed(Op::NO_ANNOTATION);
   }
   return op;
 }
@@ -65,7 +71,7 @@ void AddStatedCosts(KeyStats stats, Op& op) {
   }
 }
 
-OpTable DeviceOps(const GpuWork::Device& device, const Eagerness& eagerness) {
+OpTable DeviceOps(const GpuWork::Device& device, const Eagerness* eagerness) {
   OpTable table;
   std::vector<uint32_t> op_of_kind;
   std::vector<int> kinds_of_op;
@@ -90,13 +96,13 @@ OpTable DeviceOps(const GpuWork::Device& device, const Eagerness& eagerness) {
       const uint32_t op = op_of_kind[kind];
       const KeyStats stats = events.stats(row);
       const bool starts = executions.Starts(op, kinds_of_op[op] > 1, kind, stats);
-      if (starts || device.kinds[kind].hlo_op.empty()) {
+      if (starts || device.kinds[kind].in_graph || device.kinds[kind].hlo_op.empty()) {
         ++totals[op].occurrences;
         if (stats.HasAny(MaskOf(kFlops, kBytesAccessed)))
           AddStatedCosts(stats, *table.mutable_ops(op));
       }
       AddSaturating(totals[op].time_ps, events.duration_ps[row]);
-      totals[op].is_eager |= eagerness.IsEager(*device.plane, row);
+      totals[op].is_eager |= eagerness != nullptr && eagerness->IsEager(*device.plane, row);
       busy.Add(events.span(row));
       extent.Enclose(events.span(row));
     }
@@ -116,9 +122,9 @@ bool IsNarrow(const Plane& plane, const WorkKind& kind) {
 
 }  // namespace
 
-OpTable SummarizeGpuOps(const Capture& capture) {
+OpTable SummarizeGpuOps(const Capture& capture, bool mark_eager) {
   const std::vector<GpuWork::Device>& devices = capture.Cached<GpuWork>().devices();
-  const auto& eagerness = capture.Cached<Eagerness>();
+  const Eagerness* eagerness = mark_eager ? &capture.Cached<Eagerness>() : nullptr;
   std::vector<OpTable> by_device(devices.size());
   ParallelFor(devices.size(), [&](size_t i) { by_device[i] = DeviceOps(devices[i], eagerness); });
   OpTable table;

@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "convert/analysis/summary/graph_kernels.h"
 #include "xspace/base/parallel.h"
 #include "xspace/hlo/modules.h"
 
@@ -86,7 +87,7 @@ GpuWork::GpuWork(const Capture& capture) {
   for (const Plane* plane : capture.Planes(PlaneKind::kGpu)) devices_.push_back({.plane = plane});
   ParallelFor(devices_.size(), [&](size_t i) { SortIntoKinds(devices_[i]); });
   const std::vector<uint64_t> program_ids = ProgramIds();
-  if (program_ids.empty()) return;
+  if (program_ids.empty() && (empty() || !capture.Has(PlaneKind::kMetadata))) return;
   const auto& modules = capture.Cached<hlo::Modules>();
   modules.FindAll(program_ids);
   for (Device& device : devices_) {
@@ -96,6 +97,7 @@ GpuWork::GpuWork(const Capture& capture) {
       if (kind.instruction != nullptr) kind.provenance = kind.instruction->Provenance();
     }
   }
+  notes_ = AttributeGraphKernels(modules, devices_);
 }
 
 bool GpuWork::empty() const {

@@ -28,6 +28,8 @@ struct WorkKind {
   std::string_view hlo_op;                        // The innermost; empty if XLA did not launch it.
   const hlo::Instruction* instruction = nullptr;  // Null also if its module is missing.
   std::string provenance;                         // The framework's op as "name:type", or empty.
+  // Replayed from a command buffer, so that the tracer did not name its instruction.
+  bool in_graph = false;
 };
 
 // Sorts the events on the streams of each GPU into kinds, so that analyses look at texts once per
@@ -47,10 +49,13 @@ class GpuWork {
   bool empty() const;
   // The programs that launched any of it.
   std::vector<uint64_t> ProgramIds() const;
+  // What was assumed to find the instructions.
+  const std::vector<std::string>& notes() const { return notes_; }
   size_t MemoryBytes() const;
 
  private:
   std::vector<Device> devices_;
+  std::vector<std::string> notes_;
 };
 
 // The role of a copy, by the name of its event.

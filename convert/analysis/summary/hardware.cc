@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "convert/analysis/summary/peaks.h"
 
 namespace xplainer {
 namespace {
@@ -28,31 +29,23 @@ std::string AmdArchitecture(std::string_view device_name, int64_t major, int64_t
   return major >= 9 && major <= 11 ? absl::StrCat("gfx-", major, "XX series") : "";
 }
 
-std::string GpuType(const Plane& plane) {
-  const std::string_view stated = FindStat(plane.stats, "device_type_string").Text();
-  if (!stated.empty()) return std::string(stated);
+void DescribeGpu(const Plane& plane, Hardware& hardware) {
   const std::string_view vendor = FindStat(plane.stats, "device_vendor").Text();
   const int64_t major = FindStat(plane.stats, "compute_cap_major").Int().value_or(0);
   const int64_t minor = FindStat(plane.stats, "compute_cap_minor").Int().value_or(0);
   // Before TensorFlow named the vendor, it traced only Nvidia's GPUs.
-  if (vendor == "Nvidia" || (vendor.empty() && major > 0)) {
+  const bool is_nvidia = vendor == "Nvidia" || (vendor.empty() && major > 0);
+  std::string type = "GPU";
+  std::string architecture;
+  if (is_nvidia) {
     const std::string_view family = NvidiaFamily(major, minor);
-    return family.empty() ? "Nvidia GPU" : absl::StrCat("Nvidia GPU (", family, ")");
+    type = family.empty() ? "Nvidia GPU" : absl::StrCat("Nvidia GPU (", family, ")");
+  } else if (vendor == "AMD") {
+    architecture = AmdArchitecture(FindStat(plane.stats, "gpu_device_name").Text(), major, minor);
+    type = architecture.empty() ? "AMD GPU" : "AMD GPU - " + architecture;
   }
-  if (vendor != "AMD") return "GPU";
-  const std::string architecture =
-      AmdArchitecture(FindStat(plane.stats, "gpu_device_name").Text(), major, minor);
-  return architecture.empty() ? "AMD GPU" : "AMD GPU - " + architecture;
-}
-
-void DescribeTpu(const Plane& plane, Hardware& hardware) {
-  hardware.set_device_type(std::string(FindStat(plane.stats, "device_type_string").Text()));
-  if (const auto teraflops = FindStat(plane.stats, "peak_teraflops_per_second").Double()) {
-    hardware.set_peak_gflops_per_s(*teraflops * 1e3);
-  }
-  if (const auto bandwidth = FindStat(plane.stats, "peak_hbm_bw_gigabytes_per_second").Double()) {
-    hardware.set_peak_hbm_gb_per_s(*bandwidth);
-  }
+  if (hardware.device_type().empty()) hardware.set_device_type(type);
+  AddGpuPeaks(plane, is_nvidia, architecture, hardware);
 }
 
 }  // namespace
@@ -67,13 +60,12 @@ Hardware DescribeHardware(const Capture& capture) {
   const Plane* first = capture.FindPlane(kind);
   if (first == nullptr) {
     hardware.set_device_type("CPU");
-  } else if (has_tpu) {
-    hardware.set_type(Hardware::TPU);
-    DescribeTpu(*first, hardware);
-  } else {
-    hardware.set_type(Hardware::GPU);
-    hardware.set_device_type(GpuType(*first));
+    return hardware;
   }
+  hardware.set_type(has_tpu ? Hardware::TPU : Hardware::GPU);
+  hardware.set_device_type(std::string(FindStat(first->stats, "device_type_string").Text()));
+  if (!has_tpu) DescribeGpu(*first, hardware);
+  AddStatedPeaks(*first, hardware);
   return hardware;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include "protos/summary.pb.h"
 
@@ -21,6 +22,15 @@ struct OpTotals {
 // Adds the times and costs of `later`, but not its occurrences. A cost stays unknown only if both
 // are.
 void AddTimesAndCosts(const Op& later, Op& op);
+
+// Adds only the costs, `times` over.
+void AddCosts(const Op& later, int64_t times, Op& op);
+void AddTraffic(const Traffic& later, int64_t times, Traffic& traffic);
+
+// Whether the costs of ops of that category cover those of the ops that they run.
+bool RepeatsCostsOfOthers(std::string_view category);
+// Whether ops of that category move data between the host and a TPU's queues.
+bool IsFeed(std::string_view category);
 
 // Adds the ops and idle time of `later`, joining those of one program and name.
 void MergeOps(OpTable later, OpTable& table);

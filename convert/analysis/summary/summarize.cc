@@ -7,12 +7,14 @@
 #include "convert/analysis/summary/gpu_work.h"
 #include "convert/analysis/summary/hardware.h"
 #include "convert/analysis/summary/host_ops.h"
+#include "convert/analysis/summary/instructions.h"
 #include "convert/analysis/summary/join_equal.h"
 #include "convert/analysis/summary/kernels.h"
 #include "convert/analysis/summary/op_table.h"
 #include "convert/analysis/summary/stated_figures.h"
 #include "convert/analysis/summary/step_parts.h"
 #include "convert/analysis/summary/step_spans.h"
+#include "convert/analysis/summary/tpu_costs.h"
 #include "convert/analysis/summary/tpu_ops.h"
 #include "convert/analysis/summary/tpu_steps.h"
 #include "xspace/base/parallel.h"
@@ -29,11 +31,28 @@ StepTable SummarizeSteps(const Capture& capture) {
   return table;
 }
 
-std::optional<OpTable> SummarizeDeviceOps(const Capture& capture) {
-  if (capture.Has(PlaneKind::kTensorCore)) return SummarizeTpuOps(capture);
-  if (std::optional<OpTable> stated = StatedOps(capture)) return stated;
-  if (capture.Has(PlaneKind::kGpu)) return SummarizeGpuOps(capture);
-  return std::nullopt;
+bool HasDevice(const Capture& capture) {
+  return capture.Has(PlaneKind::kTensorCore) || capture.Has(PlaneKind::kGpu);
+}
+
+std::optional<OpTable> SummarizeDeviceOps(const Capture& capture, const Hardware& device,
+                                          SummaryParts parts) {
+  std::optional<OpTable> table =
+      capture.Has(PlaneKind::kTensorCore) ? SummarizeTpuOps(capture) : StatedOps(capture);
+  if (!table && capture.Has(PlaneKind::kGpu)) {
+    table = SummarizeGpuOps(capture, (parts & kOpsPart) != 0);
+  }
+  if (table) DescribeInstructions(capture, device, parts, *table);
+  return table;
+}
+
+// The planes that the parts read.
+std::vector<const Plane*> PlanesUsed(const Capture& capture, SummaryParts parts) {
+  if (parts == kKernelsPart) return capture.Planes(PlaneKind::kGpu);
+  if ((parts & ~(kInstructionsPart | kFusedPart | kStepCostsPart)) == 0 && HasDevice(capture)) {
+    return capture.Planes([](const PlaneHeader& header) { return header.is_device(); });
+  }
+  return capture.EventPlanes();
 }
 
 DeviceUse SummarizeDeviceUse(const Capture& capture) {
@@ -69,10 +88,14 @@ bool IsTraining(const Capture& capture, const Summary& summary) {
 }
 
 // The programs that the summary drew on.
-std::vector<uint64_t> ProgramsUsed(const Capture& capture, const Summary& summary) {
+std::vector<uint64_t> ProgramsUsed(const Capture& capture, const Summary& summary,
+                                   SummaryParts parts) {
   std::vector<uint64_t> ids = capture.Cached<GpuWork>().ProgramIds();
   for (const Op& op : summary.host_ops().ops()) {
     if (op.is_instruction()) ids.push_back(op.program_id());
+  }
+  if ((parts & kFusedPart) != 0) {
+    for (const auto& [id, name] : summary.device_ops().program_names()) ids.push_back(id);
   }
   std::ranges::sort(ids);
   ids.erase(std::ranges::unique(ids).begin(), ids.end());
@@ -90,13 +113,13 @@ void AddMessages(const Capture& capture, const std::vector<const Plane*>& planes
   for (const Plane* plane : planes) add(plane->notes, host.mutable_notes());
   if (program_ids.empty()) return;
   add(capture.Cached<hlo::Modules>().Warnings(program_ids), host.mutable_notes());
+  add(capture.Cached<GpuWork>().notes(), host.mutable_notes());
 }
 
 }  // namespace
 
 Summary SummarizeHost(const Capture& capture, SummaryParts parts) {
-  const std::vector<const Plane*> planes =
-      parts == kKernelsPart ? capture.Planes(PlaneKind::kGpu) : capture.EventPlanes();
+  const std::vector<const Plane*> planes = PlanesUsed(capture, parts);
   Summary summary;
   Host& host = *summary.add_hosts();
   host.set_name(capture.host);
@@ -105,16 +128,30 @@ Summary SummarizeHost(const Capture& capture, SummaryParts parts) {
 
   // Each job writes a field of its own.
   std::vector<std::function<void()>> jobs;
-  if ((parts & kOpsPart) != 0) {
+  const bool wants_ops = (parts & (kOpsPart | kInstructionsPart)) != 0;
+  if ((parts & kOpsPart) != 0 || (wants_ops && !HasDevice(capture))) {
     jobs.emplace_back([&] {
-      if (auto ops = SummarizeHostOps(capture)) *summary.mutable_host_ops() = std::move(*ops);
+      std::optional<OpTable> ops = SummarizeHostOps(capture);
+      if (!ops) return;
+      DescribeInstructions(capture, Hardware(), parts, *ops);
+      *summary.mutable_host_ops() = std::move(*ops);
     });
+  }
+  if (wants_ops) {
     jobs.emplace_back([&] {
-      if (auto ops = SummarizeDeviceOps(capture)) *summary.mutable_device_ops() = std::move(*ops);
+      std::optional<OpTable> ops = SummarizeDeviceOps(capture, host.hardware(), parts);
+      if (ops) *summary.mutable_device_ops() = std::move(*ops);
+    });
+  }
+  const bool wants_step_costs =
+      (parts & kStepCostsPart) != 0 && capture.Has(PlaneKind::kTensorCore);
+  if ((parts & kStepsPart) != 0 || wants_step_costs) {
+    jobs.emplace_back([&] {
+      *host.mutable_steps() = SummarizeSteps(capture);
+      if (wants_step_costs) AddTpuStepCosts(capture, *host.mutable_steps());
     });
   }
   if ((parts & kStepsPart) != 0) {
-    jobs.emplace_back([&] { *host.mutable_steps() = SummarizeSteps(capture); });
     jobs.emplace_back([&] { *host.mutable_device_use() = SummarizeDeviceUse(capture); });
   }
   if ((parts & kKernelsPart) != 0) {
@@ -123,7 +160,7 @@ Summary SummarizeHost(const Capture& capture, SummaryParts parts) {
   ParallelFor(jobs.size(), [&](size_t i) { jobs[i](); });
 
   if ((parts & kOpsPart) != 0) host.set_is_training(IsTraining(capture, summary));
-  AddMessages(capture, planes, ProgramsUsed(capture, summary), host);
+  AddMessages(capture, planes, ProgramsUsed(capture, summary, parts), host);
   return summary;
 }
 

@@ -12,6 +12,10 @@ enum SummaryParts : uint8_t {
   kKernelsPart = 1 << 0,
   kOpsPart = 1 << 1,
   kStepsPart = 1 << 2,
+  // The ops of devices, or of XLA on the CPU, with their HLO text.
+  kInstructionsPart = 1 << 5,
+  kFusedPart = 1 << 6,      // With the former: the instructions inside fusions.
+  kStepCostsPart = 1 << 7,  // A TPU's steps, with their FLOPs and bytes.
   kAllParts = 0xff,
 };
 

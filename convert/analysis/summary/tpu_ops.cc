@@ -2,9 +2,11 @@
 
 #include <map>
 
+#include "absl/strings/numbers.h"
 #include "convert/analysis/summary/join_equal.h"
 #include "convert/analysis/summary/op_table.h"
 #include "convert/analysis/summary/self_times.h"
+#include "convert/analysis/summary/tpu_costs.h"
 #include "xspace/base/parallel.h"
 #include "xspace/link/runtime_names.h"
 #include "xspace/model/stat_reader.h"
@@ -13,11 +15,6 @@ namespace xplainer {
 namespace {
 
 using enum StatKey;
-
-int64_t SaturatedProduct(int64_t a, int64_t b) {
-  int64_t product = 0;
-  return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
-}
 
 bool IsInstruction(const EventType& type) {
   return FindStat(type.stats, "program_id").Int() &&
@@ -31,12 +28,18 @@ void Describe(const EventType& type, const OpTotals& totals, Op& op) {
   op.set_name(std::string(type.display_name.empty() ? type.name : type.display_name));
   op.set_category(std::string(TpuCategory(type)));
   op.set_provenance(std::string(FindStat(type.stats, "tf_op").Text()));
-  const auto cost = [&](std::string_view name) {
-    return SaturatedProduct(FindStat(type.stats, name).Int().value_or(0), totals.occurrences);
-  };
-  op.set_flops(cost("flops"));
-  op.set_model_flops(cost("model_flops") != 0 ? cost("model_flops") : op.flops());
-  op.set_bytes_accessed(cost("bytes_accessed"));
+  op.set_core_count(1);
+  op.set_duplicate_of(std::string(FindStat(type.stats, "deduplicated_name").Text()));
+  if (!type.display_name.empty()) op.set_expression(std::string(type.name));
+  op.set_source_stack(std::string(FindStat(type.stats, "source_stack").Text()));
+  // From the right, since a Windows path has a colon.
+  const std::string_view source = FindStat(type.stats, "source").Text();
+  const size_t colon = source.rfind(':');
+  int line = 0;
+  if (colon != std::string_view::npos && absl::SimpleAtoi(source.substr(colon + 1), &line)) {
+    op.set_source_file(std::string(source.substr(0, colon)));
+    op.set_source_line(line);
+  }
 }
 
 OpTable CoreOps(const Plane& plane) {
@@ -59,9 +62,11 @@ OpTable CoreOps(const Plane& plane) {
     }
     self_times.Finish();
   }
+  std::vector<Op> costs(by_type.size());
+  if (const Line* ops = TpuLines(plane).ops) costs = plane.Cached<TpuCosts>().Totals(*ops);
   for (TypeIndex type = 0; type < by_type.size(); ++type) {
     if (by_type[type].occurrences > 0 && IsInstruction(plane.types[type])) {
-      Describe(plane.types[type], by_type[type], *table.add_ops());
+      Describe(plane.types[type], by_type[type], *table.add_ops() = std::move(costs[type]));
     }
   }
   table.set_idle_ps(std::max<int64_t>(extent.duration_ps() - OpTimePs(table), 0));

@@ -1,0 +1,193 @@
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "convert/analysis/results/op_tree.h"
+#include "convert/emit/json_writer.h"
+#include "convert/tools/op_views.h"
+#include "xspace/base/error.h"
+#include "xspace/hlo/backend_config.h"
+
+namespace xplainer {
+namespace {
+
+using Kind = OpNode::Kind;
+using Figure = std::optional<double>;
+
+constexpr std::string_view kLimitParam = "op_profile_limit";
+
+struct Grouping {
+  OpGrouping levels;
+  std::string_view name;
+  std::string_view key;
+};
+constexpr Grouping kGroupings[] = {{OpGrouping::kProgram, "program", "byProgram"},
+                                   {OpGrouping::kCategory, "category", "byCategory"},
+                                   {OpGrouping::kProvenance, "provenance", "byProvenance"}};
+
+// What a kernel's author attached for the profiler, in the op's frontend attributes.
+std::string KernelMetadata(std::string_view expression) {
+  constexpr std::string_view kAttribute = "kernel_metadata=";
+  const size_t start = expression.find(kAttribute);
+  if (start == std::string_view::npos) return "";
+  const hlo::JsonConfig attribute(expression.substr(start + kAttribute.size()));
+  const std::string_view nested = attribute.Text("/xprof_metadata");
+  return nested.empty() ? attribute.Json("/xprof_metadata") : hlo::JsonConfig(nested).Json("");
+}
+
+class TreeWriter {
+ public:
+  TreeWriter(const CompilerOps& ops, size_t most_children, JsonWriter& json)
+      : ops_(ops), most_children_(most_children), json_(json) {}
+
+  void WriteRoot(const OpNode& tree, std::string_view name, bool with_idle) {
+    Op idle_op;
+    idle_op.set_category("IDLE");
+    const OpNode idle = {.kind = Kind::kOp,
+                         .name = "IDLE",
+                         .op = &idle_op,
+                         .work = {.flops = 0, .model_flops = 0, .bytes = 0},
+                         .time_ps = static_cast<double>(ops_.idle_ps)};
+    OpNode root = {.name = std::string(name),
+                   .work = tree.children.empty() ? idle.work : tree.work,
+                   .time_ps = with_idle ? ops_.total_ps() : tree.time_ps,
+                   .normalized_time_ps = tree.normalized_time_ps};
+    root_ps_ = root.work.time_ps = root.time_ps;
+
+    std::vector<const OpNode*> children = Children(tree);
+    if (with_idle && ops_.hardware.type() != Hardware::CPU_ONLY) {
+      if (children.empty()) return Write(idle, {});
+      const auto is_shorter = [&](const OpNode* child) { return child->time_ps < idle.time_ps; };
+      children.insert(std::ranges::find_if(children, is_shorter), &idle);
+    }
+    Write(root, children);
+  }
+
+ private:
+  static std::vector<const OpNode*> Children(const OpNode& node) {
+    std::vector<const OpNode*> children;
+    children.reserve(node.children.size());
+    for (const OpNode& child : node.children) children.push_back(&child);
+    return children;
+  }
+
+  void Write(const OpNode& node, std::vector<const OpNode*> children) {
+    json_.BeginObject().Key("name").Text(node.name);
+    WriteMetrics(node);
+    if (node.op != nullptr) WriteInstruction(node);
+    json_.Key("numChildren").Int(std::ssize(children));
+    if (node.kind != Kind::kBranch && children.size() > most_children_)
+      children.resize(most_children_);
+    json_.Key("children").BeginArray();
+    for (const OpNode* child : children) Write(*child, Children(*child));
+    json_.EndArray().EndObject();
+  }
+
+  void Number(Figure figure) { figure ? json_.Double(*figure) : json_.Null(); }
+
+  void WriteFlops(const OpNode& node, const Rates& rates) {
+    // The share of the whole profile's possible FLOPs that this node did.
+    Figure share = rates.compute_share();
+    if (share && node.normalized_time_ps > 0) *share *= node.time_ps / node.normalized_time_ps;
+    const double weight = Share(node.time_ps, root_ps_);
+    json_.Key("flops");
+    Number(share ? Figure(std::min(*share, 1.0) * weight) : std::nullopt);
+    json_.Key("uncappedFlops");
+    Number(share ? Figure(*share * weight) : std::nullopt);
+    json_.Key("rawFlops");
+    Number(node.work.model_flops);
+    json_.Key("bf16Flops");
+    Number(node.work.flops);
+  }
+
+  // HBM, then reads from and writes to the memories on the chip.
+  void WriteBytes(const Work& work) {
+    const auto& of = work.memory_bytes;
+    const Hardware& chip = ops_.hardware;
+    const double bytes[] = {of[kHbm], of[kCmemRead] + of[kVmemRead],
+                            of[kCmemWrite] + of[kVmemWrite]};
+    const double peaks[] = {chip.peak_hbm_gb_per_s(), chip.peak_sram_read_gb_per_s(),
+                            chip.peak_sram_write_gb_per_s()};
+    json_.Key("rawBytesAccessedArray").BeginArray();
+    for (const double each : bytes) Number(work.bytes ? Figure(each) : std::nullopt);
+    json_.EndArray().Key("bandwidthUtils").BeginArray();
+    for (size_t i = 0; i < std::size(bytes); ++i) {
+      const double share = Share(Share(bytes[i], work.time_ps / 1e3), peaks[i]);
+      const bool known = work.bytes && (peaks[i] > 0 || bytes[i] == 0);
+      Number(known ? Figure(std::min(share, 1.0)) : std::nullopt);
+    }
+    json_.EndArray();
+  }
+
+  void WriteMetrics(const OpNode& node) {
+    json_.Key("metrics").BeginObject().Key("rawTime").Double(node.time_ps);
+    json_.Key("normalizedTimePs").Double(node.normalized_time_ps);
+    json_.Key("occurrences").Int(node.occurrences);
+    json_.Key("avgTimePs").Double(Share(node.time_ps, node.occurrences));
+    WriteFlops(node, Rates(node.work, ops_.hardware));
+    WriteBytes(node.work);
+    json_.EndObject();
+  }
+
+  void WriteInstruction(const OpNode& node) {
+    const Op& op = *node.op;
+    const bool is_group = node.kind == Kind::kDuplicates;
+    const bool is_fusion = op.category().ends_with(" fusion");
+    json_.Key("xla").BeginObject().Key("op").Text("").Key("expression").Text(op.expression());
+    json_.Key("provenance").Text(is_group && is_fusion ? std::string_view() : op.provenance());
+    json_.Key("category").Text(ShownCategory(op));
+    if (is_group && !is_fusion) json_.Key("layout").Raw(R"({"dimensions":[]})");
+    json_.Key("computationPrimitiveSize").Int(0).Key("fingerprint").Text("0");
+    json_.Key("programId").Text(absl::StrCat(op.program_id()));
+    json_.Key("sourceInfo").BeginObject().Key("fileName").Text(op.source_file());
+    json_.Key("lineNumber")
+        .Int(op.source_line())
+        .Key("stackFrame")
+        .Text(op.source_stack())
+        .EndObject();
+    json_.Key("xprofKernelMetadata").Text(KernelMetadata(op.expression())).EndObject();
+  }
+
+  const CompilerOps& ops_;
+  const size_t most_children_;
+  JsonWriter& json_;
+  double root_ps_ = 0;
+};
+
+const Grouping& RequestedGrouping(const Params& params) {
+  const std::string name = params.Text("group_by").value_or("program");
+  const Grouping* grouping = std::ranges::find(kGroupings, name, &Grouping::name);
+  if (grouping != std::end(kGroupings)) return *grouping;
+  throw UsageError("group_by must be program, category or provenance, not '" + name + "'");
+}
+
+Answer Run(const Request& request) {
+  const Grouping grouping = RequestedGrouping(request.params);
+  const int64_t most_children = request.params.Int(kLimitParam).value_or(INT64_MAX);
+  if (most_children < 1) throw UsageError(absl::StrCat(kLimitParam, " must be at least 1"));
+  const auto view = std::make_shared<const OpView>(request, kInstructionsPart | kFusedPart);
+  const auto tree = std::make_shared<const OpNode>(OpTree(view->ops, grouping.levels));
+  const auto write = [=](Sink& sink) {
+    JsonWriter json(sink);
+    TreeWriter writer(view->ops, most_children, json);
+    const std::string root_name = absl::StrCat("by_", grouping.name);
+    json.BeginObject().Key(grouping.key);
+    writer.WriteRoot(*tree, root_name, true);
+    json.Key(absl::StrCat(grouping.key, "ExcludeIdle"));
+    writer.WriteRoot(*tree, root_name, false);
+    json.Key("deviceType").Text(Hardware::Type_Name(view->ops.hardware.type()));
+    json.Key("aggDvfsTimeScaleMultiplier").Double(view->ops.time_scale).EndObject();
+  };
+  return {.write = write, .notes = view->Notes()};
+}
+
+const RegisteredTool kTool({
+    .name = "op_profile",
+    .description = "Compiled ops as a tree, with their time, FLOPs and bytes",
+    .params = {"group_by", kLimitParam, kPeakFlopsParam, kPeakBandwidthParam},
+    .applies = HasCompilerOps,
+    .run = Run,
+    .reads_only_summary = true,
+});
+
+}  // namespace
+}  // namespace xplainer
