@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "convert/analysis/delays/summarize_delays.h"
 #include "convert/analysis/summary/summarize.h"
 #include "convert/session/parse_stored.h"
 #include "xspace/base/error.h"
@@ -24,6 +25,12 @@ Error UnknownHost(std::string_view host, std::span<const CaptureFile> files) {
                     [](std::string* out, const CaptureFile& file) { out->append(file.host); });
   return NotFoundError(absl::StrCat("no host named ", host, "; there are ", known,
                                     files.size() > kMostNamed ? " and more" : ""));
+}
+
+Summary SummarizeCapture(const Capture& capture, SummaryParts parts) {
+  Summary summary = SummarizeHost(capture, parts);
+  if ((parts & kDelaysPart) != 0) AddDelays(capture, *summary.mutable_hosts(0));
+  return summary;
 }
 
 Summary ReadSummary(const std::string& path) {
@@ -93,7 +100,7 @@ std::shared_ptr<const Summary> Session::Summarize(SummaryParts parts) const {
     ParallelFor(batch.size(), [&](size_t i) {
       const std::string& path = state_->files[first + i].path;
       batch[i] = path.ends_with(kStoredSummary) ? ReadSummary(path)
-                                                : SummarizeHost(*Open(first + i), parts);
+                                                : SummarizeCapture(*Open(first + i), parts);
     });
     for (Summary& summary : batch) tree.Add(std::move(summary));
   }

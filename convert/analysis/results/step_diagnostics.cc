@@ -8,11 +8,6 @@
 namespace xplainer {
 namespace {
 
-constexpr std::string_view kHowToMark =
-    "wrap each step in jax.profiler.StepTraceAnnotation(\"train\", step_num=i) or "
-    "tf.profiler.experimental.Trace(\"train\", step_num=i, _r=1), or call PyTorch's "
-    "profiler.step()";
-
 std::string FewOf(std::vector<std::string> names) {
   constexpr size_t kMostNamed = 6;
   const size_t count = names.size();
@@ -33,11 +28,13 @@ tensorflow::profiler::Diagnostics StepDiagnostics(const Summary& summary,
   }
   std::vector<std::string> hosts_without_steps;
   bool from_runtime_calls = false;
+  bool from_repeats = false;
   for (const Host& host : summary.hosts()) {
     if (host.steps().steps().empty()) {
       hosts_without_steps.push_back(host.name());
     } else {
       from_runtime_calls |= host.steps().source() == StepTable::RUNTIME_CALLS;
+      from_repeats |= host.steps().source() == StepTable::INFERRED;
     }
   }
   if (!hosts_without_steps.empty()) {
@@ -50,13 +47,18 @@ tensorflow::profiler::Diagnostics StepDiagnostics(const Summary& summary,
         "mark them, ",
         kHowToMark, "."));
   }
+  if (from_repeats) {
+    diagnostics.add_info(absl::StrCat(
+        "No step is marked, so steps are inferred from what repeats. To mark them, ", kHowToMark, "."));
+  }
   std::vector<std::string> truncated;
   for (const PairedStep& step : steps) {
     if (step.truncated) truncated.push_back(step.Label());
   }
   if (!truncated.empty()) {
     diagnostics.add_info(absl::StrCat(
-        "These steps are truncated by the recording or lie outside the program's marks: ",
+        from_repeats ? "These steps are warm-up or truncated by the recording: "
+                     : "These steps are truncated by the recording or lie outside the program's marks: ",
         FewOf(truncated),
         truncated.size() < steps.size() ? ". They are listed but left out of the averages."
                                         : ". No step is whole, so the averages use them."));

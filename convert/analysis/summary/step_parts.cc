@@ -43,7 +43,7 @@ LineActivity Collect(const Plane& plane, const Line& line, GroupColumn group_of,
     if (plane.events.duration_ps[row] == 0) continue;
     const Activity activity = classify(row);
     if (activity == Activity::kNone) continue;
-    const uint32_t step = cursor.StepOf(group_of[row]);
+    const uint32_t step = cursor.StepOf(group_of[row], plane.events.span(row));
     if (step == StepIndex::kNoStep) continue;
     if (result.stretches.empty() || result.stretches.back().step != step) {
       result.stretches.push_back({step, count, count});

@@ -4,7 +4,9 @@
 #include <map>
 
 #include "convert/analysis/summary/activity.h"
+#include "convert/analysis/summary/inferred_steps.h"
 #include "xspace/link/groups.h"
+#include "xspace/link/runtime_names.h"
 
 namespace xplainer {
 namespace {
@@ -76,7 +78,37 @@ void AddRuntimeCalls(const Capture& capture, const Groups& groups, MarkersByGrou
   for (const auto& [group, extent] : GroupExtents(*host, groups)) markers[group].host = extent;
 }
 
+// The iterations of a loop inside a TensorFlow graph are steps already.
+bool LoopsInGraph(const Capture& capture, const Groups& groups) {
+  return std::ranges::any_of(groups.all(), [&](const Group& group) {
+    return capture.plane(group.root.plane).NameOf(group.root.row) == kExecutorRun;
+  });
+}
+
 }  // namespace
+
+StepIndex::StepIndex(const StepTable& table) {
+  for (int i = 0; i < table.steps_size(); ++i) {
+    const Step& step = table.steps(i);
+    if (table.source() == StepTable::INFERRED) {
+      inferred_.push_back({step.start_ps(), step.start_ps() + step.duration_ps()});
+    } else {
+      by_group_[step.number()] = i;
+    }
+  }
+}
+
+uint32_t StepIndex::Cursor::StepAt(TimeSpan span) {
+  const std::vector<TimeSpan>& steps = index_.inferred_;
+  if (step_ == kNoStep || span.start_ps < steps[step_].start_ps ||
+      span.start_ps >= steps[step_].end_ps) {
+    const auto found = std::ranges::upper_bound(steps, span.start_ps, {}, &TimeSpan::end_ps);
+    if (found == steps.end() || span.start_ps < found->start_ps) return kNoStep;
+    step_ = found - steps.begin();
+  }
+  // What outlasts a step, such as the function around the loop, is no part of it.
+  return span.duration_ps() <= steps[step_].duration_ps() ? step_ : kNoStep;
+}
 
 StepTable FindSteps(const Capture& capture) {
   const auto& groups = capture.Cached<Groups>();
@@ -86,6 +118,9 @@ StepTable FindSteps(const Capture& capture) {
   if (markers.empty()) AddRuntimeCalls(capture, groups, markers);
   const bool has_marks =
       std::ranges::any_of(markers, [](const auto& entry) { return entry.second.by_program; });
+  if (!has_marks && !LoopsInGraph(capture, groups)) {
+    if (StepTable inferred = InferSteps(capture); !inferred.steps().empty()) return inferred;
+  }
 
   StepTable table;
   table.set_source(has_marks ? StepTable::MARKED : StepTable::RUNTIME_CALLS);

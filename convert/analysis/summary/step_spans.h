@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "protos/summary.pb.h"
@@ -8,26 +9,28 @@
 
 namespace xplainer {
 
-// The steps of a host without TPUs, without their parts. A step's number is its group.
+// The steps of a host without TPUs, without their parts. Unless they are inferred, a step's number
+// is its group.
 //
 // A step spans the program's mark on the host if that contains its GPU work; otherwise it spans
-// that work. If the program marked nothing, the runtime's top-level calls serve.
+// that work. If the program marked nothing, steps are inferred from what repeats, and failing that
+// the runtime's top-level calls serve.
 StepTable FindSteps(const Capture& capture);
 
-// Finds the step of a group, quickly when the same is asked for many times running.
+// Finds the step of an event: by its group, or by its time if steps are inferred. It is quick when
+// the same step is asked for many times running.
 class StepIndex {
  public:
   static constexpr uint32_t kNoStep = UINT32_MAX;
 
-  explicit StepIndex(const StepTable& table) {
-    for (int i = 0; i < table.steps_size(); ++i) by_group_[table.steps(i).number()] = i;
-  }
+  explicit StepIndex(const StepTable& table);
 
   // For one thread.
   class Cursor {
    public:
     explicit Cursor(const StepIndex& index) : index_(index) {}
-    uint32_t StepOf(int64_t group) {
+    uint32_t StepOf(int64_t group, TimeSpan span) {
+      if (!index_.inferred_.empty()) return StepAt(span);
       if (group != group_) {
         const auto found = index_.by_group_.find(group);
         step_ = found != index_.by_group_.end() ? found->second : kNoStep;
@@ -37,6 +40,8 @@ class StepIndex {
     }
 
    private:
+    uint32_t StepAt(TimeSpan span);
+
     const StepIndex& index_;
     int64_t group_ = -1;
     uint32_t step_ = kNoStep;
@@ -44,6 +49,7 @@ class StepIndex {
 
  private:
   absl::flat_hash_map<int64_t, uint32_t> by_group_;
+  std::vector<TimeSpan> inferred_;
 };
 
 }  // namespace xplainer

@@ -12,6 +12,8 @@ enum SummaryParts : uint8_t {
   kKernelsPart = 1 << 0,
   kOpsPart = 1 << 1,
   kStepsPart = 1 << 2,
+  // Needs kStepsPart.
+  kDelaysPart = 1 << 4,
   // The ops of devices, or of XLA on the CPU, with their HLO text.
   kInstructionsPart = 1 << 5,
   kFusedPart = 1 << 6,      // With the former: the instructions inside fusions.

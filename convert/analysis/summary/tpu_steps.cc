@@ -4,6 +4,7 @@
 #include <map>
 
 #include "convert/analysis/summary/activity.h"
+#include "convert/analysis/summary/inferred_steps.h"
 #include "convert/analysis/summary/self_times.h"
 #include "convert/analysis/summary/step_spans.h"
 #include "convert/analysis/summary/tpu_ops.h"
@@ -43,8 +44,19 @@ RunsByGroup MarkedRuns(const Plane& core, const Groups& groups) {
   return runs;
 }
 
-RunsByGroup CoreRuns(const Plane& core, const Groups& groups) {
-  RunsByGroup runs = MarkedRuns(core, groups);
+RunsByGroup InferredRuns(const StepTable& inferred) {
+  RunsByGroup runs;
+  for (const Step& step : inferred.steps()) {
+    const TimeSpan span = {step.start_ps(), step.start_ps() + step.duration_ps()};
+    runs[step.number()] = {.span = span, .device_span = span};
+  }
+  return runs;
+}
+
+// Keyed by group, or by the number of an inferred step if there are any.
+RunsByGroup CoreRuns(const Plane& core, const Groups& groups, const StepTable& inferred) {
+  const bool is_inferred = !inferred.steps().empty() && TpuLines(core).modules != nullptr;
+  RunsByGroup runs = is_inferred ? InferredRuns(inferred) : MarkedRuns(core, groups);
   const Line* ops = TpuLines(core).ops;
   if (runs.empty() || ops == nullptr) return runs;
   Buffer<int64_t> self_ps(ops->end - ops->begin);
@@ -55,9 +67,12 @@ RunsByGroup CoreRuns(const Plane& core, const Groups& groups) {
 
   const std::vector<std::string_view> categories = core.MapTypes(TpuCategory);
   const GroupColumn group_of = groups.Of(core);
+  const StepIndex index(inferred);
+  StepIndex::Cursor cursor(index);
   auto run = runs.end();
   for (const Row row : ops->rows()) {
-    if (run == runs.end() || run->first != group_of[row]) run = runs.find(group_of[row]);
+    const int64_t key = is_inferred ? cursor.StepOf(kNoGroup, core.events.span(row)) : group_of[row];
+    if (run == runs.end() || run->first != key) run = runs.find(key);
     if (run == runs.end()) continue;
     ++run->second.op_count;
     run->second.category_ps[categories[core.events.type[row]]] += self_ps[row - ops->begin];
@@ -114,7 +129,7 @@ void InferInfeed(const Capture& capture, StepTable& table) {
   for (Row row = 0; row < host->events.size(); ++row) {
     const Activity activity = activities.Of(row);
     if (activity != Activity::kInputWait && activity != Activity::kHostToDevice) continue;
-    const uint32_t step = cursor.StepOf(group_of[row]);
+    const uint32_t step = cursor.StepOf(group_of[row], host->events.span(row));
     if (step != StepIndex::kNoStep) AddSaturating(input_ps[step], host->events.duration_ps[row]);
   }
   for (int i = 0; i < table.steps_size(); ++i) {
@@ -136,7 +151,10 @@ StepTable SummarizeTpuSteps(const Capture& capture) {
   const auto& groups = capture.Cached<Groups>();
   const auto planes = capture.Planes([](const PlaneHeader& header) { return header.is_tpu(); });
   std::vector<RunsByGroup> runs(planes.size());
-  ParallelFor(planes.size(), [&](size_t i) { runs[i] = CoreRuns(*planes[i], groups); });
+  const bool has_marks = std::ranges::any_of(
+      planes, [&](const Plane* plane) { return !MarkedRuns(*plane, groups).empty(); });
+  const StepTable inferred = has_marks ? StepTable() : InferSteps(capture);
+  ParallelFor(planes.size(), [&](size_t i) { runs[i] = CoreRuns(*planes[i], groups, inferred); });
 
   std::map<int64_t, std::pair<Step, int64_t>> steps_and_op_counts;
   size_t stepping_cores = 0;
@@ -157,7 +175,7 @@ StepTable SummarizeTpuSteps(const Capture& capture) {
     Step& step = *table.add_steps() = std::move(entry.first);
     op_counts.push_back(entry.second);
     step.set_number(group);
-    if (const Group* named = groups.Find(group); named != nullptr && !named->implicit) {
+    if (const Group* named = groups.Find(group); has_marks && named != nullptr && !named->implicit) {
       step.set_name(named->name);
     }
     for (CoreStep& core : *step.mutable_cores()) {
@@ -165,6 +183,10 @@ StepTable SummarizeTpuSteps(const Capture& capture) {
     }
   }
   FlagTruncated(std::move(op_counts), stepping_cores, table);
+  table.set_source(inferred.source());
+  for (const Step& step : inferred.steps()) {
+    if (step.truncated()) table.mutable_steps(step.number())->set_truncated(true);
+  }
   InferInfeed(capture, table);
   return table;
 }

@@ -1,0 +1,151 @@
+#include "convert/analysis/delays/host_events.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/numbers.h"
+#include "convert/analysis/summary/gpu_work.h"
+#include "xspace/link/launches.h"
+#include "xspace/model/stat_reader.h"
+
+namespace xplainer {
+namespace {
+
+using enum StatKey;
+
+// Smaller copies carry scalars, such as a step's number or a learning rate.
+constexpr int64_t kSmallestBatchBytes = 256;
+
+bool CarriesData(std::string_view details) {
+  const size_t label = details.find("size:");
+  if (label == std::string_view::npos) return true;
+  details.remove_prefix(label + 5);
+  int64_t bytes = 0;
+  return !absl::SimpleAtoi(details.substr(0, details.find_first_not_of("0123456789")), &bytes) ||
+         bytes >= kSmallestBatchBytes;
+}
+
+// The launches of a GPU's uploads. Returns whether there is any upload of data.
+bool AddUploads(const Capture& capture, const Plane& host, std::vector<WorkRun>& transfers) {
+  const auto& launches = capture.Cached<Launches>();
+  bool uploads = false;
+  for (const GpuWork::Device& device : capture.Cached<GpuWork>().devices()) {
+    StatReader reader(*device.plane);
+    for (const Line* stream : device.streams) {
+      for (const Row row : stream->rows()) {
+        if (device.kinds[device.kind_of_row[row]].role != WorkRole::kHostToDevice) continue;
+        if (!CarriesData(FindStat(reader.Read(row), "memcpy_details").Text())) continue;
+        uploads = true;
+        const EventRef launch = launches.LaunchOf({device.plane->index, row});
+        if (launch.exists() && launch.plane == host.index) {
+          transfers.push_back({host.events.span(launch.row), launch.row, host.events.type[launch.row]});
+        } else {
+          transfers.push_back({device.plane->events.span(row)});
+        }
+      }
+    }
+  }
+  return uploads;
+}
+
+void AddLaunching(const HostCalls& calls, const Line& line, std::vector<WorkRun>& launching) {
+  const auto launches = [&](Row row) { return (calls.LaunchedBy(row) & HostCalls::kKernel) != 0; };
+  if (std::ranges::none_of(line.rows(), launches)) return;
+  const size_t first = launching.size();
+  for (const Call& call : calls.CallsOf(line)) {
+    if (call.role != CallRole::kDispatch) continue;
+    if (launching.size() > first &&
+        call.span.start_ps - launching.back().span.end_ps < kShortPausePs) {
+      launching.back().span.Enclose(call.span);
+    } else {
+      launching.push_back({call.span, call.row});
+    }
+  }
+}
+
+enum class NameKind : uint8_t { kOther, kIterator, kPython };
+
+NameKind KindOfName(const EventType& type) {
+  if (type.name.starts_with("Iterator::")) return NameKind::kIterator;
+  return PythonCall::Is(type.name) ? NameKind::kPython : NameKind::kOther;
+}
+
+}  // namespace
+
+HostEvents::HostEvents(const Capture& capture) {
+  const auto& calls = capture.Cached<HostCalls>();
+  if (calls.plane() == nullptr) return;
+  const Plane& host = *calls.plane();
+  const std::vector<NameKind> kinds = host.MapTypes(KindOfName);
+  for (const Line& line : host.lines) {
+    if (line.is_derived()) continue;
+    const bool is_main = &line == calls.main_thread();
+    const bool has_stages = is_main && (line.keys & MaskOf(kInputStageName)) != 0;
+    const bool has_launches = (line.keys & MaskOf(kKernelDetails)) != 0;
+    for (const Row row : line.rows()) {
+      const TypeIndex type = host.events.type[row];
+      const auto add = [&](std::vector<WorkRun>& list) {
+        list.push_back({host.events.span(row), row, type});
+      };
+      const CallRole role = calls.RoleOf(row);
+      if (role == CallRole::kProfiler) add(profiling);
+      if (role == CallRole::kCompile) add(compiling);
+      if (role == CallRole::kTransfer) add(transfers);
+      if (role == CallRole::kInput || (has_stages && host.events.stats(row).Has(kInputStageName))) {
+        add(input_waits);
+      }
+      if (calls.LaunchedBy(row) == 0 &&
+          (role == CallRole::kLaunchCall ||
+           (has_launches && host.events.stats(row).HasAll(MaskOf(kKernelDetails, kCorrelationId))))) {
+        add(lost_launches);
+      }
+      if (kinds[type] == NameKind::kIterator) add(iterators);
+      if (kinds[type] == NameKind::kPython && !is_main && calls.nesting().parent(row) == kNoRow) {
+        add(helper_python);
+      }
+    }
+    if (!is_main && (line.keys & MaskOf(kCorrelationId)) != 0) {
+      AddLaunching(calls, line, helper_launching);
+    }
+  }
+  if (!capture.Cached<GpuWork>().empty() && !AddUploads(capture, host, transfers)) transfers.clear();
+  for (std::vector<WorkRun>* list : {&profiling, &compiling, &input_waits, &iterators, &transfers,
+                                     &lost_launches, &helper_launching, &helper_python}) {
+    MergeByStart(*list);
+  }
+}
+
+std::string_view SlowIterator(const HostCalls& calls, const HostEvents& events, const Pieces& waits) {
+  if (events.iterators.empty()) return "";
+  const Plane& host = *calls.plane();
+  std::vector<int64_t> waited_before_ps = {0};
+  for (const Piece& wait : waits) {
+    waited_before_ps.push_back(waited_before_ps.back() + wait.span.duration_ps());
+  }
+  std::map<TypeIndex, int64_t> self_ps;
+  for (const WorkRun& iterator : events.iterators) {
+    const std::span<const Piece> during = Overlapping(waits, iterator.span);
+    if (during.empty()) continue;
+    const size_t first = during.data() - waits.data();
+    const int64_t time_ps =
+        waited_before_ps[first + during.size()] - waited_before_ps[first] -
+        std::max<int64_t>(iterator.span.start_ps - during.front().span.start_ps, 0) -
+        std::max<int64_t>(during.back().span.end_ps - iterator.span.end_ps, 0);
+    AddSaturating(self_ps[iterator.type], time_ps);
+    const Row parent = calls.nesting().parent(iterator.row);
+    if (parent != kNoRow && KindOfName(host.TypeOf(parent)) == NameKind::kIterator) {
+      AddSaturating(self_ps[host.events.type[parent]], -time_ps);
+    }
+  }
+  int64_t most_ps = 1;
+  for (const auto& [type, time_ps] : self_ps) most_ps = std::max(most_ps, time_ps);
+  // An asynchronous iterator's own time is a wait for those below it, whose names extend its name.
+  std::string_view deepest;
+  for (const auto& [type, time_ps] : self_ps) {
+    const std::string_view name = host.types[type].name;
+    if (time_ps >= most_ps - time_ps && name.size() > deepest.size()) deepest = name;
+  }
+  return deepest;
+}
+
+}  // namespace xplainer

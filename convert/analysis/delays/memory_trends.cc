@@ -1,0 +1,65 @@
+#include "convert/analysis/delays/memory_trends.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "convert/analysis/delays/op_names.h"
+#include "convert/analysis/memory/allocator_events.h"
+
+namespace xplainer {
+namespace {
+
+// What was allocated before the last step and never freed, by op.
+std::string FindKeeper(const AllocatorEvents& events, const AllocatorEvents::History& history,
+                       const Pieces& steps) {
+  absl::flat_hash_map<uint64_t, const AllocatorEvent*> live;
+  for (const AllocatorEvent* event : history) {
+    if (!event->is_allocation) {
+      live.erase(event->address);
+    } else if (event->time_ps < steps.back().span.start_ps) {
+      live[event->address] = event;
+    }
+  }
+  std::map<std::string_view, int64_t> kept_bytes;
+  for (const auto& [address, event] : live) {
+    AddSaturating(kept_bytes[events.Text(event->tensor.op_name)], event->allocation_bytes);
+  }
+  const auto most =
+      std::ranges::max_element(kept_bytes, {}, [](const auto& entry) { return entry.second; });
+  if (most == kept_bytes.end()) return "";
+  const ScopedOp op = ScopedOp::Of(most->first);
+  return op.scope.empty() ? op.op : absl::StrCat(op.scope, " > ", op.op);
+}
+
+}  // namespace
+
+void AddMemoryTrends(const Capture& capture, const Pieces& steps, HostDelays& delays) {
+  if (!HasAllocatorEvents(capture)) return;
+  const auto& events = capture.Cached<AllocatorEvents>();
+  for (const auto& [allocator, history] : events.by_allocator()) {
+    MemoryTrend& trend = *delays.add_memory();
+    trend.set_allocator(allocator);
+    auto step = steps.begin();
+    const Piece* floored = nullptr;
+    for (const AllocatorEvent* event : history) {
+      trend.set_peak_bytes(std::max(trend.peak_bytes(), event->used_bytes()));
+      while (step != steps.end() && step->span.end_ps <= event->time_ps) ++step;
+      if (step == steps.end() || event->time_ps < step->span.start_ps) continue;
+      if (floored != &*step) trend.add_floor_bytes(INT64_MAX);
+      floored = &*step;
+      int64_t bytes = std::max<int64_t>(event->allocated_bytes, 0);
+      if (event->is_allocation) bytes -= std::clamp<int64_t>(event->allocation_bytes, 0, bytes);
+      int64_t& floor_bytes = *trend.mutable_floor_bytes()->rbegin();
+      floor_bytes = std::min(floor_bytes, bytes);
+      if (event->available_bytes > 0) trend.set_available_bytes(event->available_bytes);
+    }
+    const auto& floors = trend.floor_bytes();
+    if (floors.size() > 2 && floors[floors.size() - 1] > floors[1]) {
+      trend.set_keeper(FindKeeper(events, history, steps));
+    }
+  }
+}
+
+}  // namespace xplainer

@@ -1,0 +1,211 @@
+#include "convert/analysis/delays/summarize_delays.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "absl/strings/str_cat.h"
+#include "convert/analysis/delays/call_sites.h"
+#include "convert/analysis/delays/critical_path.h"
+#include "convert/analysis/delays/matrix_precision.h"
+#include "convert/analysis/delays/memory_trends.h"
+#include "convert/analysis/delays/work_totals.h"
+#include "convert/analysis/summary/step_windows.h"
+#include "protos/summary.pb.h"
+#include "xspace/base/parallel.h"
+
+namespace xplainer {
+namespace {
+
+TimeSpan SpanOf(const Step& step) {
+  return {step.start_ps(), step.start_ps() + step.duration_ps()};
+}
+
+void AddWindow(const std::string& name, TimeSpan window, TimeSpan mark, HostDelays& delays) {
+  if (window.duration_ps() == 0) return;
+  StepWindow& step = *delays.add_steps();
+  step.set_name(name);
+  step.set_start_ps(window.start_ps);
+  step.set_duration_ps(window.duration_ps());
+  step.set_outside_mark_ps(window.duration_ps() - window.OverlapPs(mark));
+}
+
+void AddSteps(const Capture& capture, const StepTable& table, HostDelays& delays) {
+  std::vector<const Step*> steps(table.steps().pointer_begin(), table.steps().pointer_end());
+  std::ranges::stable_sort(steps, {}, [](const Step* step) { return SpanOf(*step).end_ps; });
+  std::vector<TimeSpan> spans(steps.size());
+  std::ranges::transform(steps, spans.begin(), [](const Step* step) { return SpanOf(*step); });
+  const std::vector<TimeSpan> windows = StepWindows(capture, spans);
+  const bool none_whole = std::ranges::all_of(steps, &Step::truncated);
+  for (size_t i = 0; i < steps.size(); ++i) {
+    if (steps[i]->truncated() && !none_whole) continue;
+    const std::string& name = steps[i]->name();
+    AddWindow(name.empty() ? absl::StrCat(steps[i]->number()) : name, windows[i], spans[i], delays);
+  }
+  delays.set_steps_set_aside(table.steps_size() - delays.steps_size());
+}
+
+// From the first call or work to the last, which leaves out starting and stopping the profiler.
+TimeSpan ActiveSpan(const HostCalls& calls, const std::vector<DeviceWork>& devices) {
+  TimeSpan span = TimeSpan::None();
+  for (const Call& call : calls.main_calls()) {
+    if (call.role != CallRole::kProfiler) span.Enclose(call.span);
+  }
+  for (const DeviceWork& device : devices) {
+    for (const WorkRun& run : device.runs) span.Enclose(run.span);
+  }
+  return span;
+}
+
+int64_t TotalPs(const Pieces& pieces, TimeSpan within) {
+  int64_t time_ps = 0;
+  for (const Piece& piece : Overlapping(pieces, within)) time_ps += piece.span.OverlapPs(within);
+  return time_ps;
+}
+
+DeviceCollectives CollectivesOf(const DeviceWork& device, Pieces idle) {
+  DeviceCollectives collectives;
+  collectives.set_device(device.name);
+  std::map<std::string_view, DeviceCollectives::Series*> by_name;
+  std::vector<DeviceCollectives::Series*> by_type(device.types.size());
+  struct Member {
+    TimeSpan span;
+    DeviceCollectives::Series* series;
+    int position;
+  };
+  std::vector<Member> members;
+  for (const WorkRun& run : device.runs) {
+    const WorkType& type = device.types[run.type];
+    if (type.part != PART_COMMUNICATION) continue;
+    if (by_type[run.type] == nullptr) {
+      DeviceCollectives::Series*& named = by_name[type.name];
+      if (named == nullptr) named = collectives.add_series();
+      named->set_name(std::string(type.name));
+      by_type[run.type] = named;
+    }
+    DeviceCollectives::Series& series = *by_type[run.type];
+    members.push_back({run.span, &series, series.end_ps_size()});
+    series.add_end_ps(run.span.end_ps);
+    series.add_duration_ps(run.span.duration_ps());
+    series.add_exposed_ps(0);
+  }
+  Carve(idle, members, [](const Member& member, Piece piece) {
+    (*member.series->mutable_exposed_ps())[member.position] += piece.span.duration_ps();
+  });
+  return collectives;
+}
+
+// Adds every device's collectives, and returns the device that computes longest: the others wait
+// for it.
+const DeviceWork& CompareDevices(const std::vector<DeviceWork>& devices, const Pieces& steps,
+                                 HostDelays& delays) {
+  std::vector<int64_t> idle_ps(devices.size());
+  std::vector<DeviceCollectives> collectives(devices.size());
+  ParallelFor(devices.size(), [&](size_t i) {
+    const bool communicates =
+        std::ranges::count(devices[i].types, PART_COMMUNICATION, &WorkType::part) > 0;
+    if (devices.size() == 1 && !communicates) return;
+    Pieces idle = WithoutComputing(steps, devices[i]);
+    idle_ps[i] = TotalPs(idle, {steps.front().span.start_ps, steps.back().span.end_ps});
+    collectives[i] = CollectivesOf(devices[i], std::move(idle));
+  });
+  for (DeviceCollectives& of_device : collectives) {
+    if (!of_device.series().empty()) *delays.add_collectives() = std::move(of_device);
+  }
+  return devices[std::ranges::min_element(idle_ps) - idle_ps.begin()];
+}
+
+HostDelays::Framework FrameworkOf(const Plane& host) {
+  for (const EventType& type : host.types) {
+    if (type.name.starts_with("aten::")) return HostDelays::PYTORCH;
+    if (type.name.starts_with("PjitFunction")) return HostDelays::JAX;
+    if (type.name.starts_with("ExecutorState::") || type.name.starts_with("EagerExecute")) {
+      return HostDelays::TENSORFLOW;
+    }
+  }
+  return HostDelays::UNKNOWN_FRAMEWORK;
+}
+
+void AddMainThread(const Capture& capture, const Pieces& steps, HostDelays& delays) {
+  const auto& calls = capture.Cached<HostCalls>();
+  if (calls.main_thread() == nullptr) return;
+  const Plane& host = *calls.plane();
+  const CallSites sites(capture);
+  const TimeSpan counted = {steps.front().span.start_ps, steps.back().span.end_ps};
+  const std::vector<bool> is_python =
+      host.MapTypes([](const EventType& type) { return PythonCall::Is(type.name); });
+  std::vector<int64_t> time_ps(host.types.size());
+  std::vector<int64_t> until_ps(host.types.size(), counted.start_ps);
+  auto call = calls.main_calls().begin();
+  for (Row row = calls.main_thread()->begin; row < calls.main_thread()->end;) {
+    const TimeSpan span = host.events.span(row);
+    const TypeIndex type = host.events.type[row];
+    const bool is_call = call != calls.main_calls().end() && call->row == row;
+    if (counted.Contains(span)) {
+      if (is_python[type]) delays.set_python_calls(delays.python_calls() + 1);
+      if (is_call && call->role == CallRole::kDispatch) delays.set_dispatches(delays.dispatches() + 1);
+      // A recursive call is in its caller's time already.
+      if (!is_call && span.start_ps >= until_ps[type] && sites.IsOwn(row)) {
+        time_ps[type] += span.duration_ps();
+        until_ps[type] = span.end_ps;
+      }
+    }
+    row = is_call ? calls.nesting().subtree_end((call++)->row) : row + 1;
+  }
+  std::map<std::string, int64_t> by_name;
+  for (TypeIndex type = 0; type < time_ps.size(); ++type) {
+    if (time_ps[type] == 0) continue;
+    int64_t& named_ps = by_name[ReadableCallName(host.types[type].name)];
+    named_ps = std::max(named_ps, time_ps[type]);
+  }
+  for (const auto& [name, named_ps] : by_name) {
+    FunctionTotal& function = *delays.add_functions();
+    function.set_name(name);
+    function.set_time_ps(named_ps);
+  }
+}
+
+HostDelays SummarizeDelays(const Capture& capture, const StepTable& table) {
+  const auto& calls = capture.Cached<HostCalls>();
+  std::vector<DeviceWork> devices;
+  std::optional<HostEvents> events;
+  ParallelInvoke([&] { devices = CollectWork(capture); }, [&] { events.emplace(capture); });
+  HostDelays delays;
+  AddSteps(capture, table, delays);
+  if (delays.steps().empty()) {
+    const TimeSpan span = ActiveSpan(calls, devices);
+    AddWindow("capture", span, span, delays);
+    delays.set_is_whole_capture(true);
+  }
+  if (delays.steps().empty()) return delays;
+  if (calls.plane() != nullptr) delays.set_framework(FrameworkOf(*calls.plane()));
+  if (devices.empty()) devices.push_back({"CPU", calls.plane()});
+
+  const Pieces steps = Ledger(delays).Steps();
+  const DeviceWork& device = CompareDevices(devices, steps, delays);
+  delays.set_device(device.name);
+  const bool expects_device = capture.Has(PlaneKind::kGpu) || capture.Has(PlaneKind::kTensorCore) ||
+                              !events->lost_launches.empty();
+  delays.set_device_unrecorded(device.plane == calls.plane() && expects_device);
+  for (const WorkRun& launch : events->lost_launches) {
+    if (!Overlapping(steps, launch.span).empty()) delays.set_lost_launches(delays.lost_launches() + 1);
+  }
+  HostDelays totals;
+  ParallelInvoke([&] { FollowCriticalPath(capture, device, *events, delays); },
+                 [&] {
+                   if (!device.runs.empty()) AddWorkTotals(capture, device, steps, totals);
+                   AddMainThread(capture, steps, totals);
+                   AddMemoryTrends(capture, steps, totals);
+                 });
+  delays.MergeFrom(totals);
+  delays.set_has_matrix_cores(device.plane != nullptr && HasMatrixCores(*device.plane));
+  return delays;
+}
+
+}  // namespace
+
+void AddDelays(const Capture& capture, Host& host) {
+  host.set_delays(SummarizeDelays(capture, host.steps()).SerializeAsString());
+}
+
+}  // namespace xplainer
