@@ -129,7 +129,10 @@ void AddWorkTotals(const Capture& capture, const DeviceWork& device, const Piece
     }
     WorkTotal& total = *delays.add_work();
     Name(type, plane, reader, total);
-    total.set_kernel(ShortKernelName(type.kernel));
+    // XLA names its own kernels after their instruction, numbers included.
+    const std::string kernel = ShortKernelName(type.kernel);
+    const bool is_numbered = type.kernel != type.name || kernel.starts_with("triton_");
+    total.set_kernel(std::string(is_numbered ? WithoutNumber(kernel) : kernel));
     total.set_time_ps(sum.time_ps);
     total.set_occurrences(sum.count);
     total.set_longest_start_ps(sum.longest.start_ps);

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "convert/analysis/explain/peers.h"
+#include "protos/delays.pb.h"
+#include "protos/summary.pb.h"
+
+namespace xplainer {
+
+struct HostRun {
+  const Host* host = nullptr;
+  HostDelays delays;
+  Peer peer;  // Among the hosts.
+
+  double PerStepMs(int64_t total_ps) const { return Share(PsToMs(total_ps), delays.steps_size()); }
+  double StepMs() const;
+  double PartMs(StepPart part) const;
+  // The part's delays, those of one place joined, largest first.
+  std::vector<Delay> DelaysOf(StepPart part) const;
+};
+
+// A host or one of its devices that others wait for.
+struct Straggler {
+  const HostRun* run = nullptr;
+  std::string device;  // Empty for the whole host.
+  Peer peer;
+  double lost_ms = 0;
+  // Nobody is late throughout, but somebody always is; this one most.
+  bool takes_turns = false;
+};
+
+// The hosts of a summary, compared. The summary has kStepsPart and kDelaysPart.
+class Job {
+ public:
+  explicit Job(std::shared_ptr<const Summary> summary);
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+
+  const Summary& summary() const { return *summary_; }
+  const std::vector<HostRun>& hosts() const { return hosts_; }
+  // Largest first.
+  const std::vector<Straggler>& stragglers() const { return stragglers_; }
+
+  // The host whose steps stand for the job's. Where hosts meet in collectives it is the one that
+  // waits least, but no straggler, so that a straggler's own delays are charged once. Otherwise it
+  // is the slowest.
+  const HostRun& lead() const { return *lead_; }
+  double step_ms() const { return step_ms_; }
+  // The lead's, with the waiting for stragglers taken out of the communication.
+  double PartMs(StepPart part) const { return part_ms_[part]; }
+
+ private:
+  void CompareHosts();
+  void ChooseLead();
+  // Returns how long the lead's busiest device waited for the others.
+  int64_t CompareDevices();
+
+  std::shared_ptr<const Summary> summary_;
+  std::vector<HostRun> hosts_;
+  std::vector<Straggler> stragglers_;
+  const HostRun* lead_ = nullptr;
+  double step_ms_ = 0;
+  std::array<double, StepPart_ARRAYSIZE> part_ms_ = {};
+};
+
+struct PartName {
+  std::string_view key;
+  std::string_view label;
+};
+PartName NameOf(StepPart part);
+
+}  // namespace xplainer

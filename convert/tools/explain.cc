@@ -1,0 +1,15 @@
+#include "convert/tools/explaining/answers.h"
+#include "convert/tools/registry/registry.h"
+
+namespace xplainer {
+namespace {
+
+const RegisteredTool kTool({
+    .name = "explain",
+    .description = "Where a step's time goes, and what slows it",
+    .run = [](const Request& request) { return ExplainAnswer(request.session); },
+    .reads_only_summary = true,
+});
+
+}  // namespace
+}  // namespace xplainer

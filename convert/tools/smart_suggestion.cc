@@ -1,0 +1,54 @@
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "convert/analysis/explain/explanation.h"
+#include "convert/emit/json_writer.h"
+#include "convert/tools/registry/registry.h"
+#include "xspace/base/text.h"
+
+namespace xplainer {
+namespace {
+
+// "InputBoundRule" for "input_bound".
+std::string RuleName(std::string_view kind) {
+  std::string name;
+  for (const std::string_view word : absl::StrSplit(kind, '_')) {
+    name += absl::ascii_toupper(word[0]);
+    name += word.substr(1);
+  }
+  return name + "Rule";
+}
+
+std::string Html(const Finding& finding) {
+  const double lost_ms = finding.lost_ms_per_step;
+  return absl::StrCat("<p><b>", HtmlEscaped(finding.where), "</b>",
+                      lost_ms > 0 ? absl::StrCat(" costs ", FormatMs(lost_ms), " a step") : "", ". ",
+                      HtmlEscaped(finding.summary), "</p><p>", HtmlEscaped(finding.advice), "</p>");
+}
+
+Answer Run(const Request& request) {
+  const Explanation explanation(request.session.Summarize(Explanation::kNeededParts));
+  const auto write = [findings = explanation.findings](Sink& sink) {
+    JsonWriter json(sink);
+    json.BeginObject().Key("suggestions").BeginArray();
+    for (const Finding& finding : findings) {
+      json.BeginObject().Key("ruleName").Text(RuleName(finding.kind));
+      json.Key("suggestionText").Text(Html(finding)).EndObject();
+    }
+    json.EndArray().EndObject();
+  };
+  return {.write = write, .notes = explanation.notes};
+}
+
+const RegisteredTool kTool({
+    .name = "smart_suggestion",
+    .description = "The findings of explain, as XProf's suggestions",
+    .offered = Tool::Offered::kNowhere,
+    // Answers depend only on the capture, so there is nothing to refresh.
+    .params = {"refresh_suggestion"},
+    .run = Run,
+    .reads_only_summary = true,
+});
+
+}  // namespace
+}  // namespace xplainer

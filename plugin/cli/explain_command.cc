@@ -1,0 +1,41 @@
+#include "convert/tools/explaining/answers.h"
+#include "plugin/cli/console.h"
+#include "plugin/cli/inputs.h"
+#include "plugin/cli/output.h"
+
+namespace xplainer {
+namespace {
+
+class ExplainCommand final : public Command {
+ public:
+  void Declare(Arguments& arguments) override {
+    inputs_.Declare(arguments);
+    arguments.Optional("-o,--output", output_, "A file; the default is standard output");
+    arguments.Choice("--format", format_, {"text", "json"}, "The default is text");
+    arguments.Footer(R"(Examples:
+  xplainer explain logs/
+  xplainer explain rank0.pt.trace.json.gz rank1.pt.trace.json.gz --format json)");
+  }
+
+  int Run() override {
+    const Session session = inputs_.Open();
+    const Answer answer = [&] {
+      const Progress progress("explain");
+      return ExplainAnswer(session, format_ == "json" ? Prose::kJson : Prose::kText);
+    }();
+    SayOnce(answer.notes);
+    WriteOutput(output_, session, answer.write);
+    return 0;
+  }
+
+ private:
+  Inputs inputs_;
+  std::string output_;
+  std::string format_ = "text";
+};
+
+const RegisteredCommand<ExplainCommand> kCommand("explain",
+                                                 "Say where the time goes and what to do about it");
+
+}  // namespace
+}  // namespace xplainer
