@@ -22,8 +22,9 @@ std::string RuleName(std::string_view kind) {
 std::string Html(const Finding& finding) {
   const double lost_ms = finding.lost_ms_per_step;
   return absl::StrCat("<p><b>", HtmlEscaped(finding.where), "</b>",
-                      lost_ms > 0 ? absl::StrCat(" costs ", FormatMs(lost_ms), " a step") : "", ". ",
-                      HtmlEscaped(finding.summary), "</p><p>", HtmlEscaped(finding.advice), "</p>");
+                      lost_ms > 0 ? absl::StrCat(" costs ", FormatMs(lost_ms), " a step") : "",
+                      ". ", HtmlEscaped(finding.summary), "</p><p>", HtmlEscaped(finding.advice),
+                      "</p>");
 }
 
 Answer Run(const Request& request) {

@@ -67,7 +67,8 @@ def step_rules(files, ours, theirs):
         "D21: no event is a root that XProf takes for a step": unmarked,
     }
     for defect, holds in by_defect.items():
-        for field in "steps/rows", "pod", "slowest_core", f"steps|tips/p/{FROM_STEPS}":
+        active = "analysis/p/active_steptime_ms_average|tc_active_ms_average"
+        for field in "steps/rows", "pod", "slowest_core", active, f"steps|tips/p/{FROM_STEPS}":
             rules.append(Rule(defect, field, lambda _, holds=holds: holds and their_count == 0))
     by_defect = {
         "D22: thread-pool regions join no step": any(map(_has_regions, files)),

@@ -65,10 +65,12 @@ std::vector<Row> CallSites::HotPath(Row call) const {
   for (Row caller = call; path.size() < kMostFrames; caller = path.back()) {
     std::map<TypeIndex, Callee> callees;
     Callee hottest;
-    for (Row row = caller + 1; row < nesting_.subtree_end(caller); row = nesting_.subtree_end(row)) {
+    for (Row row = caller + 1; row < nesting_.subtree_end(caller);
+         row = nesting_.subtree_end(row)) {
       Callee& callee = callees[events.type[row]];
       AddSaturating(callee.time_ps, events.duration_ps[row]);
-      if (callee.longest == kNoRow || events.duration_ps[row] > events.duration_ps[callee.longest]) {
+      if (callee.longest == kNoRow ||
+          events.duration_ps[row] > events.duration_ps[callee.longest]) {
         callee.longest = row;
       }
       if (callee.time_ps > hottest.time_ps) hottest = callee;
@@ -89,7 +91,8 @@ void CallSites::NameHotPath(Row call, Delay& delay) const {
     Append(*innermost, delay);
   }
   // The library's entry point says more than its depths.
-  if (innermost.base() != path.end()) delay.set_inside(ReadableCallName(host_.NameOf(*innermost.base())));
+  if (innermost.base() != path.end())
+    delay.set_inside(ReadableCallName(host_.NameOf(*innermost.base())));
 }
 
 bool CallSites::FetchesItem(Row call) const {

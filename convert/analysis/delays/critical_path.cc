@@ -112,7 +112,8 @@ class CriticalPath {
   const Call* CallAround(Row row) const {
     const std::span<const Call> calls = calls_.main_calls();
     const auto after = std::ranges::upper_bound(calls, row, {}, &Call::row);
-    if (after == calls.begin() || row >= calls_.nesting().subtree_end(after[-1].row)) return nullptr;
+    if (after == calls.begin() || row >= calls_.nesting().subtree_end(after[-1].row))
+      return nullptr;
     return &after[-1];
   }
 
@@ -125,9 +126,8 @@ class CriticalPath {
   }
 
   void ChargeWork(StepPart part) {
-    Carve(open_, RunsOf(device_, part), [&](const WorkRun& run, Piece piece) {
-      ledger_.ChargeAccount(WorkAccount(run), piece);
-    });
+    Carve(open_, RunsOf(device_, part),
+          [&](const WorkRun& run, Piece piece) { ledger_.ChargeAccount(WorkAccount(run), piece); });
   }
 
   // A copy is named after the call that asked for it, if that is known.
@@ -150,7 +150,8 @@ class CriticalPath {
     }
     // The runtime's own threads may launch it, soon after the call.
     constexpr int kCallsToSearch = 8;
-    const CallRole role = device_.types[run.type].is_upload ? CallRole::kTransfer : CallRole::kReadback;
+    const CallRole role =
+        device_.types[run.type].is_upload ? CallRole::kTransfer : CallRole::kReadback;
     const std::span<const Call> calls = calls_.main_calls();
     auto call = std::ranges::upper_bound(calls, run.span.start_ps, {},
                                          [](const Call& each) { return each.span.start_ps; });
@@ -189,8 +190,8 @@ class CriticalPath {
                  transfer->span.start_ps < gap.span.end_ps) {
         // The runtime stages the data before the copy starts.
         auto last = transfer;
-        for (auto later = transfer; later != events_.transfers.end() &&
-                                    later->span.start_ps < gap.span.end_ps; ++later) {
+        for (auto later = transfer;
+             later != events_.transfers.end() && later->span.start_ps < gap.span.end_ps; ++later) {
           if (later->row != kNoRow && CallAround(later->row) != nullptr &&
               later->span.start_ps > last->span.end_ps + kShortPausePs) {
             last = later;
@@ -213,7 +214,8 @@ class CriticalPath {
   void ChargeCompiling() {
     std::vector<WorkRun> compiling;
     for (const Call& call : calls_.main_calls()) {
-      if (call.compiles()) compiling.push_back({{call.span.start_ps, call.compiled_until_ps}, call.row});
+      if (call.compiles())
+        compiling.push_back({{call.span.start_ps, call.compiled_until_ps}, call.row});
     }
     // A compiler's own events have no name of the program's, but their caller has.
     const auto charge = [&](const WorkRun& run, Piece piece) {
@@ -284,7 +286,8 @@ class CriticalPath {
       if (call.role != CallRole::kDispatch) return waiting.push_back(piece);
       ledger_.ChargeAccount(CallAccount(PART_LAUNCH, call.named_row, false), piece);
     });
-    const Ledger::Account helpers = NamedAccount(PART_LAUNCH, "launches from the runtime's threads");
+    const Ledger::Account helpers =
+        NamedAccount(PART_LAUNCH, "launches from the runtime's threads");
     for (Pieces* pieces : {&open_, &waiting}) {
       Carve(*pieces, events_.helper_launching,
             [&](const WorkRun&, Piece piece) { ledger_.ChargeAccount(helpers, piece); });

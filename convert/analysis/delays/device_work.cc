@@ -21,13 +21,14 @@ namespace {
 using enum StatKey;
 
 constexpr std::string_view kCollectives[] = {
-    "all-reduce",  "all-gather", "all-to-all", "reduce-scatter",    "ragged-all-to-all",
+    "all-reduce",  "all-gather", "all-to-all", "reduce-scatter",   "ragged-all-to-all",
     "collective-", "gloo:",      "hcom_",      "CollectiveReduce", "CollectiveGather"};
 
 // These only hold other ops, or wait for them.
 constexpr std::string_view kHolders[] = {
-    "while", "conditional", "call",  "PartitionedCall", "StatefulPartitionedCall", "While",
-    "If",    "_Recv",       "_HostRecv", "StatelessWhile",  "StatelessIf",             "RemoteCall"};
+    "while",       "conditional", "call",  "PartitionedCall", "StatefulPartitionedCall",
+    "While",       "If",          "_Recv", "_HostRecv",       "StatelessWhile",
+    "StatelessIf", "RemoteCall"};
 
 bool IsCollective(std::string_view name) {
   return std::ranges::any_of(kCollectives, [&](auto prefix) { return name.starts_with(prefix); });
@@ -181,7 +182,8 @@ class HostWork {
     const std::string_view framework_op = OpName::Parse(type.provenance).type;
     if (IsCollective(OpcodeOf(type)) || IsCollective(framework_op)) type.part = PART_COMMUNICATION;
     // A call back into Python holds up the program.
-    if (framework_op.ends_with("_callback") || framework_op.ends_with("PyFunc")) type.part = PART_HOST;
+    if (framework_op.ends_with("_callback") || framework_op.ends_with("PyFunc"))
+      type.part = PART_HOST;
     holds_.push_back(IsHolder(OpcodeOf(type)));
     work_.types.push_back(std::move(type));
     return entry->second;

@@ -48,7 +48,8 @@ class HostCode {
       while (true) {
         const Frame frame = open.back();
         const int64_t until_ps = std::min(frame.end_ps, time_ps);
-        if (until_ps > now_ps) ChargeStretch({{now_ps, until_ps}, kNoRow, frame.caller, frame.mark});
+        if (until_ps > now_ps)
+          ChargeStretch({{now_ps, until_ps}, kNoRow, frame.caller, frame.mark});
         now_ps = std::max(now_ps, until_ps);
         if (frame.end_ps > time_ps) return;
         open.pop_back();
@@ -73,7 +74,8 @@ class HostCode {
         open.push_back({span.end_ps, is_caller ? row : outer.caller, outer.mark});
         ++row;
       } else {
-        ChargeStretch({{std::max(span.start_ps, now_ps), span.end_ps}, row, outer.caller, outer.mark});
+        ChargeStretch(
+            {{std::max(span.start_ps, now_ps), span.end_ps}, row, outer.caller, outer.mark});
         now_ps = std::max(now_ps, span.end_ps);
         row = end;
       }
@@ -105,14 +107,14 @@ class HostCode {
   }
 
   static const Call* FirstFrom(const std::vector<const Call*>& calls, int64_t time_ps) {
-    const auto found = std::ranges::lower_bound(calls, time_ps, {},
-                                                [](const Call* call) { return call->span.start_ps; });
+    const auto found = std::ranges::lower_bound(
+        calls, time_ps, {}, [](const Call* call) { return call->span.start_ps; });
     return found != calls.end() ? *found : nullptr;
   }
 
   static const WorkRun* FirstFrom(const std::vector<WorkRun>& runs, int64_t time_ps) {
-    const auto found = std::ranges::lower_bound(runs, time_ps, {},
-                                                [](const WorkRun& run) { return run.span.start_ps; });
+    const auto found = std::ranges::lower_bound(
+        runs, time_ps, {}, [](const WorkRun& run) { return run.span.start_ps; });
     return found != runs.end() ? &*found : nullptr;
   }
 
@@ -196,8 +198,9 @@ class HostCode {
     if (!delay.where().empty()) return;
     delay.set_is_untraced(true);
     const Call* next = FirstFrom(dispatches_, stretch.span.end_ps);
-    const bool is_ahead = next != nullptr && (stretch.mark == kNoRow ||
-                                              next->span.start_ps < host_.events.end_ps(stretch.mark));
+    const bool is_ahead =
+        next != nullptr &&
+        (stretch.mark == kNoRow || next->span.start_ps < host_.events.end_ps(stretch.mark));
     delay.set_where(is_ahead ? absl::StrCat("untraced code before ",
                                             ReadableCallName(host_.NameOf(next->named_row)))
                              : "untraced code at the end of the step");

@@ -38,7 +38,8 @@ bool AddUploads(const Capture& capture, const Plane& host, std::vector<WorkRun>&
         uploads = true;
         const EventRef launch = launches.LaunchOf({device.plane->index, row});
         if (launch.exists() && launch.plane == host.index) {
-          transfers.push_back({host.events.span(launch.row), launch.row, host.events.type[launch.row]});
+          transfers.push_back(
+              {host.events.span(launch.row), launch.row, host.events.type[launch.row]});
         } else {
           transfers.push_back({device.plane->events.span(row)});
         }
@@ -94,9 +95,9 @@ HostEvents::HostEvents(const Capture& capture) {
       if (role == CallRole::kInput || (has_stages && host.events.stats(row).Has(kInputStageName))) {
         add(input_waits);
       }
-      if (calls.LaunchedBy(row) == 0 &&
-          (role == CallRole::kLaunchCall ||
-           (has_launches && host.events.stats(row).HasAll(MaskOf(kKernelDetails, kCorrelationId))))) {
+      if (calls.LaunchedBy(row) == 0 && (role == CallRole::kLaunchCall ||
+                                         (has_launches && host.events.stats(row).HasAll(MaskOf(
+                                                              kKernelDetails, kCorrelationId))))) {
         add(lost_launches);
       }
       if (kinds[type] == NameKind::kIterator) add(iterators);
@@ -108,14 +109,16 @@ HostEvents::HostEvents(const Capture& capture) {
       AddLaunching(calls, line, helper_launching);
     }
   }
-  if (!capture.Cached<GpuWork>().empty() && !AddUploads(capture, host, transfers)) transfers.clear();
+  if (!capture.Cached<GpuWork>().empty() && !AddUploads(capture, host, transfers))
+    transfers.clear();
   for (std::vector<WorkRun>* list : {&profiling, &compiling, &input_waits, &iterators, &transfers,
                                      &lost_launches, &helper_launching, &helper_python}) {
     MergeByStart(*list);
   }
 }
 
-std::string_view SlowIterator(const HostCalls& calls, const HostEvents& events, const Pieces& waits) {
+std::string_view SlowIterator(const HostCalls& calls, const HostEvents& events,
+                              const Pieces& waits) {
   if (events.iterators.empty()) return "";
   const Plane& host = *calls.plane();
   std::vector<int64_t> waited_before_ps = {0};

@@ -27,7 +27,8 @@ struct HostEvents {
 };
 
 // The tf.data iterator that does the work while the loop waits in `waits`; empty if none does.
-std::string_view SlowIterator(const HostCalls& calls, const HostEvents& events, const Pieces& waits);
+std::string_view SlowIterator(const HostCalls& calls, const HostEvents& events,
+                              const Pieces& waits);
 
 // A pause between two calls that is shorter than this is the ordinary cost of calling from Python.
 constexpr int64_t kShortPausePs = 250'000'000;

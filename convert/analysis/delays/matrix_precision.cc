@@ -42,8 +42,9 @@ WorkTotal::Precision ByInstruction(const hlo::Instruction& instruction, bool on_
 
 WorkTotal::Precision ByKernel(std::string_view kernel, std::string_view vendor) {
   if (ContainsAny(kernel, {"dgemm", "d884gemm", "gemm_f64", "_DB_"})) return WorkTotal::FLOAT64;
-  const bool multiplies = ContainsAny(kernel, {"gemm", "scudnn", "convolve", "Cijk_", "nvjet",
-                                               "s1688cudnn", "s884cudnn", "wgrad_alg", "dgrad_engine"});
+  const bool multiplies =
+      ContainsAny(kernel, {"gemm", "scudnn", "convolve", "Cijk_", "nvjet", "s1688cudnn",
+                           "s884cudnn", "wgrad_alg", "dgrad_engine"});
   // XLA's own kernels are named after their instruction.
   if (!multiplies || absl::StrContains(kernel, "fusion")) return WorkTotal::UNKNOWN_PRECISION;
   if (absl::StrContains(kernel, "tf32")) return WorkTotal::TF32;

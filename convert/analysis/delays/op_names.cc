@@ -13,10 +13,20 @@
 namespace xplainer {
 namespace {
 
-constexpr std::string_view kPlumbing[] = {
-    "",       "main",  "pjit",          "checkpoint", "rematted_computation", "closed_call",
-    "while",  "body",  "gradient_tape", "gradients",  "StatefulPartitionedCall", "PartitionedCall",
-    "replica", "shard_map"};
+constexpr std::string_view kPlumbing[] = {"",
+                                          "main",
+                                          "pjit",
+                                          "checkpoint",
+                                          "rematted_computation",
+                                          "closed_call",
+                                          "while",
+                                          "body",
+                                          "gradient_tape",
+                                          "gradients",
+                                          "StatefulPartitionedCall",
+                                          "PartitionedCall",
+                                          "replica",
+                                          "shard_map"};
 
 bool IsPlumbing(std::string_view scope) {
   return std::ranges::count(kPlumbing, WithoutNumber(scope)) > 0;

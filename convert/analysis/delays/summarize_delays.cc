@@ -143,7 +143,8 @@ void AddMainThread(const Capture& capture, const Pieces& steps, HostDelays& dela
     const bool is_call = call != calls.main_calls().end() && call->row == row;
     if (counted.Contains(span)) {
       if (is_python[type]) delays.set_python_calls(delays.python_calls() + 1);
-      if (is_call && call->role == CallRole::kDispatch) delays.set_dispatches(delays.dispatches() + 1);
+      if (is_call && call->role == CallRole::kDispatch)
+        delays.set_dispatches(delays.dispatches() + 1);
       // A recursive call is in its caller's time already.
       if (!is_call && span.start_ps >= until_ps[type] && sites.IsOwn(row)) {
         time_ps[type] += span.duration_ps();
@@ -188,7 +189,8 @@ HostDelays SummarizeDelays(const Capture& capture, const StepTable& table) {
                               !events->lost_launches.empty();
   delays.set_device_unrecorded(device.plane == calls.plane() && expects_device);
   for (const WorkRun& launch : events->lost_launches) {
-    if (!Overlapping(steps, launch.span).empty()) delays.set_lost_launches(delays.lost_launches() + 1);
+    if (!Overlapping(steps, launch.span).empty())
+      delays.set_lost_launches(delays.lost_launches() + 1);
   }
   HostDelays totals;
   ParallelInvoke([&] { FollowCriticalPath(capture, device, *events, delays); },

@@ -113,7 +113,8 @@ void AddWorkTotals(const Capture& capture, const DeviceWork& device, const Piece
   }
   StatReader reader(plane);
   for (const std::vector<uint32_t>& types : types_of_op) {
-    const uint32_t main = std::ranges::max(types, {}, [&](uint32_t i) { return tallies[i].time_ps; });
+    const uint32_t main =
+        std::ranges::max(types, {}, [&](uint32_t i) { return tallies[i].time_ps; });
     WorkType type = device.types[main];
     if (plane.is_tpu()) {
       const hlo::Module* module = capture.Cached<hlo::Modules>().Find(type.program_id);

@@ -123,15 +123,19 @@ std::vector<std::string> Warnings(const Comparison& runs) {
   const std::string base_hardware = HardwareOf(runs.base.job);
   const std::string new_hardware = HardwareOf(runs.now.job);
   if (base_hardware != new_hardware) {
-    warnings.push_back(absl::StrCat("The hardware differs: ", base_hardware, " against ", new_hardware, "."));
+    warnings.push_back(
+        absl::StrCat("The hardware differs: ", base_hardware, " against ", new_hardware, "."));
   }
   if (!runs.verdict.noise_ms) {
-    warnings.emplace_back("There are too few steps to tell noise from change. Record at least three in each run.");
+    warnings.emplace_back(
+        "There are too few steps to tell noise from change. Record at least three in each run.");
   }
   if (runs.base.steps.source != runs.now.steps.source) {
-    warnings.emplace_back("The runs' steps were found in different ways, so they may not mean the same.");
+    warnings.emplace_back(
+        "The runs' steps were found in different ways, so they may not mean the same.");
   }
-  if ((runs.base.job.lead().delays.python_calls() > 0) != (runs.now.job.lead().delays.python_calls() > 0)) {
+  if ((runs.base.job.lead().delays.python_calls() > 0) !=
+      (runs.now.job.lead().delays.python_calls() > 0)) {
     warnings.emplace_back("Only one run traced Python calls, which slows host code.");
   }
   return warnings;
@@ -151,8 +155,9 @@ Comparison::Comparison(std::shared_ptr<const Summary> base_summary,
       findings_gone(OnlyIn(base.findings, now.findings)) {
   for (const Explanation* run : {&base, &now}) {
     if (run->steps.mean_ms > 0) continue;
-    throw InputError(run->job.lead().host->name(),
-                     absl::StrCat("the ", run == &base ? "base" : "new", " run holds no work to compare"));
+    throw InputError(
+        run->job.lead().host->name(),
+        absl::StrCat("the ", run == &base ? "base" : "new", " run holds no work to compare"));
   }
   for (const auto& [path, cost] : base.scopes) scopes[path].base = cost;
   for (const auto& [path, cost] : now.scopes) scopes[path].now = cost;

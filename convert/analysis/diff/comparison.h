@@ -13,8 +13,8 @@ namespace xplainer {
 // What changed between two runs, per step.
 struct Comparison {
   // Throws if either run has no work at all.
-  Comparison(std::shared_ptr<const Summary> base_summary, std::shared_ptr<const Summary> new_summary,
-             std::optional<double> limit);
+  Comparison(std::shared_ptr<const Summary> base_summary,
+             std::shared_ptr<const Summary> new_summary, std::optional<double> limit);
 
   Explanation base;
   Explanation now;

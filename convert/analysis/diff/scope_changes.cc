@@ -46,7 +46,8 @@ Changes DeepestChanges(const Scopes& scopes, double least_ms) {
   std::vector<const Scope*> pending;
   for (const Scope& scope : scopes) {
     const size_t slash = scope.first.rfind('/');
-    (slash == std::string::npos ? pending : children[std::string_view(scope.first).substr(0, slash)])
+    (slash == std::string::npos ? pending
+                                : children[std::string_view(scope.first).substr(0, slash)])
         .push_back(&scope);
   }
   Changes changes;

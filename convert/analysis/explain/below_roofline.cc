@@ -26,11 +26,13 @@ void FindBelowRoofline(const Job& job, Findings& findings) {
     // Slow precision has a rule of its own.
     if (op.part() != PART_COMPUTE || op.matrix_precision() > WorkTotal::TF32) continue;
     const double time_ms = PsToMs(op.time_ps());
-    if (!op.has_flops() || op.bytes() <= 0 || Share(time_ms, op.occurrences()) < kShortestKernelMs) continue;
+    if (!op.has_flops() || op.bytes() <= 0 || Share(time_ms, op.occurrences()) < kShortestKernelMs)
+      continue;
     // The peak is that of matrix cores in 16 bits; other arithmetic is about 16 times slower.
     double peak_gflops = hardware.peak_gflops_per_s();
     if (op.matrix_precision() == WorkTotal::TF32) peak_gflops /= 2;
-    if (op.matrix_precision() == WorkTotal::UNKNOWN_PRECISION && !run.delays.device().starts_with("TPU")) {
+    if (op.matrix_precision() == WorkTotal::UNKNOWN_PRECISION &&
+        !run.delays.device().starts_with("TPU")) {
       peak_gflops /= 16;
     }
     const double compute_ms = op.flops() / peak_gflops / 1e6;
@@ -43,11 +45,13 @@ void FindBelowRoofline(const Job& job, Findings& findings) {
     finding.facts.emplace_back("roofline_share", attained);
     finding.facts.emplace_back("bound_by", by_memory ? "memory" : "compute");
     finding.summary = absl::StrFormat(
-        "This %s reaches %.1f%% of what the device's %s allows. The loss is an estimate, against %.0f%%.",
+        "This %s reaches %.1f%% of what the device's %s allows. The loss is an estimate, against "
+        "%.0f%%.",
         op.op(), 100 * attained, by_memory ? "memory bandwidth" : "arithmetic", 100 * kAttainable);
-    finding.advice = by_memory ? "Look for strided or scattered access (gather, scatter, transposes, a "
-                                 "small last dimension), and try another layout."
-                               : "Make the dimensions large multiples of 128, or batch small products together.";
+    finding.advice =
+        by_memory ? "Look for strided or scattered access (gather, scatter, transposes, a "
+                    "small last dimension), and try another layout."
+                  : "Make the dimensions large multiples of 128, or batch small products together.";
     found.push_back(std::move(finding));
   }
   std::ranges::stable_sort(found, std::greater(), &Finding::lost_ms_per_step);

@@ -10,11 +10,13 @@ constexpr double kLeastShare = 0.05;
 constexpr double kLeastShareOnCpu = 0.15;
 
 constexpr Advice kAdvice = {
-    .jax = "Call jax.device_put a step ahead, keep results on the device or fetch them with "
-           "copy_to_host_async, and move narrower types.",
+    .jax =
+        "Call jax.device_put a step ahead, keep results on the device or fetch them with "
+        "copy_to_host_async, and move narrower types.",
     .tensorflow = "End the pipeline with prefetch_to_device, and call .numpy() less often.",
-    .pytorch = "Copy from pinned memory with non_blocking=True on a side stream, and keep .item(), "
-               ".cpu() and data-dependent shapes out of the step.",
+    .pytorch =
+        "Copy from pinned memory with non_blocking=True on a side stream, and keep .item(), "
+        ".cpu() and data-dependent shapes out of the step.",
     .otherwise = "Copy on another stream while the device computes, or copy less.",
 };
 
@@ -26,8 +28,9 @@ void FindBlockingCopies(const Job& job, Findings& findings) {
   const std::vector<Delay> delays = job.lead().DelaysOf(PART_COPY);
   if (lost_ms < least_share * job.step_ms() || delays.empty()) return;
   Finding finding = FindingAt("blocking_copy", lost_ms, job, delays[0]);
-  finding.summary = absl::StrCat("Nothing computes while data moves between the host and ", Worker(job),
-                                 ", ", HowOften(job, delays[0]), ".", OtherPlaces(job, delays));
+  finding.summary =
+      absl::StrCat("Nothing computes while data moves between the host and ", Worker(job), ", ",
+                   HowOften(job, delays[0]), ".", OtherPlaces(job, delays));
   finding.advice = kAdvice.For(job);
   findings.push_back(std::move(finding));
 }

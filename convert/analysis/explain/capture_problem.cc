@@ -39,12 +39,15 @@ void FindMissingEvents(const HostRun& run, Findings& findings) {
   } else if (run.delays.device_unrecorded()) {
     Add(run, name,
         "The host has an accelerator, but none of its work was recorded, so only input and "
-        "compiling can be judged." + reported,
+        "compiling can be judged." +
+            reported,
         "Turn device tracing on, and check that CUPTI or the ROCm tracer loads and may read the "
-        "device's counters.", findings);
+        "device's counters.",
+        findings);
   } else if (lost > 0 && Share(lost, kernels) >= kLeastLostShare) {
     Add(run, name,
-        absl::StrCat(lost, " launches have no kernel in the capture, so the device's time is too low."),
+        absl::StrCat(lost,
+                     " launches have no kernel in the capture, so the device's time is too low."),
         "Record fewer steps, or give the tracer larger buffers.", findings);
     findings.back().facts.emplace_back("lost_launches", lost);
   } else {

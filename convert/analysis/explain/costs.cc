@@ -58,15 +58,16 @@ std::map<std::string, ScopeCost> ScopeCosts(const Job& job) {
   return scopes;
 }
 
-std::vector<std::pair<std::string, double>> MainScopes(const std::map<std::string, ScopeCost>& scopes,
-                                                       size_t most) {
+std::vector<std::pair<std::string, double>> MainScopes(
+    const std::map<std::string, ScopeCost>& scopes, size_t most) {
   // A scope is opened if it has over this share of all, and its children say more than it does.
   constexpr double kLargeShare = 0.25;
   std::map<std::string_view, std::vector<const std::string*>> children;
   double total_ms = 0;
   for (const auto& [path, cost] : scopes) {
     const size_t slash = path.rfind('/');
-    children[std::string_view(path).substr(0, slash == std::string::npos ? 0 : slash)].push_back(&path);
+    children[std::string_view(path).substr(0, slash == std::string::npos ? 0 : slash)].push_back(
+        &path);
     total_ms += cost.self_ms;
   }
   std::vector<std::pair<std::string, double>> chosen;

@@ -37,8 +37,8 @@ constexpr std::string_view kNoScope = "(no scope)";
 std::map<std::string, ScopeCost> ScopeCosts(const Job& job);
 
 // The scopes that divide the time best, none inside another; largest first.
-std::vector<std::pair<std::string, double>> MainScopes(const std::map<std::string, ScopeCost>& scopes,
-                                                       size_t most);
+std::vector<std::pair<std::string, double>> MainScopes(
+    const std::map<std::string, ScopeCost>& scopes, size_t most);
 
 struct OpCost {
   std::string scope;

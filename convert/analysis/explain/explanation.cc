@@ -18,7 +18,8 @@ Explanation::Explanation(std::shared_ptr<const Summary> summary)
   std::string_view how = "steps are inferred from what repeats";
   if (steps.source == "runtime_calls") how = "each call of the runtime is taken as one";
   if (steps.source == "whole_capture") how = "as nothing repeats, the capture is taken as one span";
-  notes.push_back(absl::StrCat("No step is marked, and ", how, ". To mark steps, ", kHowToMark, "."));
+  notes.push_back(
+      absl::StrCat("No step is marked, and ", how, ". To mark steps, ", kHowToMark, "."));
 }
 
 }  // namespace xplainer

@@ -8,12 +8,15 @@ namespace {
 constexpr double kLeastShare = 0.05;
 
 constexpr Advice kAdvice = {
-    .jax = "Let XLA overlap it (--xla_gpu_enable_latency_hiding_scheduler=true on a GPU), shard so "
-           "that less data moves, or accumulate gradients over several batches.",
-    .tensorflow = "Split the gradients into packs (CommunicationOptions(bytes_per_pack=...)) so that "
-                  "they overlap the backward pass, or reduce them in 16 bits.",
-    .pytorch = "Overlap it (async_op=True, DDP's bucket_cap_mb, FSDP's prefetching), reduce in 16 "
-               "bits, or accumulate gradients under no_sync().",
+    .jax =
+        "Let XLA overlap it (--xla_gpu_enable_latency_hiding_scheduler=true on a GPU), shard so "
+        "that less data moves, or accumulate gradients over several batches.",
+    .tensorflow =
+        "Split the gradients into packs (CommunicationOptions(bytes_per_pack=...)) so that "
+        "they overlap the backward pass, or reduce them in 16 bits.",
+    .pytorch =
+        "Overlap it (async_op=True, DDP's bucket_cap_mb, FSDP's prefetching), reduce in 16 "
+        "bits, or accumulate gradients under no_sync().",
     .otherwise = "Overlap it with computation, or move less data less often.",
 };
 
@@ -32,7 +35,8 @@ void FindExposedCommunication(const Job& job, Findings& findings) {
   finding.facts.emplace_back("communication_ms_per_step", total_ms);
   const bool sees_peers = run.peer.collectives > 0 || run.delays.collectives_size() > 1;
   finding.summary = absl::StrCat(
-      "Collectives take ", FormatMs(total_ms), " a step, and no computation overlaps this much of it",
+      "Collectives take ", FormatMs(total_ms),
+      " a step, and no computation overlaps this much of it",
       sees_peers ? ", apart from the wait for late peers."
                  : ". Some may be a wait for late peers; give all hosts' captures to tell.",
       OtherPlaces(job, delays));

@@ -13,10 +13,12 @@ constexpr double kLeastMs = 0.25;
 constexpr size_t kMostFindings = 3;
 
 constexpr Advice kAdvice = {
-    .jax = "Do it less often or in another thread, or dispatch the next step first: JAX computes "
-           "in the background until a result is read.",
-    .tensorflow = "Do it less often or in another thread, move it into the tf.function, or run "
-                  "several steps a call (steps_per_execution).",
+    .jax =
+        "Do it less often or in another thread, or dispatch the next step first: JAX computes "
+        "in the background until a result is read.",
+    .tensorflow =
+        "Do it less often or in another thread, move it into the tf.function, or run "
+        "several steps a call (steps_per_execution).",
     .pytorch = "Do it less often or in another thread, or express it in tensor ops on the device.",
     .otherwise = "Do it less often, or in another thread while the next step runs.",
 };

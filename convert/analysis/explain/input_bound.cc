@@ -8,12 +8,15 @@ namespace {
 constexpr double kLeastShare = 0.05;
 
 constexpr Advice kAdvice = {
-    .jax = "Prepare the next batch in a background thread or process while the step runs, and "
-           "jax.device_put it ahead of time.",
-    .tensorflow = "Give map and interleave num_parallel_calls=tf.data.AUTOTUNE, end the pipeline with "
-                  "prefetch, and cache what does not change.",
-    .pytorch = "Load through a DataLoader with more num_workers, pin_memory=True and "
-               "persistent_workers=True, or preprocess the data once.",
+    .jax =
+        "Prepare the next batch in a background thread or process while the step runs, and "
+        "jax.device_put it ahead of time.",
+    .tensorflow =
+        "Give map and interleave num_parallel_calls=tf.data.AUTOTUNE, end the pipeline with "
+        "prefetch, and cache what does not change.",
+    .pytorch =
+        "Load through a DataLoader with more num_workers, pin_memory=True and "
+        "persistent_workers=True, or preprocess the data once.",
     .otherwise = "Prepare the next batch in the background while the step runs.",
 };
 
@@ -28,7 +31,9 @@ void FindInputBound(const Job& job, Findings& findings) {
   finding.summary = absl::StrCat(
       "Nothing computes while ", Worker(job), " waits for its data, ", HowOften(job, largest),
       largest.inside().empty() ? "" : "; most of the wait is in ", largest.inside(), ".",
-      largest.is_untraced() ? " The code is taken for a loader because a copy to the device follows it." : "",
+      largest.is_untraced()
+          ? " The code is taken for a loader because a copy to the device follows it."
+          : "",
       OtherPlaces(job, delays));
   finding.advice = kAdvice.For(job);
   findings.push_back(std::move(finding));

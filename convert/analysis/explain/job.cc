@@ -16,7 +16,8 @@ constexpr double kStragglerShare = 0.05;
 constexpr double kTakingTurnsShare = 0.2;
 
 const DeviceCollectives* BusiestDevice(const HostDelays& delays) {
-  const auto found = std::ranges::find(delays.collectives(), delays.device(), &DeviceCollectives::device);
+  const auto found =
+      std::ranges::find(delays.collectives(), delays.device(), &DeviceCollectives::device);
   return found != delays.collectives().end() ? &*found : nullptr;
 }
 
@@ -84,7 +85,8 @@ Job::Job(std::shared_ptr<const Summary> summary) : summary_(std::move(summary)) 
   for (const Host& host : summary_->hosts()) {
     HostRun& run = hosts_.emplace_back();
     run.host = &host;
-    if (!run.delays.ParseFromString(host.delays())) throw InputError(host.name(), "damaged summary");
+    if (!run.delays.ParseFromString(host.delays()))
+      throw InputError(host.name(), "damaged summary");
   }
   CompareHosts();
   ChooseLead();

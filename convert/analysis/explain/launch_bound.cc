@@ -13,16 +13,19 @@ constexpr double kLeastShareWithFewDispatches = 0.35;
 constexpr Advice kManyCallsAdvice = {
     .jax = "Put the whole step under one jax.jit, and turn Python loops into jax.lax.scan or vmap.",
     .tensorflow = "Wrap the step in tf.function, with jit_compile=True if it allows that.",
-    .pytorch = "Use torch.compile (mode=\"reduce-overhead\" on a GPU), a fused optimizer, or a "
-               "larger batch.",
+    .pytorch =
+        "Use torch.compile (mode=\"reduce-overhead\" on a GPU), a fused optimizer, or a "
+        "larger batch.",
     .otherwise = "Launch fewer, larger pieces of work: compile the step as one graph.",
 };
 
 constexpr Advice kFewCallsAdvice = {
-    .jax = "Do not wait for each step's result, run several steps a call with jax.lax.scan, or use "
-           "a larger batch.",
-    .tensorflow = "Fuse kernels with jit_compile=True, run several steps a call "
-                  "(steps_per_execution), or use a larger batch.",
+    .jax =
+        "Do not wait for each step's result, run several steps a call with jax.lax.scan, or use "
+        "a larger batch.",
+    .tensorflow =
+        "Fuse kernels with jit_compile=True, run several steps a call "
+        "(steps_per_execution), or use a larger batch.",
     .pytorch = "Capture the step in a CUDA graph, or use a larger batch.",
     .otherwise = "Fuse kernels, or use a larger batch.",
 };
@@ -50,7 +53,8 @@ void FindLaunchBound(const Job& job, Findings& findings) {
       "Work finishes faster than the host hands it over. A step has %.0f %s from the program and "
       "%.0f %s of %.1f us on average.%s",
       dispatches, dispatches < 1.5 && dispatches >= 0.5 ? "call" : "calls", pieces,
-      run.delays.device().starts_with("GPU") ? "kernels" : "ops", piece_us, OtherPlaces(job, delays));
+      run.delays.device().starts_with("GPU") ? "kernels" : "ops", piece_us,
+      OtherPlaces(job, delays));
   finding.advice = (has_few ? kFewCallsAdvice : kManyCallsAdvice).For(job);
   findings.push_back(std::move(finding));
 }

@@ -14,21 +14,25 @@ constexpr size_t kFewestRises = 2;
 
 constexpr Advice kAdvice = {
     .jax = "Look for a list or cache that keeps arrays; jax.live_arrays() shows them.",
-    .tensorflow = "Look for a list that keeps tensors, or variables and graphs made inside the loop.",
-    .pytorch = "Look for a list or sum that keeps tensors, and with them their graphs; keep "
-               ".item() or .detach().cpu() instead.",
+    .tensorflow =
+        "Look for a list that keeps tensors, or variables and graphs made inside the loop.",
+    .pytorch =
+        "Look for a list or sum that keeps tensors, and with them their graphs; keep "
+        ".item() or .detach().cpu() instead.",
     .otherwise = "Look for something that keeps a tensor from each step.",
 };
 
 // 0 unless it grows steadily.
 int64_t GrowthPerStep(const MemoryTrend& trend) {
   std::vector<int64_t> rises;
-  // The first step's floor lacks what every step leaves for the next, so skip it if there is enough.
+  // The first step's floor lacks what every step leaves for the next, so skip it if there is
+  // enough.
   for (int i = trend.floor_bytes_size() > 3 ? 2 : 1; i < trend.floor_bytes_size(); ++i) {
     rises.push_back(trend.floor_bytes(i) - trend.floor_bytes(i - 1));
   }
   if (rises.size() < kFewestRises) return 0;
-  const auto large = std::ranges::count_if(rises, [](int64_t rise) { return rise >= kLeastBytesPerStep; });
+  const auto large =
+      std::ranges::count_if(rises, [](int64_t rise) { return rise >= kLeastBytesPerStep; });
   std::ranges::sort(rises);
   return Share(large, rises.size()) >= kGrowingShare ? rises[(rises.size() - 1) / 2] : 0;
 }
@@ -53,8 +57,8 @@ void FindMemoryGrowth(const Job& job, Findings& findings) {
   Finding finding = {
       .kind = "memory_growth",
       .where = fastest->keeper().empty() ? fastest->allocator() : fastest->keeper(),
-      .summary = absl::StrCat("Each step keeps ", FormatBytes(static_cast<double>(bytes)), " more in ",
-                              fastest->allocator(), " memory."),
+      .summary = absl::StrCat("Each step keeps ", FormatBytes(static_cast<double>(bytes)),
+                              " more in ", fastest->allocator(), " memory."),
       .advice = kAdvice.For(job),
       .host = run->host->name(),
       .look_at = TimeSpan{run->delays.steps(0).start_ps(), last.start_ps() + last.duration_ps()},

@@ -26,7 +26,8 @@ int64_t Median(std::vector<int64_t> values) {
 
 std::vector<int64_t> EndOffsets(const Series& first, const Series& other, int shift) {
   std::vector<int64_t> offsets;
-  for (int i = std::max(0, -shift); i < first.end_ps_size() && i + shift < other.end_ps_size(); ++i) {
+  for (int i = std::max(0, -shift); i < first.end_ps_size() && i + shift < other.end_ps_size();
+       ++i) {
     offsets.push_back(other.end_ps(i + shift) - first.end_ps(i));
   }
   return offsets;

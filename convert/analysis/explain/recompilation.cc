@@ -8,12 +8,15 @@ namespace {
 constexpr double kLeastShare = 0.02;
 
 constexpr Advice kAdvice = {
-    .jax = "Keep shapes, dtypes and static arguments the same (pad to a few sizes), and call "
-           "jax.jit once, outside the loop. jax_explain_cache_misses names what changed.",
-    .tensorflow = "Pass tensors rather than Python values, give the tf.function an input_signature "
-                  "or reduce_retracing=True, and create it outside the loop.",
-    .pytorch = "Mark the sizes that vary (torch.compile(dynamic=True)) or pad them. "
-               "TORCH_LOGS=recompiles names the guard that failed.",
+    .jax =
+        "Keep shapes, dtypes and static arguments the same (pad to a few sizes), and call "
+        "jax.jit once, outside the loop. jax_explain_cache_misses names what changed.",
+    .tensorflow =
+        "Pass tensors rather than Python values, give the tf.function an input_signature "
+        "or reduce_retracing=True, and create it outside the loop.",
+    .pytorch =
+        "Mark the sizes that vary (torch.compile(dynamic=True)) or pad them. "
+        "TORCH_LOGS=recompiles names the guard that failed.",
     .otherwise = "Keep shapes and types the same from step to step.",
 };
 
@@ -25,8 +28,9 @@ void FindRecompilation(const Job& job, Findings& findings) {
   if (lost_ms < kLeastShare * job.step_ms() || delays.empty()) return;
   const Delay& largest = delays[0];
   Finding finding = FindingAt("recompilation", lost_ms, job, largest);
-  finding.summary = absl::StrCat("It is traced or compiled ", HowOften(job, largest), ", for up to ",
-                                 FormatMs(PsToMs(largest.longest_ps())), ".", OtherPlaces(job, delays));
+  finding.summary =
+      absl::StrCat("It is traced or compiled ", HowOften(job, largest), ", for up to ",
+                   FormatMs(PsToMs(largest.longest_ps())), ".", OtherPlaces(job, delays));
   const bool is_warm_up = largest.step_count() == 1 && largest.first_step() == 0;
   finding.advice = is_warm_up ? "Only the first step compiles, which is usually warm-up. Run a few "
                                 "steps before recording to see the steady state."

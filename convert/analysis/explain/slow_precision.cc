@@ -15,11 +15,13 @@ constexpr double kSpeedUpFromTf32 = 2;
 constexpr double kScopeShare = 0.8;
 
 constexpr Advice kAdvice = {
-    .jax = "Use bfloat16 for these layers' dtype, and drop precision=\"highest\" and "
-           "jax_default_matmul_precision where accuracy allows.",
+    .jax =
+        "Use bfloat16 for these layers' dtype, and drop precision=\"highest\" and "
+        "jax_default_matmul_precision where accuracy allows.",
     .tensorflow = "Set the Keras policy mixed_float16 or mixed_bfloat16 where accuracy allows.",
-    .pytorch = "Run it under torch.autocast with bfloat16, or call "
-               "torch.set_float32_matmul_precision(\"high\"), where accuracy allows.",
+    .pytorch =
+        "Run it under torch.autocast with bfloat16, or call "
+        "torch.set_float32_matmul_precision(\"high\"), where accuracy allows.",
     .otherwise = "Multiply in a 16-bit type where accuracy allows.",
 };
 
@@ -66,7 +68,8 @@ void FindSlowPrecision(const Job& job, Findings& findings) {
   }
   // Faster kernels gain nothing where the device then only waits longer for the next launch.
   const double gain_ms = std::min(lost_ms, job.PartMs(PART_COMPUTE));
-  if (gain_ms < kLeastShare * job.step_ms() || job.PartMs(PART_LAUNCH) > job.PartMs(PART_COMPUTE)) return;
+  if (gain_ms < kLeastShare * job.step_ms() || job.PartMs(PART_LAUNCH) > job.PartMs(PART_COMPUTE))
+    return;
   const WorkTotal& largest = *std::ranges::max(slow, {}, &Slow::lost_ms).op;
   Finding finding = FindingAt("slow_precision", gain_ms, job, largest);
   const std::string scope = CommonScope(slow, largest.scope(), lost_ms);

@@ -47,8 +47,9 @@ void FindStragglers(const Job& job, Findings& findings) {
                               late.takes_turns ? " and others in turn" : ""),
         .summary = absl::StrCat("It is the last to reach ", late.peer.times_last, " of ",
                                 late.peer.collectives, " collectives, and the others wait for it."),
-        .advice = "Give every participant equal work (batch sizes, sequence lengths, shards), and "
-                  "check this one for throttling or other jobs.",
+        .advice =
+            "Give every participant equal work (batch sizes, sequence lengths, shards), and "
+            "check this one for throttling or other jobs.",
         .host = host,
         .look_at = late.peer.worst,
         .facts = {{"times_last", late.peer.times_last}, {"collectives", late.peer.collectives}}};

@@ -48,8 +48,9 @@ tensorflow::profiler::Diagnostics StepDiagnostics(const Summary& summary,
         kHowToMark, "."));
   }
   if (from_repeats) {
-    diagnostics.add_info(absl::StrCat(
-        "No step is marked, so steps are inferred from what repeats. To mark them, ", kHowToMark, "."));
+    diagnostics.add_info(
+        absl::StrCat("No step is marked, so steps are inferred from what repeats. To mark them, ",
+                     kHowToMark, "."));
   }
   std::vector<std::string> truncated;
   for (const PairedStep& step : steps) {
@@ -57,8 +58,9 @@ tensorflow::profiler::Diagnostics StepDiagnostics(const Summary& summary,
   }
   if (!truncated.empty()) {
     diagnostics.add_info(absl::StrCat(
-        from_repeats ? "These steps are warm-up or truncated by the recording: "
-                     : "These steps are truncated by the recording or lie outside the program's marks: ",
+        from_repeats
+            ? "These steps are warm-up or truncated by the recording: "
+            : "These steps are truncated by the recording or lie outside the program's marks: ",
         FewOf(truncated),
         truncated.size() < steps.size() ? ". They are listed but left out of the averages."
                                         : ". No step is whole, so the averages use them."));

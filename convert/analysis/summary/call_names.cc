@@ -76,10 +76,10 @@ constexpr NameRule kPrefixes[] = {
 };
 
 constexpr NameRule kFragments[] = {
-    {"(dynamo_timed)", kCompile},     {"Compiler::Compile", kCompile},
-    {"Client::Compile", kCompile},    {"LoadedExecutable::Execute", kExecutor},
-    {"StreamSynchronize", kWait},     {"DeviceSynchronize", kWait},
-    {"EventSynchronize", kWait},      {"::BufferFromHostBuffer", kTransfer},
+    {"(dynamo_timed)", kCompile},  {"Compiler::Compile", kCompile},
+    {"Client::Compile", kCompile}, {"LoadedExecutable::Execute", kExecutor},
+    {"StreamSynchronize", kWait},  {"DeviceSynchronize", kWait},
+    {"EventSynchronize", kWait},   {"::BufferFromHostBuffer", kTransfer},
     {":IteratorGetNext", kInput},
 };
 
@@ -99,10 +99,11 @@ constexpr FunctionRule kFrameworkFunctions[] = {
 
 // The tracer of an XSpace keeps only a file's last name, so Python's and JAX's own are listed.
 constexpr std::string_view kLibraryFiles[] = {
-    "_base.py",      "api.py",           "api_util.py",       "array.py",     "array_methods.py",
-    "contextlib.py", "core.py",          "dispatch.py",       "functools.py", "lax_numpy.py",
-    "pjit.py",       "profiler.py",      "pxla.py",           "queue.py",     "queues.py",
-    "threading.py",  "traceback_util.py", "tree_util.py",     "connection.py", "selectors.py"};
+    "_base.py",          "api.py",        "api_util.py",   "array.py",
+    "array_methods.py",  "contextlib.py", "core.py",       "dispatch.py",
+    "functools.py",      "lax_numpy.py",  "pjit.py",       "profiler.py",
+    "pxla.py",           "queue.py",      "queues.py",     "threading.py",
+    "traceback_util.py", "tree_util.py",  "connection.py", "selectors.py"};
 
 std::string_view FileName(std::string_view source) {
   const std::string_view path = source.substr(0, source.rfind(':'));

@@ -64,8 +64,8 @@ void HostCalls::NoteLaunches(const Capture& capture) {
 // A tf.function's event has the user's name for it; only a stat gives it away.
 void HostCalls::FindTfFunctions() {
   is_tf_function_.resize(roles_.size());
-  const std::vector<bool> is_eager_call =
-      plane_->MapTypes([](const EventType& type) { return type.name.starts_with("TFE_Py_Execute"); });
+  const std::vector<bool> is_eager_call = plane_->MapTypes(
+      [](const EventType& type) { return type.name.starts_with("TFE_Py_Execute"); });
   if (std::ranges::count(is_eager_call, true) == 0) return;
   const EventColumns& events = plane_->events;
   StatReader reader(*plane_);

@@ -57,9 +57,9 @@ class HostCalls {
   const Plane* plane_ = nullptr;
   const Nesting* nesting_ = nullptr;
   const Line* main_thread_ = nullptr;
-  std::vector<CallRole> roles_;        // By type.
-  std::vector<bool> is_tf_function_;   // By type.
-  Buffer<uint8_t> launched_;           // Empty without GPU work.
+  std::vector<CallRole> roles_;       // By type.
+  std::vector<bool> is_tf_function_;  // By type.
+  Buffer<uint8_t> launched_;          // Empty without GPU work.
   std::vector<Call> main_calls_;
 };
 

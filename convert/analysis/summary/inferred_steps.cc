@@ -79,7 +79,8 @@ std::vector<Token> HostTokens(const HostCalls& calls, bool with_waits) {
   Row next_row = calls.main_thread()->begin;
   for (const Call& call : calls.main_calls()) {
     const bool waits = call.role == CallRole::kWait || call.role == CallRole::kReadback;
-    if (call.role != CallRole::kDispatch && call.role != CallRole::kInput && !(with_waits && waits)) {
+    if (call.role != CallRole::kDispatch && call.role != CallRole::kInput &&
+        !(with_waits && waits)) {
       continue;
     }
     const size_t first = tokens.size();
@@ -100,8 +101,8 @@ std::vector<Token> HostTokens(const HostCalls& calls, bool with_waits) {
 
 // Null if the time lies outside all turns.
 Turn* TurnAt(std::vector<Turn>& turns, int64_t last_end_ps, int64_t time_ps) {
-  const auto after =
-      std::ranges::upper_bound(turns, time_ps, {}, [](const Turn& turn) { return turn.span.start_ps; });
+  const auto after = std::ranges::upper_bound(turns, time_ps, {},
+                                              [](const Turn& turn) { return turn.span.start_ps; });
   return after == turns.begin() || time_ps > last_end_ps ? nullptr : &*(after - 1);
 }
 

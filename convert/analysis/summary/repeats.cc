@@ -9,7 +9,8 @@
 namespace xplainer {
 namespace {
 
-// A token that comes once a turn is the loop's anchor. The rarest ones are tried, and the commonest.
+// A token that comes once a turn is the loop's anchor. The rarest ones are tried, and the
+// commonest.
 constexpr size_t kMostCountsTried = 12;
 // Where every token comes several times a turn, every second, third or fourth one anchors it.
 constexpr size_t kLongestStride = 4;
@@ -46,7 +47,8 @@ class RepeatFinder {
         break;
       }
     }
-    const bool trusts_two = std::cmp_greater_equal(std::ranges::count(counts_, 2), kTokensToTrustTwoTurns);
+    const bool trusts_two =
+        std::cmp_greater_equal(std::ranges::count(counts_, 2), kTokensToTrustTwoTurns);
     if (loops.size() > 1 && loops[0].size() == 2 && !trusts_two) loops.erase(loops.begin());
     std::vector<double> coverages;
     coverages.reserve(loops.size());
@@ -104,14 +106,16 @@ class RepeatFinder {
       return turn.end - turn.begin == length;
     });
     Repeat& last = turns.back();
-    const size_t limit = is_fixed ? std::min(last.begin + length, symbols_.size()) : symbols_.size();
+    const size_t limit =
+        is_fixed ? std::min(last.begin + length, symbols_.size()) : symbols_.size();
     Signature(before);
     last.end = last.begin + 1;
     for (size_t i = last.end; i < limit && i <= last.end + length / 4; ++i) {
       if (stamps_[symbols_[i]] == stamp_) last.end = i + 1;
     }
-    last.cut_off = is_fixed ? 10 * (last.end - last.begin) < 9 * length
-                            : Signature(last) != Signature(before) && 2 * (last.end - last.begin) < length;
+    last.cut_off =
+        is_fixed ? 10 * (last.end - last.begin) < 9 * length
+                 : Signature(last) != Signature(before) && 2 * (last.end - last.begin) < length;
   }
 
   // Equal for turns with the same set of symbols, which it stamps.
@@ -138,7 +142,8 @@ class RepeatFinder {
     return most >= 2 && Share(most, whole) >= kAlikeShare;
   }
 
-  // The share of the time that the loop fills. Compiling does not count, since it may dwarf all else.
+  // The share of the time that the loop fills. Compiling does not count, since it may dwarf all
+  // else.
   double Coverage(const std::vector<Repeat>& turns) const {
     double inside_ps = 0;
     double all_ps = 0;

@@ -42,7 +42,8 @@ std::vector<TimeSpan> StepWindows(const Capture& capture, std::span<const TimeSp
   for (const Call& call : calls.main_calls()) {
     if (call.role != CallRole::kProfiler) continue;
     if (call.span.end_ps <= head.end_ps) head.start_ps = std::max(head.start_ps, call.span.end_ps);
-    if (call.span.start_ps >= tail.start_ps) tail.end_ps = std::min(tail.end_ps, call.span.start_ps);
+    if (call.span.start_ps >= tail.start_ps)
+      tail.end_ps = std::min(tail.end_ps, call.span.start_ps);
   }
   const bool gaps_follow = gap_ps > 0 && !IsTraced(calls, head, steps.front(), gap_ps) &&
                            IsTraced(calls, tail, steps.back(), gap_ps);

@@ -71,7 +71,8 @@ RunsByGroup CoreRuns(const Plane& core, const Groups& groups, const StepTable& i
   StepIndex::Cursor cursor(index);
   auto run = runs.end();
   for (const Row row : ops->rows()) {
-    const int64_t key = is_inferred ? cursor.StepOf(kNoGroup, core.events.span(row)) : group_of[row];
+    const int64_t key =
+        is_inferred ? cursor.StepOf(kNoGroup, core.events.span(row)) : group_of[row];
     if (run == runs.end() || run->first != key) run = runs.find(key);
     if (run == runs.end()) continue;
     ++run->second.op_count;
@@ -175,7 +176,8 @@ StepTable SummarizeTpuSteps(const Capture& capture) {
     Step& step = *table.add_steps() = std::move(entry.first);
     op_counts.push_back(entry.second);
     step.set_number(group);
-    if (const Group* named = groups.Find(group); has_marks && named != nullptr && !named->implicit) {
+    if (const Group* named = groups.Find(group);
+        has_marks && named != nullptr && !named->implicit) {
       step.set_name(named->name);
     }
     for (CoreStep& core : *step.mutable_cores()) {

@@ -3,7 +3,8 @@
 namespace xplainer {
 namespace {
 
-void WriteChanges(std::string_view list, std::string_view key, const Changes& changes, JsonWriter& json) {
+void WriteChanges(std::string_view list, std::string_view key, const Changes& changes,
+                  JsonWriter& json) {
   json.Key(list).BeginArray();
   for (const Change& change : changes) {
     json.BeginObject().Key(key).Text(change.name).Key("base_ms").Double(change.base_ms);
@@ -12,7 +13,8 @@ void WriteChanges(std::string_view list, std::string_view key, const Changes& ch
   json.EndArray();
 }
 
-void WriteFindings(std::string_view list, const std::vector<const Finding*>& findings, JsonWriter& json) {
+void WriteFindings(std::string_view list, const std::vector<const Finding*>& findings,
+                   JsonWriter& json) {
   json.Key(list).BeginArray();
   for (const Finding* finding : findings) WriteFindingJson(*finding, json);
   json.EndArray();

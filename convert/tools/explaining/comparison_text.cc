@@ -28,7 +28,9 @@ class Page {
     absl::StrAppend(&text_, as_markdown_ ? "### " : "", line, "\n");
   }
 
-  void Line(std::string_view line) { absl::StrAppend(&text_, as_markdown_ ? "- " : "", line, "\n"); }
+  void Line(std::string_view line) {
+    absl::StrAppend(&text_, as_markdown_ ? "- " : "", line, "\n");
+  }
   void Gap() { text_ += "\n"; }
 
   void Table(std::string_view title, const Changes& changes, size_t most_rows = kRowsPerList) {
@@ -75,7 +77,9 @@ void AddVerdict(const Comparison& comparison, Page& page) {
   };
   page.Line(absl::StrCat(
       "Steps compared: ", count(comparison.base.steps), " and ", count(comparison.now.steps), ".",
-      verdict.noise_ms ? absl::StrCat(" Their spread allows for ", FormatMs(*verdict.noise_ms), " either way.") : ""));
+      verdict.noise_ms
+          ? absl::StrCat(" Their spread allows for ", FormatMs(*verdict.noise_ms), " either way.")
+          : ""));
   if (comparison.limit_percent) {
     const bool is_noise = !verdict.over_limit && verdict.change_percent > *comparison.limit_percent;
     page.Line(absl::StrFormat("The limit of %g%% is %s.", *comparison.limit_percent,
@@ -83,7 +87,8 @@ void AddVerdict(const Comparison& comparison, Page& page) {
                               : is_noise         ? "exceeded only within the noise"
                                                  : "kept"));
   }
-  for (const std::string& warning : comparison.warnings) page.Line("Warning: " + page.Quoted(warning));
+  for (const std::string& warning : comparison.warnings)
+    page.Line("Warning: " + page.Quoted(warning));
 }
 
 Changes PartChanges(const Comparison& comparison) {
@@ -113,7 +118,8 @@ std::string ComparisonText(const Comparison& comparison, bool as_markdown) {
   AddVerdict(comparison, page);
   page.Table("Parts of a step", PartChanges(comparison), StepPart_ARRAYSIZE);
   const bool is_steady = comparison.verdict.word == "unchanged";
-  page.Table(is_steady ? "Largest differences, which may be noise" : "What changed", comparison.changes);
+  page.Table(is_steady ? "Largest differences, which may be noise" : "What changed",
+             comparison.changes);
   if (!is_steady) {
     page.Table("Ops", comparison.ops);
     page.Table("Kernels", comparison.kernels);
@@ -121,8 +127,9 @@ std::string ComparisonText(const Comparison& comparison, bool as_markdown) {
   }
   page.Gap();
   if (comparison.base_peak_bytes && comparison.new_peak_bytes) {
-    page.Line(absl::StrCat("Peak memory goes from ", FormatBytes(static_cast<double>(*comparison.base_peak_bytes)),
-                           " to ", FormatBytes(static_cast<double>(*comparison.new_peak_bytes)), "."));
+    page.Line(absl::StrCat("Peak memory goes from ",
+                           FormatBytes(static_cast<double>(*comparison.base_peak_bytes)), " to ",
+                           FormatBytes(static_cast<double>(*comparison.new_peak_bytes)), "."));
   }
   AddFindings("New finding: ", comparison.findings_come, page);
   AddFindings("Gone: ", comparison.findings_gone, page);

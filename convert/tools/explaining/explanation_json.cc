@@ -19,14 +19,19 @@ void WriteParts(const Job& job, JsonWriter& json) {
 void WriteHost(const HostRun& run, JsonWriter& json) {
   json.BeginObject().Key("name").Text(run.host->name()).Key("device").Text(run.delays.device());
   if (!run.delays.steps().empty()) json.Key("mean_ms").Double(run.StepMs());
-  if (run.peer.clock_offset_ps) json.Key("clock_offset_ms").Double(PsToMs(*run.peer.clock_offset_ps));
+  if (run.peer.clock_offset_ps)
+    json.Key("clock_offset_ms").Double(PsToMs(*run.peer.clock_offset_ps));
   if (run.peer.collectives > 0) {
     json.Key("waited_ms_per_step").Double(run.PerStepMs(run.peer.waited_ps));
     json.Key("held_up_ms_per_step").Double(run.PerStepMs(run.peer.held_up_ps));
   }
   json.Key("steps").BeginArray();
   for (const StepWindow& step : run.delays.steps()) {
-    json.BeginObject().Key("name").Text(step.name()).Key("start_ms").Double(PsToMs(step.start_ps()));
+    json.BeginObject()
+        .Key("name")
+        .Text(step.name())
+        .Key("start_ms")
+        .Double(PsToMs(step.start_ps()));
     json.Key("ms").Double(PsToMs(step.duration_ps())).Key("parts").BeginObject();
     for (const StepPart part : kPartOrder) {
       if (part >= step.part_ps_size() || step.part_ps(part) == 0) continue;

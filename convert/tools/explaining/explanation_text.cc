@@ -31,7 +31,8 @@ void AddWrapped(std::string_view paragraph, std::string& text) {
 std::string Shortened(std::string_view path, size_t width) {
   if (path.size() <= width) return std::string(path);
   const size_t slash = path.find('/', path.size() - width + 3);
-  return slash == std::string_view::npos ? std::string(path) : absl::StrCat("...", path.substr(slash));
+  return slash == std::string_view::npos ? std::string(path)
+                                         : absl::StrCat("...", path.substr(slash));
 }
 
 void AddRow(double ms, double whole_ms, std::string_view name, std::string& text) {
@@ -55,10 +56,12 @@ void AddStepTime(const Explanation& explanation, std::string& text) {
     text += "\n";
   }
   if (steps.outside_marks_ms > 0.02 * steps.mean_ms) {
-    absl::StrAppend(&text, "  of which ", FormatMs(steps.outside_marks_ms), " lies between steps\n");
+    absl::StrAppend(&text, "  of which ", FormatMs(steps.outside_marks_ms),
+                    " lies between steps\n");
   }
   if (lead.delays.steps_set_aside() > 0) {
-    absl::StrAppend(&text, "  ", lead.delays.steps_set_aside(), " more set aside as warm-up or cut off\n");
+    absl::StrAppend(&text, "  ", lead.delays.steps_set_aside(),
+                    " more set aside as warm-up or cut off\n");
   }
 }
 
@@ -102,8 +105,8 @@ void AddFinding(const Finding& finding, size_t number, const Job& job, std::stri
   text += "\n";
   std::string evidence = finding.summary;
   if (finding.look_at) {
-    absl::StrAppendFormat(&evidence, " Look at %.3f to %.3f ms%s.", PsToMs(finding.look_at->start_ps),
-                          PsToMs(finding.look_at->end_ps),
+    absl::StrAppendFormat(&evidence, " Look at %.3f to %.3f ms%s.",
+                          PsToMs(finding.look_at->start_ps), PsToMs(finding.look_at->end_ps),
                           job.hosts().size() > 1 ? " on " + finding.host : "");
   }
   AddWrapped(evidence, text);
@@ -120,7 +123,8 @@ std::string ExplanationText(const Explanation& explanation) {
     AddCosts(explanation, text);
     text += "\n";
   }
-  text += explanation.findings.empty() ? "No findings: nothing holds the step up notably.\n" : "Findings\n";
+  text += explanation.findings.empty() ? "No findings: nothing holds the step up notably.\n"
+                                       : "Findings\n";
   for (size_t i = 0; i < explanation.findings.size(); ++i) {
     AddFinding(explanation.findings[i], i + 1, explanation.job, text);
   }

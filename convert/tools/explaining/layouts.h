@@ -17,9 +17,8 @@ std::string ExplanationText(const Explanation& explanation);
 std::string ComparisonText(const Comparison& comparison, bool as_markdown);
 
 // The order in which parts are listed.
-constexpr StepPart kPartOrder[] = {PART_COMPUTE, PART_COMMUNICATION, PART_WAITING_FOR_PEERS,
-                                   PART_COPY,    PART_INPUT,         PART_COMPILE,
-                                   PART_LAUNCH,  PART_HOST,          PART_PROFILER,
-                                   PART_OTHER};
+constexpr StepPart kPartOrder[] = {
+    PART_COMPUTE, PART_COMMUNICATION, PART_WAITING_FOR_PEERS, PART_COPY, PART_INPUT, PART_COMPILE,
+    PART_LAUNCH,  PART_HOST,          PART_PROFILER,          PART_OTHER};
 
 }  // namespace xplainer
