@@ -13,7 +13,7 @@ namespace {
 
 class ResultFolder {
  public:
-  ResultFolder(ExportTarget& target, Dialect dialect) : target_(target), dialect_(dialect) {}
+  ResultFolder(ExportTarget& target, ResultDialect dialect) : target_(target), dialect_(dialect) {}
 
   void WriteJob(const Job& job) {
     device_ = absl::StrCat(job.device);
@@ -31,7 +31,7 @@ class ResultFolder {
             [&](auto& out) { WriteAicpuText(job.aicpu, out); });
       Write("aicpu_intermediate_#.csv", [&](auto& out) { WriteAicpuTable(job.aicpu, out); });
     }
-    WriteTimeline(job, DeviceType::kAscend, dialect_ == Dialect::k2020 ? "" : "ascend_");
+    WriteTimeline(job, DeviceType::kAscend, dialect_ == ResultDialect::k2020 ? "" : "ascend_");
     WriteTimeline(job, DeviceType::kGpu, "gpu_");
   }
 
@@ -91,7 +91,7 @@ class ResultFolder {
     }
     if (!job.has_ops_from_log && job.executions.empty()) return;
     Write("output_timeline_data_#.txt", [&](auto& out) { times.WriteExecutions(out); });
-    if (dialect_ == Dialect::k2020) {
+    if (dialect_ == ResultDialect::k2020) {
       Write("min_cycle_counter_#.txt", [&](auto& out) { times.WriteFirstTick(out); });
     }
   }
@@ -117,7 +117,7 @@ class ResultFolder {
   }
 
   ExportTarget& target_;
-  const Dialect dialect_;
+  const ResultDialect dialect_;
   std::string device_;
   std::set<std::string> names_;
   std::set<std::string> graph_paths_;
@@ -133,7 +133,8 @@ void Run(const ExportRequest& request, ExportTarget& target) {
       throw InputError(capture.path, "not a MindSpore job, results folder or graph");
     }
   }
-  ResultFolder folder(target, request.dialect == "2020" ? Dialect::k2020 : Dialect::kRelease1);
+  ResultFolder folder(target,
+                      request.dialect == "2020" ? ResultDialect::k2020 : ResultDialect::kRelease1);
   for (const std::shared_ptr<const Capture>& capture : captures) {
     for (const std::string& note : capture->notes) target.Note(note);
     if (const auto* job = capture->Attachment<Job>()) folder.WriteJob(*job);

@@ -175,6 +175,7 @@ FoundCaptures FindCaptures(std::span<const std::string> paths, const ImportOptio
     }
   }
   ApplyOptions(options, found.files);
+  JoinCompanions(found.files);
   return found;
 }
 

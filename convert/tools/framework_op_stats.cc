@@ -5,6 +5,7 @@
 #include "convert/analysis/results/messages.h"
 #include "convert/analysis/results/op_stats.h"
 #include "convert/tools/dialect.h"
+#include "convert/tools/op_source.h"
 #include "convert/tools/op_views.h"
 #include "convert/tools/registry/registry.h"
 #include "convert/tools/registry/stored.h"
@@ -112,6 +113,7 @@ Answer Run(const Request& request) {
   answer.notes = MessageLines(*summary);
   limit.NoteOmitted(omitted, "ops", answer);
   if (result->without_idle().tf_stats_record().empty()) {
+    RequireOpSource(request.session);
     answer.notes.emplace_back(
         "the capture has no ops; run the model while the profiler is on, with host_tracer_level 2 "
         "or more");
@@ -126,6 +128,7 @@ const RegisteredTool kTool({
     .name = "framework_op_stats",
     .description = "Time of each framework op on the device and the host",
     .params = {RowLimit::kParam, kPeakFlopsParam, kPeakBandwidthParam},
+    .applies = HasOpSource,
     .run = Run<Dialect::kToday>,
     .stored = kStored<Dialect::kToday>,
     .reads_only_summary = true,

@@ -3,6 +3,7 @@
 #include "absl/strings/str_join.h"
 #include "convert/analysis/results/messages.h"
 #include "convert/tools/dialect.h"
+#include "convert/tools/op_source.h"
 #include "convert/tools/registry/registry.h"
 #include "convert/tools/registry/stored.h"
 #include "convert/tools/row_limit.h"
@@ -73,6 +74,7 @@ Answer Run(const Request& request) {
   answer.notes = MessageLines(*summary);
   limit.NoteOmitted(omitted, "kernels", answer);
   if (result->reports().empty()) {
+    RequireOpSource(request.session);
     answer.notes.emplace_back(
         "the capture has no GPU kernels; record on a GPU with device tracing on "
         "(device_tracer_level=1) and with CUPTI or the ROCm tracer on the library path");
@@ -88,7 +90,8 @@ const RegisteredTool kTool({
     .name = "kernel_stats",
     .description = "Time and launch shape of each GPU kernel",
     .params = {RowLimit::kParam},
-    .applies = [](const Capture& capture) { return capture.Has(PlaneKind::kGpu); },
+    .applies =
+        [](const Capture& capture) { return capture.Has(PlaneKind::kGpu) && HasOpSource(capture); },
     .run = Run<Dialect::kToday>,
     .stored = kStored<Dialect::kToday>,
     .reads_only_summary = true,

@@ -32,7 +32,9 @@ Table PipelineTable(Pipeline pipeline) {
               return op.children.empty() ? std::nullopt : std::optional(ListText(op.children));
             }),
   };
-  return Table::Of(std::move(pipeline), columns);
+  Table table = Table::Of(std::move(pipeline), columns);
+  table.dialect = Dialect::k2021;  // Its CSV is also MindSpore's.
+  return table;
 }
 
 Answer Run(const Request& request) {

@@ -60,7 +60,7 @@ Answer Run(const Request& request) {
     return Verbatim(kPart == TimelinePart::kDisplay ? "[]" : "{}", std::move(notes));
   }
   const auto timeline = std::make_shared<const JobTimeline>(
-      *job, type, is_2020 ? Dialect::k2020 : Dialect::kRelease1);
+      *job, type, is_2020 ? ResultDialect::k2020 : ResultDialect::kRelease1);
   const auto write = [timeline](Sink& sink) {
     TextOutput out(sink);
     timeline->Write(kPart, out);

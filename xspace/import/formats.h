@@ -29,6 +29,8 @@ struct FolderFormat {
   std::vector<FileSet> (*find)(const std::string& path);
   // Whether a folder holds part of its parent's captures, and so is no session of its own.
   bool (*belongs_to_parent)(const std::string& folder);
+  // Whether a file that is given beside such a folder joins its captures.
+  bool (*takes)(const std::string& path);
   void (*read)(const FileSet& set, const ImportOptions& options, Capture& capture);
 };
 

@@ -171,6 +171,20 @@ bool BelongsToParent(const std::string& folder) {
   });
 }
 
+void JoinCompanions(std::vector<CaptureFile>& files) {
+  std::set<std::string> joined;
+  for (CaptureFile& device : files) {
+    if (device.folder_format == nullptr) continue;
+    std::vector<std::string>& paths = device.members.paths;
+    for (const CaptureFile& file : files) {
+      if (file.folder_format != nullptr || !device.folder_format->takes(file.path)) continue;
+      if (std::ranges::count(paths, file.path) == 0) paths.push_back(file.path);
+      joined.insert(file.path);
+    }
+  }
+  std::erase_if(files, [&](const CaptureFile& file) { return joined.contains(file.path); });
+}
+
 std::unique_ptr<Capture> ImportCapture(const CaptureFile& file) {
   auto capture = std::make_unique<Capture>();
   capture->host = file.host;

@@ -43,6 +43,10 @@ FolderContents ListCaptures(const std::string& folder);
 // Whether ListCaptures of the folder above covers this folder's files.
 bool BelongsToParent(const std::string& folder);
 
+// Makes files that describe a folder's captures, such as a graph given beside its job, part of
+// them.
+void JoinCompanions(std::vector<CaptureFile>& files);
+
 // Throws if the file is missing, empty, foreign or visibly damaged.
 std::unique_ptr<Capture> ImportCapture(const CaptureFile& file);
 

@@ -4,6 +4,7 @@
 // figures and do not work them out from kernels.
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "xspace/model/plane.h"
@@ -19,5 +20,10 @@ constexpr std::string_view kStatedCollectives = "exposed_collectives_ps";
 // An accelerator's line of the framework's ops, each with `tf_op`. Its ops are timed by this line.
 // Ids above it, up to kLastDerivedLineId, are free for lines that summaries should pass over.
 constexpr int64_t kStatedOpsLineId = kFirstDerivedLineId + 200;
+
+// Attached to a capture whose folder lacks the files that time its ops.
+struct MissingOpFiles {
+  std::string message;
+};
 
 }  // namespace xplainer

@@ -131,6 +131,8 @@ std::string ListingText(const Excerpt& excerpt) {
     std::string line = StrCat(item.name, " = ", item.text.shape, item.text.shape.empty() ? "" : " ",
                               item.op, "(", absl::StrJoin(inputs, ", "), ")");
     for (const auto& [name, value] : item.text.attributes) StrAppend(&line, ", ", name, "=", value);
+    if (!item.text.scope.empty()) StrAppend(&line, ", scope=", item.text.scope);
+    if (!item.text.source.empty()) StrAppend(&line, ", source=", item.text.source);
     StrAppend(&out, "  ", TerminalSafe(line), "\n");
   }
   return out + "}\n";

@@ -13,10 +13,10 @@ namespace {
 
 class Renumberer {
  public:
-  Renumberer(const GraphFile& file, Dialect dialect)
+  Renumberer(const GraphFile& file, ResultDialect dialect)
       : path_(file.path),
         graph_(file.model->graph()),
-        right_to_left_(dialect == Dialect::k2020),
+        right_to_left_(dialect == ResultDialect::k2020),
         node_numbers_(graph_.node_size(), kUnseen),
         constant_numbers_(graph_.const_vals_size(), kUnseen) {
     for (int node = 0; node < graph_.node_size(); ++node) {
@@ -121,7 +121,7 @@ class Renumberer {
 
 }  // namespace
 
-std::string OrderedGraph(const GraphFile& file, Dialect dialect, Notes& notes) {
+std::string OrderedGraph(const GraphFile& file, ResultDialect dialect, Notes& notes) {
   ModelProto model = *file.model;
   Renumberer(file, dialect).WriteTo(*model.mutable_graph(), notes);
   return model.SerializeAsString();

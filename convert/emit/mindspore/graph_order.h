@@ -10,6 +10,6 @@ namespace xplainer::mindspore {
 
 // The serialized ModelProto, with nodes and constants ordered and named as MindSpore dumps them.
 // Nodes that the output does not depend on follow the others. Throws on a cycle or a repeated name.
-std::string OrderedGraph(const GraphFile& file, Dialect dialect, Notes& notes);
+std::string OrderedGraph(const GraphFile& file, ResultDialect dialect, Notes& notes);
 
 }  // namespace xplainer::mindspore

@@ -32,7 +32,7 @@ std::string LaunchArgs(const GpuLaunch& launch) {
 
 }  // namespace
 
-JobTimeline::JobTimeline(const Job& job, DeviceType type, Dialect dialect)
+JobTimeline::JobTimeline(const Job& job, DeviceType type, ResultDialect dialect)
     : type_(type), dialect_(dialect) {
   if (type == DeviceType::kAscend) {
     AddExecutions(job);
@@ -47,7 +47,7 @@ JobTimeline::JobTimeline(const Job& job, DeviceType type, Dialect dialect)
 uint32_t JobTimeline::AddLabel(std::string_view name, std::string_view tid, int64_t pid,
                                std::string_view args, bool is_op) {
   int64_t number = 0;
-  const bool tid_is_number = dialect_ == Dialect::k2020 && absl::SimpleAtoi(tid, &number);
+  const bool tid_is_number = dialect_ == ResultDialect::k2020 && absl::SimpleAtoi(tid, &number);
   labels_.push_back(
       {absl::StrCat(R"({"name": )", JsonString(name), R"(, "ph": "X", "tid": )",
                     tid_is_number ? absl::StrCat(number) : JsonString(tid)),
@@ -72,7 +72,7 @@ void JobTimeline::AddExecutions(const Job& job) {
   if (const std::optional<int64_t> tick = times.FirstTick()) origin_ms_ = TicksToMs(*tick);
   stream_count_ += streams.size();
   // From release 1.0 on, MindSpore counts each of these twice.
-  op_count_ += times.ops().size() * (dialect_ == Dialect::k2020 ? 1 : 2);
+  op_count_ += times.ops().size() * (dialect_ == ResultDialect::k2020 ? 1 : 2);
   run_count_ += times.runs().size();
 }
 

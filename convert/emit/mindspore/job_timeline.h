@@ -16,7 +16,7 @@ enum class TimelinePart : uint8_t { kDisplay, kSummary };
 // The display and summary that MindInsight draws, built from a job's events.
 class JobTimeline {
  public:
-  JobTimeline(const Job& job, DeviceType type, Dialect dialect);
+  JobTimeline(const Job& job, DeviceType type, ResultDialect dialect);
 
   bool empty() const { return events_.empty(); }
   void Write(TimelinePart part, TextOutput& out) const;
@@ -45,7 +45,7 @@ class JobTimeline {
   void WriteSummary(TextOutput& out) const;
 
   DeviceType type_;
-  Dialect dialect_;
+  ResultDialect dialect_;
   std::vector<Label> labels_;
   std::vector<Event> events_;
   std::optional<double> origin_ms_;

@@ -14,7 +14,7 @@
 
 namespace xplainer::mindspore {
 
-enum class Dialect : uint8_t { k2020, kRelease1 };
+enum class ResultDialect : uint8_t { k2020, kRelease1 };
 
 // Gathers small pieces for a sink. Call Flush at the end.
 class TextOutput {

@@ -6,12 +6,12 @@
 namespace xplainer::mindspore {
 namespace {
 
-bool IsListed(const Collective& collective, Dialect dialect) {
-  return dialect == Dialect::k2020 || collective.tags_match;
+bool IsListed(const Collective& collective, ResultDialect dialect) {
+  return dialect == ResultDialect::k2020 || collective.tags_match;
 }
 
-std::string NameOf(const Collective& collective, Dialect dialect) {
-  if (dialect == Dialect::k2020) {
+std::string NameOf(const Collective& collective, ResultDialect dialect) {
+  if (dialect == ResultDialect::k2020) {
     return absl::StrCat("stream_", collective.stream, "_parallel_", collective.index);
   }
   return absl::StrCat("stream_", collective.stream, "_", collective.index, "_",
@@ -19,8 +19,8 @@ std::string NameOf(const Collective& collective, Dialect dialect) {
 }
 
 template <typename T>
-void AddCollective(T start, T end, T duration, Dialect dialect, std::vector<T>& cells) {
-  if (dialect == Dialect::k2020) {
+void AddCollective(T start, T end, T duration, ResultDialect dialect, std::vector<T>& cells) {
+  if (dialect == ResultDialect::k2020) {
     cells.insert(cells.end(), {start, end, duration});
   } else {
     cells.insert(cells.end(), {duration, start, end});
@@ -28,7 +28,8 @@ void AddCollective(T start, T end, T duration, Dialect dialect, std::vector<T>& 
 }
 
 // All but the step's number.
-std::vector<int64_t> Ticks(const Step& step, const CollectiveColumns& columns, Dialect dialect) {
+std::vector<int64_t> Ticks(const Step& step, const CollectiveColumns& columns,
+                           ResultDialect dialect) {
   std::vector<int64_t> ticks = {step.start,
                                 step.end,
                                 step.end - step.start,
@@ -47,7 +48,7 @@ std::vector<int64_t> Ticks(const Step& step, const CollectiveColumns& columns, D
 
 }  // namespace
 
-CollectiveColumns::CollectiveColumns(std::span<const Step> steps, Dialect dialect)
+CollectiveColumns::CollectiveColumns(std::span<const Step> steps, ResultDialect dialect)
     : dialect_(dialect) {
   if (steps.empty()) return;
   for (const Collective& collective : steps[0].collectives) {
@@ -66,7 +67,7 @@ std::vector<const Collective*> CollectiveColumns::Of(const Step& step) const {
   return collectives;
 }
 
-void WriteStepTable(std::span<const Step> steps, Dialect dialect, TextOutput& out) {
+void WriteStepTable(std::span<const Step> steps, ResultDialect dialect, TextOutput& out) {
   const CollectiveColumns columns(steps, dialect);
   std::vector<std::string> header = {"step_num", "start_point", "end_point",          "total",
                                      "fp_point", "bp_point",    "iteration_interval", "fp_and_bp",

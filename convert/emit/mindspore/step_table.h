@@ -12,18 +12,18 @@ namespace xplainer::mindspore {
 // The collectives that have columns in the step table: those of the first step.
 class CollectiveColumns {
  public:
-  CollectiveColumns(std::span<const Step> steps, Dialect dialect);
+  CollectiveColumns(std::span<const Step> steps, ResultDialect dialect);
 
   const std::vector<std::string>& names() const { return names_; }
   // One for each name; null where the step has none.
   std::vector<const Collective*> Of(const Step& step) const;
 
  private:
-  Dialect dialect_;
+  ResultDialect dialect_;
   std::vector<std::string> names_;
 };
 
 // `steps` is not empty.
-void WriteStepTable(std::span<const Step> steps, Dialect dialect, TextOutput& out);
+void WriteStepTable(std::span<const Step> steps, ResultDialect dialect, TextOutput& out);
 
 }  // namespace xplainer::mindspore

@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 
@@ -51,37 +52,45 @@ GpuActivities ReadKernels(Slices files, Notes& notes) {
   return kernels;
 }
 
-void AddLaunches(const std::string& path, GpuActivities& kernels, Notes& notes) {
-  absl::flat_hash_map<std::string, GpuLaunch> launches;
-  std::set<std::string> repeated;
-  ForEachCsvRow(path, [&](const CsvRow& row) {
-    GpuLaunch launch = {row["type"], row["op_full_name"], row["block_dim"], row["grid_dim"]};
-    if (!launches.insert_or_assign(row["name"], std::move(launch)).second) {
-      repeated.insert(row["name"]);
-    }
-  });
-  for (GpuActivity& kernel : kernels.activities) {
-    const auto found = launches.find(kernel.name);
-    if (found != launches.end()) kernel.launch = found->second;
-  }
-  if (repeated.empty()) return;
-  notes.push_back(
-      absl::StrCat(path, ": ", repeated.size(),
-                   " kernel(s) have several rows; all their runs are shown with the op, "
-                   "grid and block of the last"));
-}
-
 }  // namespace
 
 std::optional<GpuLog> ReadGpu(const JobFiles& files, Notes& notes) {
   std::vector<JobFile> ops = files.Of(FileKind::kGpuOps);
   if (ops.empty() && !files.Has(FileKind::kGpuKernels)) return std::nullopt;
   if (ops.size() > 1) ops.resize(1);  // Its old and its new name.
-  GpuLog log = {ReadOps(ops, notes), ReadKernels(files.Of(FileKind::kGpuKernels), notes)};
-  if (files.Has(FileKind::kGpuLaunches)) {
-    AddLaunches(files.Of(FileKind::kGpuLaunches)[0].path, log.kernels, notes);
+  return GpuLog{ReadOps(ops, notes), ReadKernels(files.Of(FileKind::kGpuKernels), notes)};
+}
+
+void AddLaunches(const JobFiles& files, GpuActivities& kernels, Notes& notes) {
+  absl::flat_hash_map<std::string, GpuLaunch> launches;
+  std::set<std::string> repeated;
+  for (const JobFile& file : files.Of(FileKind::kGpuLaunches)) {
+    ForEachCsvRow(file.path, [&](const CsvRow& row) {
+      GpuLaunch launch = {row["type"], row["op_full_name"], row["block_dim"], row["grid_dim"]};
+      if (!launches.insert_or_assign(row["name"], std::move(launch)).second) {
+        repeated.insert(row["name"]);
+      }
+    });
+    if (repeated.empty()) continue;
+    notes.push_back(absl::StrCat(file.path, ": ", repeated.size(),
+                                 " kernel(s) have several rows; all their runs are shown with the "
+                                 "op, grid and block of the last"));
   }
-  return log;
+  int64_t unlisted = 0;
+  for (GpuActivity& kernel : kernels.activities) {
+    const auto found = launches.find(kernel.name);
+    if (found != launches.end()) kernel.launch = found->second;
+    if (!kernel.launch && !kernel.is_copy_or_fill()) ++unlisted;
+  }
+  if (unlisted == 0) return;
+  notes.push_back(absl::StrCat(files.Of(FileKind::kGpuKernels)[0].path, ": ", unlisted,
+                               " kernel(s) have no row in a gpu_activity_data file, so their op, "
+                               "grid and block are unknown"));
+}
+
+bool GpuActivity::is_copy_or_fill() const {
+  if (launch) return launch->type.starts_with("cuMem");
+  return absl::StartsWithIgnoreCase(name, "memcpy") || absl::StartsWithIgnoreCase(name, "memset");
 }
 
 }  // namespace xplainer::mindspore

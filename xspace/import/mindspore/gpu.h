@@ -24,6 +24,8 @@ struct GpuActivity {
   std::string name;
   std::string lane;
   std::optional<GpuLaunch> launch;
+
+  bool is_copy_or_fill() const;
 };
 
 struct GpuRun {
@@ -44,5 +46,7 @@ struct GpuLog {
 
 // Nothing if the job has no GPU timestamps.
 std::optional<GpuLog> ReadGpu(const JobFiles& files, Notes& notes);
+// Gives the kernels their launches.
+void AddLaunches(const JobFiles& files, GpuActivities& kernels, Notes& notes);
 
 }  // namespace xplainer::mindspore

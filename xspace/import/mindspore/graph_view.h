@@ -13,6 +13,11 @@ namespace xplainer::mindspore {
 struct MeasuredTime {
   int64_t runs = 0;
   double total_us = 0;
+
+  void Add(double duration_us) {
+    ++runs;
+    total_us += duration_us;
+  }
 };
 
 // By the op's full name.

@@ -129,7 +129,8 @@ std::vector<std::string_view> Words(std::string_view line) {
 
 int64_t WholeNumber(std::string_view text) {
   int64_t number = 0;
-  if (!absl::SimpleAtoi(text, &number)) throw NotA("a whole number", text);
+  // pandas writes 7 as 7.0. Exponents are refused: a spreadsheet that wrote one dropped digits.
+  if (!absl::SimpleAtoi(absl::StripSuffix(text, ".0"), &number)) throw NotA("a whole number", text);
   return number;
 }
 

@@ -30,7 +30,11 @@ void ReadFramework(const ImportOptions& options, Job& job, Notes& notes, Notes& 
   const JobFiles& files = job.files;
   job.framework.Read(files, job.device, notes);
   if (!job.framework.listed_ops && files.Has(kFrameworkTable)) {
-    Attempt(failures, [&] { job.framework.ReadTable(files.Of(kFrameworkTable)[0].path); });
+    Attempt(failures, [&] {
+      Framework whole = job.framework;  // So that a damaged table leaves nothing behind.
+      whole.ReadTable(files.Of(kFrameworkTable)[0].path);
+      job.framework = std::move(whole);
+    });
   }
   if (!files.Has(kPoints) && files.Has(kPointInfo)) {
     Attempt(failures, [&] { ReadPointInfo(files.Of(kPointInfo)[0].path, job.framework); });
@@ -114,6 +118,7 @@ Job ReadJob(const std::string& path, const FileSet& set, const ImportOptions& op
   ReadPipelineOf(job, failures);
   Attempt(failures, [&] { ReadSteps(job, notes); });
   Attempt(failures, [&] { job.gpu = ReadGpu(job.files, notes); });
+  if (job.gpu) Attempt(failures, [&] { AddLaunches(job.files, job.gpu->kernels, notes); });
   ReadExecutions(job, notes, failures);
   if (const std::vector<JobFile> raw = RawAicpuFiles(job.files); !raw.empty()) {
     job.aicpu = ReadAicpu(raw, job.framework, notes);

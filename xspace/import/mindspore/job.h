@@ -31,7 +31,7 @@ struct Job {
   AicpuLog aicpu;
   std::optional<GpuLog> gpu;
 
-  // Errors, for the tools that need what is absent. Empty if it is there.
+  // The errors for tools that need what is absent. Empty if it is there.
   std::string why_no_pipeline;
   std::string why_no_ops;
 };

@@ -298,6 +298,11 @@ std::vector<FileSet> FindDevices(const std::string& path) {
   return sets;
 }
 
+bool IsGraphFile(const std::string& path) {
+  const std::optional<JobFile> file = JobFile::Named(path);
+  return file && file->kind == FileKind::kGraph && !IsForeignProto(*file);
+}
+
 bool IsJobData(const std::string& folder) {
   return fs::path(folder).filename() == "data" && std::ranges::any_of(FilesIn(folder, ""), IsRaw);
 }

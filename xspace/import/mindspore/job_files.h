@@ -79,6 +79,9 @@ class JobFiles {
 // The devices of a job or results folder, or the device of a single file. Empty for anything else.
 std::vector<FileSet> FindDevices(const std::string& path);
 
+// Whether this is a graph that a job can take as its own.
+bool IsGraphFile(const std::string& path);
+
 // Whether this is the `data` folder of the job above it.
 bool IsJobData(const std::string& folder);
 

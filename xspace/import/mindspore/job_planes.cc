@@ -7,7 +7,6 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
@@ -88,6 +87,7 @@ class DeviceWriter {
   void Write(Capture& capture) {
     AddSteps();
     AddExecutions();
+    NoteUncoveredSteps(capture);
     AddAicpu();
     AddCollectives();
     if (job_.gpu) AddGpu(*job_.gpu);
@@ -103,6 +103,7 @@ class DeviceWriter {
   struct StepSpan {
     TimeSpan span;
     int64_t number = 0;
+    bool has_events = false;
   };
 
   // What all the events of an op or kernel share.
@@ -139,6 +140,7 @@ class DeviceWriter {
         steps_, span->start_ps, {}, [](const StepSpan& step) { return step.span.start_ps; });
     if (after != steps_.begin() && span->start_ps < std::prev(after)->span.end_ps) {
       stats.push_back({group_id_, std::prev(after)->number});
+      std::prev(after)->has_events = true;
     }
     plane_.AddHandleEvent(line, kind.type, span->start_ps, span->duration_ps(), stats);
   }
@@ -201,6 +203,15 @@ class DeviceWriter {
     }
   }
 
+  // The HWTS log often stops long before the step trace does.
+  void NoteUncoveredSteps(Capture& capture) const {
+    const auto covered = std::ranges::count(steps_, true, &StepSpan::has_events);
+    if (job_.executions.empty() || covered == std::ssize(steps_)) return;
+    capture.notes.push_back(absl::StrCat(
+        job_.path, ": device ", job_.device, " logged the ops of only ", covered, " of its ",
+        steps_.size(), " steps; op totals are not those of the whole run"));
+  }
+
   void AddAicpu() {
     for (const AicpuRun& run : job_.aicpu.runs) {
       const WidePs start_ps = PsOfTickUs(run.start_us);
@@ -245,9 +256,7 @@ class DeviceWriter {
     Kind kind = {plane_.TypeNamed(kernel.name)};
     const std::optional<GpuLaunch>& launch = kernel.launch;
     if (launch && !launch->op_full_name.empty()) kind.stats.push_back(OpStat(launch->op_full_name));
-    const bool is_copy_or_fill = launch ? launch->type.starts_with("cuMem")
-                                        : absl::StartsWithIgnoreCase(kernel.name, "memcpy");
-    if (is_copy_or_fill) return kind;
+    if (kernel.is_copy_or_fill()) return kind;
     kind.stats.push_back(
         TextStat("kernel_details",
                  launch ? absl::StrCat("grid:", launch->grid_dim, " block:", launch->block_dim)

@@ -5,24 +5,25 @@
 #include "xspace/import/mindspore/graph_view.h"
 #include "xspace/import/mindspore/job.h"
 #include "xspace/import/mindspore/job_planes.h"
+#include "xspace/model/stated.h"
 
 namespace xplainer::mindspore {
 namespace {
 
 MeasuredTimes MeasureOps(const Job& job) {
-  MeasuredTimes times;
-  const auto add = [&](const std::string& full_name, double duration_us) {
-    MeasuredTime& time = times[full_name];
-    ++time.runs;
-    time.total_us += duration_us;
-  };
+  const std::vector<Op>& ops = job.framework.ops;
+  std::vector<MeasuredTime> by_op(ops.size());
   for (const Execution& execution : job.executions) {
-    add(job.framework.ops[execution.op].full_name,
-        static_cast<double>(execution.duration) / kTicksPerUs);
+    by_op[execution.op].Add(static_cast<double>(execution.duration) / kTicksPerUs);
+  }
+  MeasuredTimes times;
+  for (size_t op = 0; op < ops.size(); ++op) {
+    if (by_op[op].runs > 0) times[ops[op].full_name] = by_op[op];
   }
   if (job.gpu) {
-    const GpuActivities& ops = job.gpu->ops;
-    for (const GpuRun& run : ops.runs) add(ops.activities[run.activity].name, run.duration_us);
+    const GpuActivities& listed = job.gpu->ops;
+    for (const GpuRun& run : listed.runs)
+      times[listed.activities[run.activity].name].Add(run.duration_us);
   }
   return times;
 }
@@ -79,6 +80,7 @@ void ReadDevice(const FileSet& set, const ImportOptions& options, Capture& captu
 
   capture.notes.insert(capture.notes.end(), failures.begin(), failures.end());
   capture.notes.insert(capture.notes.end(), notes.begin(), notes.end());
+  if (!job.why_no_ops.empty()) capture.Attach(MissingOpFiles{job.why_no_ops});
   capture.Attach(std::move(job));
 }
 

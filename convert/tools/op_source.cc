@@ -1,0 +1,23 @@
+#include "convert/tools/op_source.h"
+
+#include <optional>
+
+#include "xspace/base/error.h"
+#include "xspace/model/stated.h"
+
+namespace xplainer {
+
+bool HasOpSource(const Capture& capture) { return capture.Attachment<MissingOpFiles>() == nullptr; }
+
+void RequireOpSource(const Session& session) {
+  std::optional<MissingOpFiles> first;
+  for (size_t host = 0; host < session.host_count(); ++host) {
+    if (session.files()[host].folder_format == nullptr) return;
+    const std::shared_ptr<const Capture> capture = session.Open(host);
+    if (HasOpSource(*capture)) return;
+    if (!first) first = *capture->Attachment<MissingOpFiles>();
+  }
+  if (first) throw NotFoundError(first->message);
+}
+
+}  // namespace xplainer
