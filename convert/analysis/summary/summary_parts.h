@@ -12,7 +12,9 @@ enum SummaryParts : uint8_t {
   kKernelsPart = 1 << 0,
   kOpsPart = 1 << 1,
   kStepsPart = 1 << 2,
-  // Needs kStepsPart.
+  // These two need kStepsPart. The first is the cheap part of the second, and is made only where
+  // the steps' own parts leave much unexplained.
+  kVerdictPart = 1 << 3,
   kDelaysPart = 1 << 4,
   // The ops of devices, or of XLA on the CPU, with their HLO text.
   kInstructionsPart = 1 << 5,
