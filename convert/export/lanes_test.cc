@@ -20,7 +20,7 @@ TEST(Lanes, KeepsNestedSlicesTogetherAndReusesSideLanes) {
 }
 
 TEST(Lanes, ReplaysEverySliceAsBeginsAndEndsInTimeOrder) {
-  std::minstd_rand random(7);
+  std::minstd_rand random(7);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   using Slice = std::pair<int64_t, int64_t>;
   for (int round = 0; round < 200; ++round) {
     std::vector<Slice> slices(40);

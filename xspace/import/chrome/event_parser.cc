@@ -61,7 +61,8 @@ Phase PhaseOf(std::string_view letter) {
   }
 }
 
-// Receives the tokens of one event from RapidJSON.
+// Receives the tokens of one event from RapidJSON, whose handlers replace methods by name.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
 class EventHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, EventHandler> {
  public:
   EventHandler(TextCache& texts, ParsedEvents& parsed)
@@ -266,6 +267,7 @@ class EventHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Even
   rapidjson::StringBuffer nested_text_;
   rapidjson::Writer<rapidjson::StringBuffer> nested_;
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 // Turns the bare word around `at` into an empty string.
 bool MendBareWord(std::string& text, size_t at) {

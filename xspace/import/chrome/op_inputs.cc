@@ -67,8 +67,8 @@ Count Product(std::span<const int64_t> dims) {
 }
 
 std::optional<int64_t> Narrow(std::optional<Count> count) {
-  if (!count || !(*count >= 0 && *count < 0x1p63L)) return std::nullopt;
-  return static_cast<int64_t>(*count);
+  const bool fits = count && *count >= 0 && *count < 0x1p63L;
+  return fits ? std::optional(static_cast<int64_t>(*count)) : std::nullopt;
 }
 
 // Of (batch..., m, k) by (batch..., k, n), or by a vector.

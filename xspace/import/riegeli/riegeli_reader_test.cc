@@ -98,6 +98,7 @@ std::string Record(int start_us, const std::string& name, size_t noise_bytes = 1
 std::vector<std::string> Names(const Capture& capture) {
   std::vector<std::string> names;
   const Plane& plane = capture.plane(0);
+  names.reserve(plane.events.size());
   for (Row row = 0; row < plane.events.size(); ++row) names.emplace_back(plane.NameOf(row));
   return names;
 }
