@@ -37,6 +37,11 @@ Summary ReadSummary(const std::string& path) {
   Summary summary;
   ParseStored(*Inflated(OpenFile(path)), summary);
   if (summary.hosts().empty()) throw InputError(path, "damaged: a summary of no host");
+  for (const Kernel& kernel : summary.kernels()) {
+    if (kernel.grid_size() != 3 || kernel.block_size() != 3) {
+      throw InputError(path, "damaged: a kernel's launch shape lacks a dimension");
+    }
+  }
   return summary;
 }
 

@@ -15,7 +15,7 @@ from xprof.convert import raw_to_tool_data as xprof
 
 from tests.support.captures import OWN, xspace_files
 from tests.support.program import ROOT, run
-from tests.support.raw import PlaneBuilder, messages, new_xspace, write_xspace
+from tests.support.raw import PlaneBuilder, messages, new_xspace, read_xspace, write_xspace
 
 ONE = xspace_files(OWN / "tf211-slow-map")
 TWO = xspace_files(OWN / "tf211-two-hosts")
@@ -74,6 +74,11 @@ def test_today_gives_the_programs_bytes(tool):
     assert xplainer.xspace_to_tool_data(ONE[0], tool) == expected
 
 
+def hlo_modules(file):
+    (plane,) = (plane for plane in read_xspace(file).planes if plane.name == "/host:metadata")
+    return sorted(kind.name for kind in plane.event_metadata.values())
+
+
 def requests():
     yield ONE, "trace_viewer", {}
     yield ONE, "trace_viewer@", {"trace_viewer_options": {"resolution": "100"}}
@@ -81,6 +86,12 @@ def requests():
     yield TWO, "overview_page", {}
     for tool in SUMMARY_TOOLS:
         yield ONE, tool, {}
+    for tool in "hlo_stats", "hlo_op_stats", "op_profile", "roofline_model":
+        yield JAX, tool, {}
+    module = max(hlo_modules(JAX[0]), key=len)
+    yield JAX, "memory_viewer", {"module_name": module, "memory_space": "0"}
+    for kind in "short_txt", "pb":
+        yield JAX, "graph_viewer", {"graph_viewer_options": {"module_name": module, "type": kind}}
 
 
 def check_shape(answer, expected):
@@ -93,6 +104,8 @@ def check_shape(answer, expected):
 def test_today_has_xprofs_types_and_serves_as_its_wrapper(paths, tool, params, tmp_path):
     copies = [shutil.copy(path, tmp_path) for path in paths]
     ours = xplainer.xspace_to_tool_data(paths, tool, params)
+    if tool in ("graph_viewer", "memory_viewer"):
+        xprof.xspace_to_tool_names(copies)  # Only this makes XProf extract the modules.
     check_shape(ours, xprof.xspace_to_tool_data(copies, tool, params))
     wrapped = xprof.xspace_to_tool_data(paths, tool, params, xplainer.xspace_to_tools_data)
     check_shape(wrapped, ours)

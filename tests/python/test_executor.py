@@ -14,6 +14,7 @@ import xplainer
 
 from tests.support.captures import OWN, capture, xspace_files
 from tests.support.program import ROOT, run
+from tests.support.raw import messages
 
 TWO_HOSTS = OWN / "tf211-two-hosts"
 TOOLS = [
@@ -26,7 +27,7 @@ TOOLS = [
 
 
 def answers(profile):
-    return {tool: profile.json(tool) for tool in TOOLS}
+    return {tool: profile.json(tool) for tool in TOOLS} | {"explain": profile.explain()}
 
 
 @pytest.fixture
@@ -56,13 +57,19 @@ def threads():
 def test_equals_the_local_answer(name, threads):
     remote, local = xplainer.open(capture(name), executor=threads), xplainer.open(capture(name))
     assert answers(remote) == answers(local)
-    assert set(remote.tools) == set(TOOLS)
+    assert set(remote.tools) >= set(TOOLS) and "trace_viewer" not in remote.tools
 
 
 def test_process_pool(twenty_hosts):
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         profile = xplainer.open(xspace_files(twenty_hosts), executor=pool)
     assert answers(profile) == answers(xplainer.open(twenty_hosts))
+
+
+def test_diff(threads):
+    runs = OWN / "jax-cpu-mlp", OWN / "jax-cpu-input-bound"
+    assert xplainer.diff(*runs, executor=threads) == xplainer.diff(*runs)
+    assert xplainer.diff(*runs)["regressed"]
 
 
 def test_hosts_are_chosen_by_name(threads):
@@ -77,9 +84,10 @@ def test_an_unreadable_host_is_named_and_left_out(tmp_path, threads):
     cut.write_bytes((TWO_HOSTS / "cpu-0.xplane.pb").read_bytes()[:5000])
     profile = xplainer.open([TWO_HOSTS, cut], executor=threads)
     assert profile.rows("framework_op_stats") == xplainer.open(TWO_HOSTS).rows("framework_op_stats")
-    messages = [row["message"] for row in profile.tables("overview_page")[-1].rows]
-    assert any(text.startswith(f"host cpu-2 is left out: {cut}: ") for text in messages)
+    texts = [row["message"] for row in profile.tables("overview_page")[-1].rows]
+    assert any(text.startswith(f"host cpu-2 is left out: {cut}: ") for text in texts)
 
+    assert "host cpu-2 is left out" in str(profile.explain())
     with pytest.raises(xplainer.Error, match="no host could be read"):
         xplainer.open(cut, executor=threads)
 
@@ -91,7 +99,8 @@ def test_a_tool_that_needs_events_says_so(threads):
 
 def test_a_damaged_summary_is_refused(tmp_path):
     path = tmp_path / "cut.summary.pb"
-    for content in b"", run("summarize", TWO_HOSTS, text=False).stdout[:100]:
+    shapeless = messages("summary")["xplainer.Summary"](hosts=[{}], kernels=[{}, {}])
+    for content in b"", shapeless.SerializeToString(), run("summarize", TWO_HOSTS, text=False).stdout[:100]:
         path.write_bytes(content)
         assert f"{path}: damaged" in run("convert", "overview_page", path, status=1).stderr
 

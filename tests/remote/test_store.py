@@ -14,12 +14,10 @@ from urllib.request import urlopen
 import pytest
 import s3fs
 import xplainer
-from tensorboard.plugins.base_plugin import TBContext
-from werkzeug.test import Client
-from xplainer.tensorboard_plugin import Loader
 
 from tests.support.captures import OWN, xspace_files
 from tests.support.program import ROOT, convert, run
+from tests.support.tensorboard import tensorboard
 
 TWO_HOSTS, EAGER, SLOW_MAP = OWN / "tf211-two-hosts", OWN / "tf219-eager", OWN / "tf211-slow-map"
 OLD, NEW = "2024_01_01_00_00_00", "2025_01_01_00_00_00"
@@ -202,20 +200,16 @@ def test_serve(logdir):
     assert cached_bytes() == sizes(EAGER, TWO_HOSTS)
 
 
-def test_tensorboard_downloads_a_run_when_it_is_opened(s3, logdir):
-    plugin = Loader().load(TBContext(logdir=logdir))
-    client = Client(plugin.get_plugin_apps()["/*"])
-
-    def get(target):
-        return client.get(f"/data/plugin/xplainer/{target}")
-
-    assert plugin.is_active()
-    assert get("runs").json == [f"train/{NEW}", OLD]
-    assert cached_bytes() == []
-    assert get(f"data?run={OLD}&tag={TOOL}").json == convert(TOOL, EAGER)
-    assert set(cached_bytes()) == set(sizes(EAGER))
-    upload(s3, SLOW_MAP, f"{logdir}/plugins/profile/{OLD}")
-    upload(s3, SLOW_MAP, f"{logdir}/elsewhere")
-    assert get("runs").json == [f"train/{NEW}", "elsewhere", OLD]
-    assert get(f"data?run={OLD}&tag={TOOL}").json == convert(TOOL, SLOW_MAP)
-    assert get("run_tools?run=absent").status_code == 404
+def test_tensorboard_downloads_a_run_when_it_is_opened(s3, logdir, site):
+    routes = "data/plugin/xplainer"
+    with tensorboard(site, f"--logdir={logdir}") as board:
+        assert board.json("data/plugins_listing")["xplainer"]["enabled"]
+        assert board.json(f"{routes}/runs") == [f"train/{NEW}", OLD]
+        assert cached_bytes() == []
+        assert board.json(f"{routes}/data", run=OLD, tag=TOOL) == convert(TOOL, EAGER)
+        assert set(cached_bytes()) == set(sizes(EAGER))
+        upload(s3, SLOW_MAP, f"{logdir}/plugins/profile/{OLD}")
+        upload(s3, SLOW_MAP, f"{logdir}/elsewhere")
+        assert board.json(f"{routes}/runs") == [f"train/{NEW}", "elsewhere", OLD]
+        assert board.json(f"{routes}/data", run=OLD, tag=TOOL) == convert(TOOL, SLOW_MAP)
+        assert board.ask(f"{routes}/run_tools", run="absent").status == 404

@@ -54,7 +54,7 @@ class Store:
     def __init__(self, address: str) -> None:
         self.address = address
         try:
-            import fsspec
+            import fsspec  # type: ignore[import-untyped]
         except ImportError as error:
             raise Error(f"{address}: this needs fsspec: pip install 'xplainer[remote]'") from error
         with naming(address):
