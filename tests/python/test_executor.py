@@ -100,7 +100,11 @@ def test_a_tool_that_needs_events_says_so(threads):
 def test_a_damaged_summary_is_refused(tmp_path):
     path = tmp_path / "cut.summary.pb"
     shapeless = messages("summary")["xplainer.Summary"](hosts=[{}], kernels=[{}, {}])
-    for content in b"", shapeless.SerializeToString(), run("summarize", TWO_HOSTS, text=False).stdout[:100]:
+    for content in (
+        b"",
+        shapeless.SerializeToString(),
+        run("summarize", TWO_HOSTS, text=False).stdout[:100],
+    ):
         path.write_bytes(content)
         assert f"{path}: damaged" in run("convert", "overview_page", path, status=1).stderr
 

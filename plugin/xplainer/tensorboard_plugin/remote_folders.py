@@ -29,7 +29,7 @@ class RemoteFolders:
             if request.path.rstrip("/").endswith("/runs"):
                 self._list_runs(mirror)
             prefix = f"{folder.prefix}/" if folder.prefix else ""
-            for run in filter(None, map(request.args.get, ["run", "base"])):
+            for run in filter(None, map(request.args.get, ["run", "base_run"])):
                 if run.startswith(prefix):
                     mirror.fetch_run(run.removeprefix(prefix))
 
