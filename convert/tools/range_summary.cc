@@ -3,7 +3,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "convert/analysis/trace/trace_index.h"
+#include "convert/analysis/trace/trace_view.h"
 #include "convert/tools/registry/registry.h"
 #include "xspace/base/error.h"
 #include "xspace/base/parallel.h"
@@ -53,12 +53,19 @@ Answer Run(const Request& request) {
                           TimePs(request.params, "end_time_ms", 2 * kLongestTimePs)};
   if (range.is_none()) throw UsageError("parameter end_time_ms lies before start_time_ms");
   std::vector<NameTotal> totals;
-  for (size_t host = 0; host < request.session.host_count(); ++host) {
-    const std::shared_ptr<const Capture> capture = request.session.Open(host);
-    const TraceIndex& index = capture->Cached<TraceIndex>();
+  // The range is on the clock that the timeline of the same hosts has.
+  std::vector<TraceHost> hosts(request.session.host_count());
+  ParallelFor(hosts.size(), [&](size_t i) {
+    hosts[i].capture = request.session.Open(i);
+    hosts[i].index = &hosts[i].capture->Cached<TraceIndex>();
+  });
+  AlignClocks(hosts);
+  for (const TraceHost& host : hosts) {
+    const TraceIndex& index = *host.index;
     std::vector<std::vector<NameTotal>> by_track(index.tracks().size());
-    ParallelFor(by_track.size(),
-                [&](size_t i) { by_track[i] = TrackTotals(index, *index.tracks()[i], range); });
+    ParallelFor(by_track.size(), [&](size_t i) {
+      by_track[i] = TrackTotals(index, *index.tracks()[i], host.OnOwnClock(range));
+    });
     for (std::vector<NameTotal>& some : by_track) {
       std::ranges::move(some, std::back_inserter(totals));
     }

@@ -99,6 +99,7 @@ Answer Run(const Request& request) {
     view->full_args = params.Bool("search_metadata").value_or(false);
     SelectMatches(ParseSearch(params), *view);
   } else {
+    view->full_args = params.Bool("full_args").value_or(false);
     SelectWindow(ParseWindow(params), *view);
   }
 
@@ -124,8 +125,8 @@ const RegisteredTool kTool({
     .description = "A window of the timeline, a search in it, or one event's details",
     .offered = Tool::Offered::kServer,
     .params = {"host", "hosts", "start_time_ms", "end_time_ms", "resolution", "thin_from",
-               "full_dma", "search_prefix", "search_text", "search_limit", "search_metadata",
-               "event_name", "duration_ms", "unique_id", "pid", "format"},
+               "full_dma", "full_args", "search_prefix", "search_text", "search_limit",
+               "search_metadata", "event_name", "duration_ms", "unique_id", "pid", "format"},
     .run = Run,
 });
 

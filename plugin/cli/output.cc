@@ -20,9 +20,7 @@ void WriteStandardOutput(absl::FunctionRef<void(Sink&)> write) {
 
 }  // namespace
 
-void WriteOutput(const std::string& path, const Session& inputs,
-                 absl::FunctionRef<void(Sink&)> write) {
-  if (path.empty() || path == "-") return WriteStandardOutput(write);
+void RefuseToReplaceInput(const std::string& path, const Session& inputs) {
   for (const CaptureFile& input : inputs.files()) {
     for (const std::string& input_path : input.InputPaths()) {
       std::error_code absent;
@@ -31,6 +29,12 @@ void WriteOutput(const std::string& path, const Session& inputs,
       }
     }
   }
+}
+
+void WriteOutput(const std::string& path, const Session& inputs,
+                 absl::FunctionRef<void(Sink&)> write) {
+  if (path.empty() || path == "-") return WriteStandardOutput(write);
+  RefuseToReplaceInput(path, inputs);
   const Progress progress("writing " + std::filesystem::path(path).filename().string());
   OutputFile file(path);
   write(file);

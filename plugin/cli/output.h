@@ -8,6 +8,9 @@
 
 namespace xplainer {
 
+// Throws if `path` is one of the session's files.
+void RefuseToReplaceInput(const std::string& path, const Session& inputs);
+
 // Runs `write` on standard output if `path` is empty or "-", and otherwise on a file that appears
 // whole or not at all. Refuses to replace one of the session's captures.
 void WriteOutput(const std::string& path, const Session& inputs,

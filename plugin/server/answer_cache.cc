@@ -6,7 +6,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "plugin/server/gzip_sink.h"
+#include "convert/emit/gzip_sink.h"
 #include "xspace/base/buffer.h"
 #include "xspace/base/error.h"
 

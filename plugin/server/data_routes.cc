@@ -9,6 +9,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "convert/emit/json_writer.h"
+#include "convert/tools/explaining/answers.h"
+#include "convert/tools/registry/offered_anywhere.h"
 #include "plugin/server/tool_hosts.h"
 #include "xspace/base/error.h"
 
@@ -70,9 +72,10 @@ std::string JsonArray(const Items& items, WriteItem write_item) {
   return std::move(sink.text());
 }
 
-Answer ToolNames(std::span<const Session> sessions) {
-  std::string names = JsonArray(ToolsFor(sessions[0], Tool::Offered::kServer),
-                                [](JsonWriter& json, const Tool* tool) { json.Text(tool->name); });
+Answer ToolNames(const Session& session, bool all) {
+  std::string names =
+      JsonArray(all ? ToolsOfferedAnywhere(session) : ToolsFor(session, Tool::Offered::kServer),
+                [](JsonWriter& json, const Tool* tool) { json.Text(tool->name); });
   return {.write = [names = std::move(names)](Sink& sink) { sink.Write(names); }};
 }
 
@@ -102,8 +105,12 @@ HttpReply DataRoutes::RunTools(const HttpRequest& request) {
     reply.AddNotes({run.WhyEmpty(contents)});
     return reply;
   }
-  return answers_.Reply(
-      {.sessions = {std::move(contents.captures)}, .key = "run_tools", .answer = ToolNames});
+  const bool all = request.params.Bool("all").value_or(false);
+  return answers_.Reply({
+      .sessions = {std::move(contents.captures)},
+      .key = all ? "run_tools all" : "run_tools",
+      .answer = [all](std::span<const Session> sessions) { return ToolNames(sessions[0], all); },
+  });
 }
 
 HttpReply DataRoutes::Hosts(const HttpRequest& request) {
@@ -124,6 +131,7 @@ HttpReply DataRoutes::ModuleList(const HttpRequest& request) {
 }
 
 HttpReply DataRoutes::Data(const HttpRequest& request) {
+  if (request.params.Text("tag") == "diff") return answers_.Reply(DiffQuestion(request));
   const Tool& tool = ToolNamed(Required(request.params, "tag"));
   return answers_.Reply(ToolQuestion(tool, request.params, request.AcceptsGzip()));
 }
@@ -166,6 +174,17 @@ void DataRoutes::Warm(const std::vector<Question>& questions) {
 Run DataRoutes::RequestedRun(const Params& params) {
   if (params.Text("session_path") && !params.Text("run")) return runs_.List(params)[0];
   return runs_.Find(Required(params, "run"), params);
+}
+
+Question DataRoutes::DiffQuestion(const HttpRequest& request) {
+  const Params& params = request.params;
+  return {
+      .sessions = {runs_.Find(Required(params, "base_run"), params).Captures(),
+                   RequestedRun(params).Captures()},
+      .key = "diff",
+      .answer = [](std::span<const Session> runs) { return DiffAnswer(runs[0], runs[1]).answer; },
+      .gzip = request.AcceptsGzip(),
+  };
 }
 
 Question DataRoutes::ToolQuestion(const Tool& tool, const Params& params, bool gzip) {

@@ -30,6 +30,7 @@ class DataRoutes {
 
  private:
   Run RequestedRun(const Params& params);
+  Question DiffQuestion(const HttpRequest& request);
   Question ToolQuestion(const Tool& tool, const Params& params, bool gzip);
   void Warm(const std::vector<Question>& questions);
 

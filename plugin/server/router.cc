@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "plugin/server/gzip_sink.h"
+#include "convert/emit/gzip_sink.h"
 #include "xspace/base/error.h"
 #include "xspace/base/text.h"
 #include "xspace/base/version.h"

@@ -1,21 +1,11 @@
 import { render } from "preact";
-import "./style.css";
+import { App } from "./app";
+import { ReportSource } from "./data/report_source";
+import { ServerSource } from "./data/server_source";
+import "./style/base.css";
+import "./style/parts.css";
+import "./style/timeline.css";
 
-async function names(route: string): Promise<string[]> {
-  const reply = await fetch(route);
-  return reply.ok ? reply.json() : [];
-}
-
-async function runEntry(run: string) {
-  const tools = await names(`run_tools?${new URLSearchParams({ run })}`);
-  const link = (tag: string) => <a href={`data?${new URLSearchParams({ run, tag })}`}>{tag} </a>;
-  return (
-    <li>
-      {run}: {tools.map(link)}
-    </li>
-  );
-}
-
-names("runs").then(async (runs) => {
-  render(<ul>{await Promise.all(runs.map(runEntry))}</ul>, document.body);
-});
+const report = document.getElementById("report")?.textContent;
+const source = report ? new ReportSource(JSON.parse(report)) : new ServerSource();
+render(<App source={source} />, document.getElementById("app") ?? document.body);

@@ -1,4 +1,4 @@
-#include "plugin/server/gzip_sink.h"
+#include "convert/emit/gzip_sink.h"
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -27,9 +27,9 @@ struct Piece {
 };
 
 // The result ends on a byte and refers to nothing before it, so pieces can be joined.
-Piece Deflate(std::string_view bytes) {
+Piece Deflate(std::string_view bytes, GzipSink::Effort effort) {
   z_stream stream = {};
-  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, -MAX_WBITS, kMemoryLevel,
+  if (deflateInit2(&stream, static_cast<int>(effort), Z_DEFLATED, -MAX_WBITS, kMemoryLevel,
                    Z_DEFAULT_STRATEGY) != Z_OK) {
     throw std::bad_alloc();
   }
@@ -52,7 +52,7 @@ void AppendLittleEndian(std::string& out, uint32_t value) {
 
 }  // namespace
 
-GzipSink::GzipSink(Sink& out) : out_(out) { out_.Write(kHeader); }
+GzipSink::GzipSink(Sink& out, Effort effort) : out_(out), effort_(effort) { out_.Write(kHeader); }
 
 void GzipSink::Write(std::string_view bytes) {
   while (!bytes.empty()) {
@@ -75,8 +75,9 @@ void GzipSink::Finish() {
 
 void GzipSink::Compress(std::string_view bytes) {
   std::vector<Piece> pieces((bytes.size() + kPieceBytes - 1) / kPieceBytes);
-  ParallelFor(pieces.size(),
-              [&](size_t i) { pieces[i] = Deflate(bytes.substr(i * kPieceBytes, kPieceBytes)); });
+  ParallelFor(pieces.size(), [&](size_t i) {
+    pieces[i] = Deflate(bytes.substr(i * kPieceBytes, kPieceBytes), effort_);
+  });
   for (const Piece& piece : pieces) {
     checksum_ = crc32_combine(checksum_, piece.checksum, static_cast<z_off_t>(piece.size));
     size_modulo_4_gib_ += piece.size;

@@ -1,4 +1,4 @@
-#include "plugin/server/gzip_sink.h"
+#include "convert/emit/gzip_sink.h"
 
 #include <random>
 

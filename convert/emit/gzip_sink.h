@@ -8,10 +8,13 @@
 
 namespace xplainer {
 
-// Compresses into one gzip member, on all threads, and favours speed over size.
+// Compresses into one gzip member, on all threads.
 class GzipSink final : public Sink {
  public:
-  explicit GzipSink(Sink& out);
+  // zlib's levels.
+  enum class Effort : uint8_t { kFast = 1, kSmall = 6 };
+
+  explicit GzipSink(Sink& out, Effort effort = Effort::kFast);
 
   void Write(std::string_view bytes) override;
   // Must be called once, after the last write.
@@ -21,6 +24,7 @@ class GzipSink final : public Sink {
   void Compress(std::string_view bytes);
 
   Sink& out_;
+  const Effort effort_;
   std::string pending_;
   uint32_t checksum_ = 0;
   uint32_t size_modulo_4_gib_ = 0;

@@ -1,0 +1,67 @@
+#include <cmath>
+#include <optional>
+
+#include "plugin/cli/console.h"
+#include "plugin/cli/inputs.h"
+#include "plugin/cli/output.h"
+#include "plugin/report/contents.h"
+#include "plugin/report/page.h"
+#include "xspace/base/error.h"
+
+namespace xplainer {
+namespace {
+
+// Lets every tool share one decoding of an ordinary session.
+constexpr size_t kCacheBytes = size_t{4} << 30;
+constexpr double kDefaultMegabytes = 10;
+constexpr double kFewestMegabytes = 0.5;
+constexpr double kMostMegabytes = 500;
+
+constexpr const char* kFooter = R"(The file opens from disk, with no server and no network.
+
+Examples:
+  xplainer report logs/ -o report.html
+  xplainer report logs/new --base logs/old -o comparison.html)";
+
+class ReportCommand final : public Command {
+ public:
+  void Declare(Arguments& arguments) override {
+    inputs_.Declare(arguments);
+    arguments.Required("-o,--output", output_, "The HTML file");
+    arguments.Repeated("--base", base_.paths, "Also compare with this earlier run");
+    arguments.Optional("--max-mb", megabytes_, "The file's greatest size; the default is 10");
+    arguments.Footer(kFooter);
+  }
+
+  int Run() override {
+    const double megabytes = megabytes_.value_or(kDefaultMegabytes);
+    if (std::isnan(megabytes) || megabytes < kFewestMegabytes || megabytes > kMostMegabytes) {
+      throw UsageError("--max-mb takes 0.5 to 500");
+    }
+    const Session session = inputs_.Open(kCacheBytes);
+    std::optional<Session> base;
+    if (!base_.paths.empty()) {
+      base = base_.Open();
+      RefuseToReplaceInput(output_, *base);
+    }
+    const ReportContents contents = [&] {
+      const Progress progress("reading");
+      return GatherReport(session, base,
+                          static_cast<size_t>(megabytes * 1e6) - ReportPageOverheadBytes());
+    }();
+    SayOnce(contents.notes);
+    WriteOutput(output_, session, [&](Sink& sink) { sink.Write(ReportPage(contents)); });
+    return 0;
+  }
+
+ private:
+  Inputs inputs_;
+  Inputs base_;
+  std::string output_;
+  std::optional<double> megabytes_;
+};
+
+const RegisteredCommand<ReportCommand> kCommand("report", "Write the pages into one HTML file");
+
+}  // namespace
+}  // namespace xplainer

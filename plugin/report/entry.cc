@@ -1,0 +1,55 @@
+#include "plugin/report/entry.h"
+
+#include <exception>
+
+#include "absl/strings/escaping.h"
+#include "convert/emit/gzip_sink.h"
+
+namespace xplainer {
+namespace {
+
+class CappedSink final : public Sink {
+ public:
+  struct Overflow : std::exception {};
+
+  explicit CappedSink(size_t most_bytes) : most_bytes_(most_bytes) {}
+
+  void Write(std::string_view bytes) override {
+    if (text_.size() + bytes.size() > most_bytes_) throw Overflow();
+    text_.append(bytes);
+  }
+  const std::string& text() const { return text_; }
+
+ private:
+  const size_t most_bytes_;
+  std::string text_;
+};
+
+}  // namespace
+
+size_t Entry::Bytes() const {
+  constexpr size_t kPunctuationBytes = 200;
+  constexpr size_t kLongestEscapeBytes = 6;
+  size_t text_bytes = tool.size() + error.size();
+  for (const auto& [name, value] : params) text_bytes += name.size() + value.size();
+  for (const std::string& note : notes) text_bytes += note.size();
+  return packed.size() + kLongestEscapeBytes * text_bytes + kPunctuationBytes;
+}
+
+std::optional<Entry> Packed(std::string_view tool, Params::Map params, const Answer& answer,
+                            size_t most_bytes) {
+  Entry entry = {.tool = std::string(tool), .params = std::move(params), .notes = answer.notes};
+  if (entry.Bytes() >= most_bytes) return std::nullopt;
+  CappedSink sink((most_bytes - entry.Bytes()) / 4 * 3);
+  try {
+    GzipSink gzip(sink, GzipSink::Effort::kSmall);
+    WriteAnswer(answer, {}, gzip);
+    gzip.Finish();
+  } catch (const CappedSink::Overflow&) {
+    return std::nullopt;
+  }
+  entry.packed = absl::Base64Escape(sink.text());
+  return entry;
+}
+
+}  // namespace xplainer
