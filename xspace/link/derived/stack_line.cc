@@ -46,9 +46,9 @@ TypeIndex DerivedTypes::Add(std::string_view name, std::string_view display_name
 
 std::vector<std::string_view> WithinDepthLimit(std::vector<std::string_view> parts) {
   if (parts.size() <= kMostDerivedLevels) return parts;
-  const char* const end = parts.back().data() + parts.back().size();
+  const std::string_view last = parts.back();
   parts.resize(kMostDerivedLevels);
-  parts.back() = std::string_view(parts.back().data(), end);
+  parts.back() = std::string_view(parts.back().begin(), last.end());
   return parts;
 }
 
