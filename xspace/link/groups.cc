@@ -6,6 +6,7 @@
 #include "xspace/link/labels.h"
 #include "xspace/link/roots.h"
 #include "xspace/link/runtime_names.h"
+#include "xspace/link/time_order.h"
 
 namespace xplainer {
 namespace {
@@ -28,20 +29,13 @@ bool IsStoredRootImplicit(const Capture& capture, const Plane& plane, Row row) {
 
 // Work whose launch was not recorded, or lay outside any group, joins the latest grouped work.
 void InheritGroups(const Plane& plane, Buffer<uint32_t>& labels) {
-  const EventColumns& events = plane.events;
   const auto ungrouped = std::ranges::count(labels, Labels::kNone);
-  if (ungrouped == 0 || ungrouped == events.size()) return;
-  std::vector<Row> rows;
-  for (const Line& line : plane.lines) {
-    if (!line.is_derived()) rows.insert(rows.end(), line.rows().begin(), line.rows().end());
-  }
-  std::ranges::stable_sort(
-      rows, {}, [&](Row row) { return std::pair(events.start_ps[row], -events.duration_ps[row]); });
+  if (ungrouped == 0 || ungrouped == plane.events.size()) return;
   uint32_t latest = Labels::kNone;
-  for (const Row row : rows) {
+  ForEachInTimeOrder(plane, [&](Row row) {
     if (labels[row] == Labels::kNone) labels[row] = latest;
     latest = labels[row];
-  }
+  });
 }
 
 }  // namespace

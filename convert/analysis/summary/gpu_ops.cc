@@ -1,18 +1,35 @@
 #include "convert/analysis/summary/gpu_ops.h"
 
+#include <algorithm>
+#include <charconv>
+
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "convert/analysis/summary/gpu_work.h"
 #include "convert/analysis/summary/join_equal.h"
 #include "convert/analysis/summary/kernel_names.h"
 #include "convert/analysis/summary/op_table.h"
 #include "xspace/base/parallel.h"
+#include "xspace/hlo/cost.h"
 #include "xspace/link/eagerness.h"
+#include "xspace/link/time_order.h"
 
 namespace xplainer {
 namespace {
 
 using enum StatKey;
+
+// Of spans that come in order of start.
+struct Coverage {
+  TimeSpan extent = TimeSpan::None();
+  int64_t covered_ps = 0;
+
+  void Add(TimeSpan span) {
+    covered_ps += span.OverlapPs({extent.end_ps, span.end_ps});
+    extent.Enclose(span);
+  }
+};
 
 Op Identify(const WorkKind& kind) {
   Op op;
@@ -87,8 +104,6 @@ OpTable DeviceOps(const GpuWork::Device& device, const Eagerness* eagerness) {
 
   const EventColumns& events = device.plane->events;
   std::vector<OpTotals> totals(numbers.size());
-  SpanUnion busy;
-  TimeSpan extent = TimeSpan::None();
   for (const Line* stream : device.streams) {
     Executions executions;
     for (const Row row : stream->rows()) {
@@ -103,19 +118,30 @@ OpTable DeviceOps(const GpuWork::Device& device, const Eagerness* eagerness) {
       }
       AddSaturating(totals[op].time_ps, events.duration_ps[row]);
       totals[op].is_eager |= eagerness != nullptr && eagerness->IsEager(*device.plane, row);
-      busy.Add(events.span(row));
-      extent.Enclose(events.span(row));
     }
   }
   for (size_t op = 0; op < totals.size(); ++op) {
     totals[op].self_time_ps = totals[op].time_ps;
     totals[op].WriteTo(*table.mutable_ops(op));
   }
-  table.set_idle_ps(extent.duration_ps() - busy.DurationPs());
+  Coverage busy;
+  ForEachInTimeOrder(*device.plane, [&](Row row) { busy.Add(events.span(row)); });
+  table.set_idle_ps(busy.extent.duration_ps() - busy.covered_ps);
   return table;
 }
 
+// Such as "bf16", "s8" or "f8e4m3fn", whose first number is the width.
+bool IsNarrowElementType(std::string_view type) {
+  const char* const digits = std::ranges::find_if(type, absl::ascii_isdigit);
+  int bits = 0;
+  return std::from_chars(digits, type.data() + type.size(), bits).ec == std::errc() && bits <= 16;
+}
+
 bool IsNarrow(const Plane& plane, const WorkKind& kind) {
+  if (const hlo::Instruction* instruction = kind.instruction) {
+    const hlo::Cost& cost = instruction->parent->module->Cached<hlo::Costs>().Of(*instruction);
+    return IsNarrowElementType(hlo::OperandType(*instruction, cost));
+  }
   const std::string_view tensors = plane.TextOf(kind.first_row, kShape);
   return NamesNarrowType(tensors.empty() ? kind.name : tensors);
 }
@@ -137,19 +163,16 @@ void AddGpuPrecision(const Capture& capture, DeviceUse& use) {
   for (const GpuWork::Device& device : capture.Cached<GpuWork>().devices()) {
     std::vector<bool> is_narrow;
     for (const WorkKind& kind : device.kinds) is_narrow.push_back(IsNarrow(*device.plane, kind));
-    SpanUnion narrow;
-    SpanUnion any;
-    for (const Line* stream : device.streams) {
-      for (const Row row : stream->rows()) {
-        const uint32_t kind = device.kind_of_row[row];
-        if (device.kinds[kind].role != WorkRole::kCompute) continue;
-        any.Add(device.plane->events.span(row));
-        if (is_narrow[kind]) narrow.Add(device.plane->events.span(row));
-      }
-    }
-    use.set_compute_16bit_ps(SaturatedSum(use.compute_16bit_ps(), narrow.DurationPs()));
-    use.set_compute_32bit_ps(
-        SaturatedSum(use.compute_32bit_ps(), any.DurationPs() - narrow.DurationPs()));
+    Coverage narrow;
+    Coverage any;
+    ForEachInTimeOrder(*device.plane, [&](Row row) {
+      const uint32_t kind = device.kind_of_row[row];
+      if (device.kinds[kind].role != WorkRole::kCompute) return;
+      any.Add(device.plane->events.span(row));
+      if (is_narrow[kind]) narrow.Add(device.plane->events.span(row));
+    });
+    use.set_compute_16bit_ps(SaturatedSum(use.compute_16bit_ps(), narrow.covered_ps));
+    use.set_compute_32bit_ps(SaturatedSum(use.compute_32bit_ps(), any.covered_ps - narrow.covered_ps));
   }
 }
 

@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "xspace/link/derived/stack_line.h"
-#include "xspace/link/derived/time_order.h"
+#include "xspace/link/time_order.h"
 
 namespace xplainer {
 namespace {

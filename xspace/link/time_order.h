@@ -8,7 +8,7 @@
 
 namespace xplainer {
 
-// Visits the rows of all a plane's lines by start, longer events first, then by row.
+// Visits the rows of a plane's own lines, not its derived ones, by start, longer events first, then by row.
 template <typename Visit>
 void ForEachInTimeOrder(const Plane& plane, Visit visit) {
   struct Cursor {
@@ -21,7 +21,7 @@ void ForEachInTimeOrder(const Plane& plane, Visit visit) {
   };
   std::vector<Cursor> heap;
   for (const Line& line : plane.lines) {
-    if (!line.empty()) heap.push_back({line.begin, line.end});
+    if (!line.empty() && !line.is_derived()) heap.push_back({line.begin, line.end});
   }
   std::ranges::make_heap(heap, later);
   while (!heap.empty()) {
