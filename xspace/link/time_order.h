@@ -8,7 +8,8 @@
 
 namespace xplainer {
 
-// Visits the rows of a plane's own lines, not its derived ones, by start, longer events first, then by row.
+// Visits the rows of a plane's own lines, not its derived ones, by start, longer events first, then
+// by row.
 template <typename Visit>
 void ForEachInTimeOrder(const Plane& plane, Visit visit) {
   struct Cursor {

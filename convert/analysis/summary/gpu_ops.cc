@@ -172,7 +172,8 @@ void AddGpuPrecision(const Capture& capture, DeviceUse& use) {
       if (is_narrow[kind]) narrow.Add(device.plane->events.span(row));
     });
     use.set_compute_16bit_ps(SaturatedSum(use.compute_16bit_ps(), narrow.covered_ps));
-    use.set_compute_32bit_ps(SaturatedSum(use.compute_32bit_ps(), any.covered_ps - narrow.covered_ps));
+    use.set_compute_32bit_ps(
+        SaturatedSum(use.compute_32bit_ps(), any.covered_ps - narrow.covered_ps));
   }
 }
 

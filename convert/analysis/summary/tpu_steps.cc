@@ -59,25 +59,29 @@ RunsByGroup CoreRuns(const Plane& core, const Groups& groups, const StepTable& i
   RunsByGroup runs = is_inferred ? InferredRuns(inferred) : MarkedRuns(core, groups);
   const Line* ops = TpuLines(core).ops;
   if (runs.empty() || ops == nullptr) return runs;
-  Buffer<int64_t> self_ps(ops->end - ops->begin);
-  SelfTimes self_times([&](Row row, int64_t ps) { self_ps[row - ops->begin] += ps; });
-  for (const Row row : InDeviceOrder(core.events, *ops))
-    self_times.Add(DeviceSpan(core.events, row), row);
-  self_times.Finish();
-
   const std::vector<std::string_view> categories = core.MapTypes(TpuCategory);
   const GroupColumn group_of = groups.Of(core);
   const StepIndex index(inferred);
   StepIndex::Cursor cursor(index);
+  std::vector<int64_t*> totals_ps;  // Where each op's self time goes.
+  SelfTimes self_times([&](uint32_t op, int64_t ps) { *totals_ps[op] += ps; });
+  // Inferred steps are on the capture's clock, and marked ones on the device's.
+  const std::vector<Row> rows = is_inferred ? std::vector(ops->rows().begin(), ops->rows().end())
+                                            : InDeviceOrder(core.events, *ops);
   auto run = runs.end();
-  for (const Row row : ops->rows()) {
-    const int64_t key =
-        is_inferred ? cursor.StepOf(kNoGroup, core.events.span(row)) : group_of[row];
+  for (const Row row : rows) {
+    const TimeSpan span = is_inferred ? core.events.span(row) : DeviceSpan(core.events, row);
+    const int64_t key = is_inferred ? cursor.StepOf(kNoGroup, span) : group_of[row];
     if (run == runs.end() || run->first != key) run = runs.find(key);
     if (run == runs.end()) continue;
     ++run->second.op_count;
-    run->second.category_ps[categories[core.events.type[row]]] += self_ps[row - ops->begin];
+    // What overruns the step is no part of it.
+    const TimeSpan inside = span.Intersection(run->second.device_span);
+    if (inside.is_none()) continue;
+    self_times.Add(inside, totals_ps.size());
+    totals_ps.push_back(&run->second.category_ps[categories[core.events.type[row]]]);
   }
+  self_times.Finish();
   return runs;
 }
 

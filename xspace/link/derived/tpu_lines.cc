@@ -7,9 +7,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "xspace/link/derived/offload_lines.h"
 #include "xspace/link/derived/stack_line.h"
-#include "xspace/link/time_order.h"
 #include "xspace/link/groups.h"
 #include "xspace/link/runtime_names.h"
+#include "xspace/link/time_order.h"
 #include "xspace/model/stat_reader.h"
 
 namespace xplainer {
