@@ -19,7 +19,8 @@ std::string NameOf(const Collective& collective, ResultDialect dialect) {
 }
 
 template <typename T>
-void AddCollective(T start, T end, T duration, ResultDialect dialect, std::vector<T>& cells) {
+void AddCollective(const T& start, const T& end, const T& duration, ResultDialect dialect,
+                   std::vector<T>& cells) {
   if (dialect == ResultDialect::k2020) {
     cells.insert(cells.end(), {start, end, duration});
   } else {

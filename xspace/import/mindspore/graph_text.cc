@@ -48,6 +48,7 @@ std::string DataTypeText(int type) {
 
 std::string Listed(size_t count, absl::FunctionRef<std::string(int)> item) {
   std::vector<std::string> items;
+  items.reserve(kMostShown + 1);
   for (size_t i = 0; i < std::min(count, kMostShown); ++i)
     items.push_back(item(static_cast<int>(i)));
   if (count > kMostShown) items.emplace_back("...");
