@@ -150,6 +150,11 @@ Table BatchTable(const ServedModel& model) {
     if (padded_size == 0) return std::nullopt;
     return 1 - Share(*row.Mean(&Item::padding), padded_size);
   };
+  const auto programs = [](const Row& row) -> std::string {
+    if (row.id == "N/A" || row.items[0]->program_ids.empty()) return "N/A";
+    return absl::StrJoin(row.items[0]->program_ids, ", ");
+  };
+  const auto url = [](const Row& row) { return row.label == "Aggregated" ? "N/A" : row.url; };
   Table table = LatencyTable(
       model.batches, model.batches_window_ps, &Item::padded_size, "Aggregated",
       {{"percentile", "Percentile", &Row::label},
@@ -162,7 +167,8 @@ Table BatchTable(const ServedModel& model) {
        TimeColumn<Item>("batching_delay_us", "Batching delay", &Item::batching_delay_ps),
        {"throughput", "Throughput", &Row::throughput},
        TimeColumn<Item>("device_compute", "Device compute", &Item::device_compute_ps),
-       {"trace_viewer_url", "Trace Viewer URL", &Row::url}});
+       {"program_id", "Program ID(s)", programs},
+       {"trace_viewer_url", "Trace Viewer URL", url}});
   table.properties["hasBatchingParam"] = "false";
   return table;
 }

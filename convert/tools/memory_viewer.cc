@@ -6,29 +6,34 @@
 namespace xplainer {
 namespace {
 
-ChosenModule ChooseModule(const Request& request, int64_t memory_space,
-                          std::vector<std::string>& notes) {
+// Empty if all modules are damaged, which the notes then say.
+std::optional<ChosenModule> ChooseModule(const Request& request, int64_t memory_space,
+                                         std::vector<std::string>& notes) {
   std::optional<ChosenModule> chosen = RequestedModule(request);
-  if (!chosen) {
-    const auto peak = [&](const ChosenModule& each) {
-      return each.module != nullptr ? std::optional(PeakBytes(*each.module, memory_space))
-                                    : std::nullopt;
-    };
-    chosen = BestModule(request.session, peak, notes);
-    if (!chosen) throw NoModulesError();
+  if (chosen) {
+    if (chosen->module != nullptr) return chosen;
+    throw NotFoundError(chosen->name() + " has no buffer assignment");
+  }
+  const auto peak = [&](const ChosenModule& each) {
+    return each.module != nullptr ? std::optional(PeakBytes(*each.module, memory_space))
+                                  : std::nullopt;
+  };
+  chosen = BestModule(request.session, peak, notes);
+  if (!chosen && notes.empty()) throw NoModulesError();
+  if (chosen) {
     notes.push_back("memory_viewer shows " + chosen->name() +
                     ", the module with the greatest peak; choose another with module_name");
   }
-  if (chosen->module == nullptr) throw NotFoundError(chosen->name() + " has no buffer assignment");
-  return *chosen;
+  return chosen;
 }
 
 Answer Run(const Request& request) {
   const int64_t memory_space = request.params.Int("memory_space").value_or(0);
   std::vector<std::string> notes;
-  const ChosenModule chosen = ChooseModule(request, memory_space, notes);
-  const auto view = std::make_shared<const memory_viewer::MemoryView>(
-      ViewMemory(*chosen.module, memory_space, notes));
+  const auto view = std::make_shared<memory_viewer::MemoryView>();
+  if (const auto chosen = ChooseModule(request, memory_space, notes)) {
+    *view = ViewMemory(*chosen->module, memory_space, notes);
+  }
   Answer answer = Answer::ProtoJson(view, ProtoDefaults::kOmit);
   const std::string timeline = request.params.Text("view_memory_allocation_timeline").value_or("0");
   if (timeline != "0" && timeline != "false" && timeline != "False") {

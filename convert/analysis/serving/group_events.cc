@@ -218,6 +218,9 @@ void CollectDevice(const Plane& plane, const GroupColumn& group_of,
       const auto group = groups.find(group_of[row]);
       if (group == groups.end()) continue;
       (group->second.*lists[plane.events.type[row]]).push_back(plane.events.span(row));
+      std::optional<int64_t> program_id = plane.events.stats(row).Int(StatKey::kProgramId);
+      if (!program_id) program_id = FindStat(plane.TypeOf(row).stats, "program_id").Int();
+      if (program_id) group->second.program_ids.insert(*program_id);
     }
   }
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,7 @@ struct GroupEvents {
   int64_t padded_size = 0;
   std::optional<int64_t> request_size;
 
+  std::set<uint64_t> program_ids;  // Of what it ran on devices.
   std::vector<TimeSpan> device_compute;
   std::vector<TimeSpan> device_to_host;
   std::vector<TimeSpan> host_to_device;

@@ -116,7 +116,8 @@ ServedBatch DescribeBatch(int64_t id, const GroupEvents& group) {
           .span = group.batch_span,
           .padding = group.padding,
           .padded_size = group.padded_size,
-          .device_compute_ps = compute.DurationPs()};
+          .device_compute_ps = compute.DurationPs(),
+ .program_ids = group.program_ids};
 }
 
 void AddPattern(const GroupEvents& group, ServedModel& model) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -42,6 +43,7 @@ struct ServedBatch {
   int64_t padded_size = 0;
   int64_t batching_delay_ps = 0;
   int64_t device_compute_ps = 0;
+  std::set<uint64_t> program_ids;
 };
 
 struct ServedModel {
