@@ -24,7 +24,10 @@ std::optional<Formatted<double>> SizeCell(const Entry& entry) {
   if (!entry.second.bytes) return std::nullopt;
   double size = *entry.second.bytes;
   std::string_view units = "BKMGTPE";
-  for (; size >= 1024 && units.size() > 1; size /= 1024) units.remove_prefix(1);
+  while (size >= 1024 && units.size() > 1) {
+    size /= 1024;
+    units.remove_prefix(1);
+  }
   const int decimals = units[0] == 'B' ? 0 : units[0] == 'K' ? 1 : 2;
   return {{*entry.second.bytes, absl::StrFormat("%.*f%c", decimals, size, units[0])}};
 }

@@ -66,7 +66,9 @@ class Program:
 
     def call(self, name, result, target, *operands, **fields):
         parameters = map(self.parameter, operands)
-        return self.add(name, result, "custom-call", *parameters, custom_call_target=target, **fields)
+        return self.add(
+            name, result, "custom-call", *parameters, custom_call_target=target, **fields
+        )
 
     def fusions(self, bodies, result="f32[64]"):
         """An entry of loop fusions in a chain, from {name: (the fused opcode, scope)}."""

@@ -66,7 +66,11 @@ def test_costs_equal_cost_analysis(recording, trees):
             "scan/bytes",
             lambda d: d.ours == once + SCAN_TRIPS * (d.theirs - once - untraced),
         ),
-        Rule("JAX counts the result tuple's pointers", "remat/bytes", lambda d: d.ours == d.theirs - 16),
+        Rule(
+            "JAX counts the result tuple's pointers",
+            "remat/bytes",
+            lambda d: d.ours == d.theirs - 16,
+        ),
     ]
     compare("costs vs JAX", ours, theirs, rules)
 

@@ -107,11 +107,16 @@ def test_a_ragged_dot_costs_what_a_dot_does(tmp_path):
     program = Program()
     operands = map(program.parameter, ["f32[11,5]", "f32[3,5,7]", "s32[3]"])
     dimensions = {
-        "dot_dimension_numbers": {"lhs_contracting_dimensions": [1], "rhs_contracting_dimensions": [1]},
+        "dot_dimension_numbers": {
+            "lhs_contracting_dimensions": [1],
+            "rhs_contracting_dimensions": [1],
+        },
         "lhs_ragged_dimensions": [0],
         "rhs_group_dimensions": [0],
     }
-    program.add("dot", "f32[11,7]", "ragged-dot", *operands, ragged_dot_dimension_numbers=dimensions)
+    program.add(
+        "dot", "f32[11,7]", "ragged-dot", *operands, ragged_dot_dimension_numbers=dimensions
+    )
     row = op_rows(gpu_capture(tmp_path, {1: program}, ["dot"]))["dot"]
     assert per_run(row, "model_flop_rate") == 770
 

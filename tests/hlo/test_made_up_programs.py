@@ -71,7 +71,8 @@ def test_damage_costs_only_its_own_figures(tmp_path):
     assert {row["total_time"] for row in shown.values()} == {10}
     assert [name for name, row in shown.items() if row["model_flop_rate"] is not None] == ["good"]
     assert [shown[name]["category"] for name in ("missing", "of_2", "of_3")] == [
-        f"unattributed ({cause})" for cause in ("no such instruction", "damaged module", "no module")
+        f"unattributed ({cause})"
+        for cause in ("no such instruction", "damaged module", "no module")
     ]
     said = run("convert", "hlo_stats", path).stderr
     assert all(part in said for part in ("'frobnicate'", "jit_f(1) is damaged", "(2) is damaged"))
@@ -114,7 +115,9 @@ def test_changed_bytes_in_a_module_crash_nothing(tmp_path):
 
 def test_stack_frames_may_be_cyclic_and_paths_may_have_colons(tmp_path):
     program = Program()
-    program.add("op", "f32[4]", "negate", program.parameter("f32[4]"), metadata={"stack_frame_id": 1})
+    program.add(
+        "op", "f32[4]", "negate", program.parameter("f32[4]"), metadata={"stack_frame_id": 1}
+    )
     frames = program.module.stack_frame_index
     frames.file_names.append("C:\\<b>.py")
     frames.file_locations.add(file_name_id=1, line=7, column=2)
@@ -145,7 +148,9 @@ def test_attention_and_unknown_calls(tmp_path, target, mask, flops):
 
 def test_narrow_types_are_normalized_to_16_bits(tmp_path):
     program = Program()
-    program.call("op", "bf16[64,32]", "__cublas$lt$matmul$f8", "f8[64,16]", "f8[16,32]", config=GEMM)
+    program.call(
+        "op", "bf16[64,32]", "__cublas$lt$matmul$f8", "f8[64,16]", "f8[16,32]", config=GEMM
+    )
     row = op_rows(gpu_capture(tmp_path, {1: program}, ["op"]))["op"]
     assert per_run(row, "model_flop_rate") == 2 * per_run(row, "normalized_flop_rate") == 65536
 
@@ -168,7 +173,9 @@ def test_peaks_equal_the_datasheets(tmp_path, vendor, name, capability, cores, t
     chip = {"device_vendor": vendor, "gpu_device_name": name, "core_count": cores}
     chip["compute_cap_major"], chip["compute_cap_minor"] = capability
     peaks = convert("roofline_model", gpu_capture(tmp_path, {}, ["op"], chip))[0]["p"]
-    shown = {precision: float(peaks[f"peak_flop_rate_{precision}"]) / 1e3 for precision in teraflops}
+    shown = {
+        precision: float(peaks[f"peak_flop_rate_{precision}"]) / 1e3 for precision in teraflops
+    }
     assert shown == pytest.approx(teraflops, rel=0.005)
 
 

@@ -32,7 +32,9 @@ class Session:
         self._copies = [str(shutil.copyfile(file, folder / file.name))]
         self._convert = raw_to_tool_data.xspace_to_tool_data
         raw_to_tool_data.xspace_to_tool_names(self._copies)
-        self.listed = [path.name.removesuffix(".hlo_proto.pb") for path in folder.glob("*_proto.pb")]
+        self.listed = [
+            path.name.removesuffix(".hlo_proto.pb") for path in folder.glob("*_proto.pb")
+        ]
 
     def memory(self, module):
         params = {"module_name": module, "memory_space": "0"}
@@ -57,7 +59,11 @@ def by_buffer(view):
     assert [objects[index] for index in view.pop("bySizeToMaxHeap", [])] == by_size
     assert [by_size[index] for index in view.pop("maxHeapToBySize", [])] == objects
     view["sizes"] = [each["logicalBufferSizeMib"] for each in by_size]
-    lists = {"maxHeap": "logicalBufferId", "bufferBlocks": "logicalBufferId", "indefiniteLifetimes": "id"}
+    lists = {
+        "maxHeap": "logicalBufferId",
+        "bufferBlocks": "logicalBufferId",
+        "indefiniteLifetimes": "id",
+    }
     for name, key in lists.items():
         view[name] = {
             each.get(key): {k: v for k, v in each.items() if k not in ("numbered", "color")}
@@ -114,7 +120,9 @@ TEXT_RULES = [
 def test_module_text(session, form, show_metadata):
     for module in session.modules:
         ours, theirs = session.graph(type=form, module_name=module, show_metadata=show_metadata)
-        compare("module text vs XProf", resolved_lines(ours, 0), resolved_lines(theirs, 1), TEXT_RULES)
+        compare(
+            "module text vs XProf", resolved_lines(ours, 0), resolved_lines(theirs, 1), TEXT_RULES
+        )
 
 
 def test_adjacent_nodes(session):

@@ -1,7 +1,7 @@
 """hlo_stats, roofline_model and op_profile.
 
 Where XProf is wrong, an op's right cost is worked out here from XProf's own figure, the raw events
-and the stored shapes, and a difference is excused only if our value is the one that follows from it.
+and the stored shapes, and a difference is excused only if our value follows from it.
 """
 
 import functools
@@ -78,7 +78,9 @@ def right_work(row, op, ops):
     flops, size = per_run(row, "model_flop_rate"), per_run(row, "measured_memory_bw")
     runs, time_ns = row["occurrences"], row["total_time"] * 1e3
     if defects.PER_KERNEL in op.defects:
-        runs = sum(event.name == max(op.events, key=lambda e: e.duration_ps).name for event in op.events)
+        runs = sum(
+            event.name == max(op.events, key=lambda e: e.duration_ps).name for event in op.events
+        )
     if defects.WEIGHTS in op.defects:
         joined = sum(elements(each.shape) for each in op.inside if each.opcode == "concatenate")
         flops = (flops - 6 * joined) / 3
@@ -125,7 +127,9 @@ class Truth:
     def figures(self, work):
         """The columns that follow from an op's or the program's work."""
         rate = work.flops / work.flight_ns
-        figures = dict.fromkeys(["model_flop_rate", "normalized_flop_rate", "measured_flop_rate"], rate)
+        figures = dict.fromkeys(
+            ["model_flop_rate", "normalized_flop_rate", "measured_flop_rate"], rate
+        )
         figures |= dict.fromkeys(["avg_time", "avg_self_time"], work.time_ns / 1e3 / work.runs)
         figures |= {"occurrences": work.runs, "compute_efficiency": rate / self.peak_flops}
         if work.bytes is None:
@@ -133,7 +137,9 @@ class Truth:
         memory = work.bytes / work.flight_ns / self.peak_bytes
         best = max(memory, rate / self.peak_flops)
         intensity = work.flops / work.bytes if work.bytes else 0
-        figures |= dict.fromkeys(["measured_memory_bw", "hbm_bw"], work.bytes / work.flight_ns / GIB)
+        figures |= dict.fromkeys(
+            ["measured_memory_bw", "hbm_bw"], work.bytes / work.flight_ns / GIB
+        )
         figures |= {f"{of}operational_intensity": intensity for of in ("", "hbm_", "bottleneck_")}
         return figures | {
             "max_mem_bw_utilization": memory,
@@ -151,7 +157,9 @@ class Truth:
             share = times[name] / self.total_ns
             cumulative += share
             table[name] = {"rank": rank, "cumulative_total_self_time_percent": cumulative}
-            table[name] |= dict.fromkeys(["total_self_time_percent", "total_time_in_percentage"], share)
+            table[name] |= dict.fromkeys(
+                ["total_self_time_percent", "total_time_in_percentage"], share
+            )
             table[name] |= self.figures(self.work[name]) if name in self.work else {}
         everything = total(self.work.values())
         program = Work(everything.flops, everything.bytes, self.total_ns, 1, self.total_ns)
@@ -180,11 +188,15 @@ def table_rules(truth, percent):
     def rule_for(cause):
         return Rule(cause, "rows/*/*", lambda d: cause in truth.causes(members(d)) and is_right(d))
 
+    def is_inferred_step(d):
+        of_steps = d.path[1][0] == "Program" and d.path[1][1] != "Total"
+        return of_steps and all(event.line != "Steps" for event in read_events(truth.files[0]))
+
     def is_unknown(d):
         return (d.ours, d.theirs) == (None, 0)
 
     return [
-        Rule("no steps have no mean", "rows/*Average*/*", is_unknown),
+        Rule("XProf finds no steps on a TPU that has no Steps line", "rows/*", is_inferred_step),
         Rule(
             "nothing measures the traffic of a GPU's shared memory",
             "rows/*/vmem_write_*",
@@ -217,7 +229,11 @@ def table_rules(truth, percent):
                 and is_near(float(d.ours), float(d.theirs) * (2 if "bw" in d.path[1] else 0.5))
             ),
         ),
-        Rule("XProf has no peak for each precision", "p/peak_flop_rate_*", lambda d: d.theirs is ABSENT),
+        Rule(
+            "XProf has no peak for each precision",
+            "p/peak_flop_rate_*",
+            lambda d: d.theirs is ABSENT,
+        ),
     ]
 
 
@@ -237,6 +253,18 @@ def test_roofline_model(name):
     ours, theirs = (keyed(tables[0], *key) for tables in answers)
     compare("roofline_model vs XProf", ours, theirs, table_rules(truth, 1), TOLERANCE)
     assert answers[0][1]["cols"] == answers[1][1]["cols"]
+
+
+@pytest.mark.parametrize("name", CAPTURES[2:])
+def test_inferred_steps_hold_the_flops_of_the_repeated_program(name):
+    flops = Counter()
+    for op in truth_of(name).ops.values():
+        for event in op.events:
+            flops[event.stats["program_id"]] += event.stats["flops"]
+    table = rows(convert("roofline_model", capture(name))[0])
+    steps = [row for row in table if row["step"].isdigit() and row["include_infeed_outfeed"]]
+    in_steps = sum(per_run(row, "model_flop_rate") for row in steps)
+    assert max(flops.values()) <= in_steps <= flops.total()
 
 
 def by_path(node, path=()):
@@ -287,8 +315,16 @@ def tree_rules(truth, ours, theirs, root_ns):
 
     idle_ns = truth.total_ns - total(truth.work.values()).time_ns - truth.unannotated.total()
     return [
-        Rule("XProf lists no fused instructions on a GPU", "*", lambda d: d.theirs is ABSENT and is_gpu_fusion(d.path[0])),
-        Rule("XProf lists no fused instructions on a GPU", "*/numChildren", lambda d: d.theirs == 0 and is_gpu_fusion(d.path[0])),
+        Rule(
+            "XProf lists no fused instructions on a GPU",
+            "*",
+            lambda d: d.theirs is ABSENT and is_gpu_fusion(d.path[0]),
+        ),
+        Rule(
+            "XProf lists no fused instructions on a GPU",
+            "*/numChildren",
+            lambda d: d.theirs == 0 and is_gpu_fusion(d.path[0]),
+        ),
         Rule(UNANNOTATED, "*", lambda d: d.theirs is ABSENT and is_unannotated(d.path[0])),
         Rule(UNANNOTATED, "()/numChildren", lambda d: truth.unannotated and d.ours == d.theirs + 1),
         Rule(UNANNOTATED, "()/metrics/rawTime", lambda d: is_near(d.ours, root_ns * 1e3)),

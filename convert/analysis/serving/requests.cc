@@ -117,7 +117,7 @@ ServedBatch DescribeBatch(int64_t id, const GroupEvents& group) {
           .padding = group.padding,
           .padded_size = group.padded_size,
           .device_compute_ps = compute.DurationPs(),
- .program_ids = group.program_ids};
+          .program_ids = group.program_ids};
 }
 
 void AddPattern(const GroupEvents& group, ServedModel& model) {

@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "convert/analysis/summary/join_equal.h"
 #include "convert/analysis/summary/op_table.h"
+#include "convert/analysis/summary/step_spans.h"
 #include "convert/analysis/summary/tpu_ops.h"
 #include "xspace/base/wire.h"
 #include "xspace/link/groups.h"
@@ -198,9 +199,13 @@ void TpuCosts::AddRareStats(const Line& line, std::vector<Op>& totals) const {
 }
 
 void AddTpuStepCosts(const Capture& capture, StepTable& steps) {
-  std::map<int64_t, Step*> by_group;
-  for (Step& step : *steps.mutable_steps()) by_group[step.number()] = &step;
-  if (by_group.empty()) return;
+  std::map<int64_t, Step*> by_number;
+  for (Step& step : *steps.mutable_steps()) by_number[step.number()] = &step;
+  if (by_number.empty()) return;
+  // A marked step's number is its group's. An inferred one's is its position, and it holds the ops
+  // of its time.
+  const bool is_marked = steps.source() == StepTable::MARKED;
+  const StepIndex index(steps);
   for (const Plane* core : capture.Planes(PlaneKind::kTensorCore)) {
     const Line* ops = TpuLines(*core).ops;
     if (ops == nullptr) continue;
@@ -209,9 +214,12 @@ void AddTpuStepCosts(const Capture& capture, StepTable& steps) {
     const std::vector<std::string_view> categories = core->MapTypes(TpuCategory);
     const std::vector<bool> repeats_others = core->MapTypes(
         [](const EventType& type) { return RepeatsCostsOfOthers(TpuCategory(type)); });
+    StepIndex::Cursor cursor(index);
     for (const Row row : ops->rows()) {
-      const auto step = by_group.find(group_of[row]);
-      if (step == by_group.end() || repeats_others[core->events.type[row]]) continue;
+      const int64_t number =
+          is_marked ? group_of[row] : cursor.StepOf(kNoGroup, core->events.span(row));
+      const auto step = by_number.find(number);
+      if (step == by_number.end() || repeats_others[core->events.type[row]]) continue;
       const bool feeds = IsFeed(categories[core->events.type[row]]);
       costs.Charge(row, feeds ? *step->second->mutable_feed_work() : *step->second->mutable_work());
     }
