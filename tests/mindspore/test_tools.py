@@ -1,5 +1,6 @@
 """The ordinary tools on a job, on its results, and on the XSpace exported from it."""
 
+import json
 from collections import Counter
 
 import pytest
@@ -143,3 +144,14 @@ def test_the_server_sees_a_jobs_files_change(tmp_path):
         assert matmul_us() == 1501
         jobs.write(job, {jobs.HWTS.format(0)[:-1] + "1": jobs.execution(30000, 9, 3_000_000, 100)})
         assert matmul_us() == 1502
+
+
+@pytest.mark.parametrize("logs_every_step", [True, False])
+def test_explain_takes_the_recorded_parts(logs_every_step, tmp_path):
+    short_log = {} if logs_every_step else {jobs.HWTS.format(0): jobs.execution(4, 7, 10**6, 9)}
+    jobs.write(tmp_path, jobs.ascend_files() | short_log)
+    findings = json.loads(run("explain", tmp_path, "--format=json").stdout)["findings"]
+    lost_ms = {finding["kind"]: finding["lost_ms_per_step"] for finding in findings}
+    assert lost_ms["input_bound"] == pytest.approx(0.4 / 3, rel=1e-2)
+    assert lost_ms["exposed_communication"] == pytest.approx(0.1, rel=1e-2)
+    assert ("Costliest ops" in run("explain", tmp_path).stdout) == logs_every_step

@@ -10,6 +10,7 @@
 #include "convert/analysis/delays/matrix_precision.h"
 #include "convert/analysis/delays/memory_trends.h"
 #include "convert/analysis/delays/work_totals.h"
+#include "convert/analysis/summary/stated_figures.h"
 #include "convert/analysis/summary/step_windows.h"
 #include "protos/summary.pb.h"
 #include "xspace/base/parallel.h"
@@ -166,6 +167,49 @@ void AddMainThread(const Capture& capture, const Pieces& steps, HostDelays& dela
   }
 }
 
+// Where the recorder measured a step's parts itself, they stand.
+void ChargeStatedParts(const StepTable& table, HostDelays& delays) {
+  std::map<std::string_view, const Step*> by_name;
+  for (const Step& step : table.steps()) by_name[step.name()] = &step;
+  Ledger ledger(delays);
+  const auto open = [&](StepPart part, const char* where) {
+    Delay delay;
+    delay.set_part(part);
+    delay.set_where(where);
+    return ledger.Open(std::move(delay));
+  };
+  const Ledger::Account input = open(PART_INPUT, "the gap before the forward pass");
+  const Ledger::Account collectives =
+      open(PART_COMMUNICATION, "collectives after the backward pass");
+  for (Piece rest : ledger.Steps()) {
+    const auto take = [&](int64_t time_ps) {
+      const int64_t start_ps = rest.span.start_ps;
+      rest.span.start_ps += std::min(time_ps, rest.span.duration_ps());
+      return Piece{{start_ps, rest.span.start_ps}, rest.step};
+    };
+    if (const auto found = by_name.find(delays.steps(rest.step).name()); found != by_name.end()) {
+      const StepParts& parts = found->second->parts();
+      if (parts.input_wait_ps() > 0) ledger.ChargeAccount(input, take(parts.input_wait_ps()));
+      ledger.Charge(PART_COMPUTE, take(parts.device_compute_ps()));
+      if (parts.collectives_ps() > 0)
+        ledger.ChargeAccount(collectives, take(parts.collectives_ps()));
+    }
+    ledger.Charge(PART_OTHER, rest);
+  }
+  for (const Ledger::Account account : {collectives, input}) {
+    if (ledger.delay(account).occurrences() == 0)
+      delays.mutable_delays()->DeleteSubrange(account, 1);
+  }
+}
+
+bool WorksInEveryStep(const DeviceWork& device, const Pieces& steps) {
+  std::vector<bool> works(steps.size());
+  for (const WorkRun& run : device.runs) {
+    for (const Piece& step : Overlapping(steps, run.span)) works[step.step] = true;
+  }
+  return std::ranges::count(works, false) == 0;
+}
+
 HostDelays SummarizeDelays(const Capture& capture, const StepTable& table) {
   const auto& calls = capture.Cached<HostCalls>();
   std::vector<DeviceWork> devices;
@@ -191,6 +235,14 @@ HostDelays SummarizeDelays(const Capture& capture, const StepTable& table) {
   for (const WorkRun& launch : events->lost_launches) {
     if (!Overlapping(steps, launch.span).empty())
       delays.set_lost_launches(delays.lost_launches() + 1);
+  }
+  if (StatedSteps(capture)) {
+    ChargeStatedParts(table, delays);
+    if (delays.device_unrecorded()) delays.set_device("its accelerator");
+    delays.set_device_unrecorded(false);
+    // Such a recorder may stop logging ops early, and their time for each step would be too low.
+    if (WorksInEveryStep(device, steps)) AddWorkTotals(capture, device, steps, delays);
+    return delays;
   }
   HostDelays totals;
   ParallelInvoke([&] { FollowCriticalPath(capture, device, *events, delays); },

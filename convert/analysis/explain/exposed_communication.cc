@@ -32,11 +32,12 @@ void FindExposedCommunication(const Job& job, Findings& findings) {
     if (op.part() == PART_COMMUNICATION) total_ms += run.PerStepMs(op.time_ps());
   }
   Finding finding = FindingAt("exposed_communication", lost_ms, job, delays[0]);
-  finding.facts.emplace_back("communication_ms_per_step", total_ms);
+  if (total_ms > 0) finding.facts.emplace_back("communication_ms_per_step", total_ms);
   const bool sees_peers = run.peer.collectives > 0 || run.delays.collectives_size() > 1;
   finding.summary = absl::StrCat(
-      "Collectives take ", FormatMs(total_ms),
-      " a step, and no computation overlaps this much of it",
+      total_ms > 0 ? absl::StrCat("Collectives take ", FormatMs(total_ms),
+                                  " a step, and no computation overlaps this much of it")
+                   : "No computation overlaps this much of the collectives",
       sees_peers ? ", apart from the wait for late peers."
                  : ". Some may be a wait for late peers; give all hosts' captures to tell.",
       OtherPlaces(job, delays));
