@@ -18,7 +18,7 @@ constexpr std::string_view kListedMergedAndEach[] = {
     "kernel_stats", "megascale_stats",    "tensorflow_stats"};
 
 std::optional<std::string> NamedHost(const Tool& tool, const Params& params) {
-  const std::optional<std::string> hosts = params.Text("hosts");
+  std::optional<std::string> hosts = params.Text("hosts");
   if (!hosts || !tool.name.starts_with("trace_viewer")) return params.Text("host");
   if (hosts->find(',') != std::string::npos) {
     throw UsageError("trace_viewer shows one host; trace_viewer@ shows several");

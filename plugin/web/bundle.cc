@@ -1,5 +1,8 @@
 #include "plugin/web/bundle.h"
 
+// #embed is standard in C23 and C++26.
+#pragma clang diagnostic ignored "-Wc23-extensions"
+
 namespace xplainer {
 namespace {
 
