@@ -79,8 +79,8 @@ std::vector<size_t> SampledRanks(size_t count) {
 
 template <typename Item, typename BatchSize>
 Table LatencyTable(const std::vector<Item>& items, int64_t window_ps, BatchSize batch_size,
-                   std::string mean_label, Columns<Shown<Item>> columns) {
-  Shown<Item> all = {.label = std::move(mean_label),
+                   std::string_view mean_label, Columns<Shown<Item>> columns) {
+  Shown<Item> all = {.label = std::string(mean_label),
                      .throughput = Throughput(items.size(), window_ps)};
   std::map<int64_t, std::vector<const Item*>> by_size;
   for (const Item& item : items) {
@@ -211,10 +211,13 @@ std::vector<Table> ModelTables(const std::shared_ptr<const ServedModels>& models
     has_batching |= !model.batches.empty();
     has_patterns |= !model.pattern_ps.empty();
   }
-  // The rows of the other tables view the models, which this one keeps alive.
   const Columns<std::string> columns = {
-      {"model_name", "Model Name", [models](const std::string& name) { return name; }}};
+      {"model_name", "Model Name", [](const std::string& name) { return name; }}};
   std::vector<Table> tables = {Table::Of(std::move(names), columns)};
+  // The rows of the other tables view the models, which this one keeps alive.
+  tables[0].cell = [models, cell = tables[0].cell](size_t row, size_t column) {
+    return cell(row, column);
+  };
   tables[0].properties = {{"hasBatching", has_batching ? "true" : "false"},
                           {"hasTensorPattern", has_patterns ? "true" : "false"}};
   for (const auto& [name, model] : *models) {

@@ -13,7 +13,7 @@ namespace {
 
 std::optional<double> Peak(const Params& params, std::string_view name) {
   const std::optional<double> peak = params.Double(name);
-  if (peak && !(*peak > 0 && std::isfinite(*peak))) {
+  if (peak && (!std::isfinite(*peak) || *peak <= 0)) {
     throw UsageError(absl::StrCat("parameter ", name, " must be a positive number"));
   }
   return peak;

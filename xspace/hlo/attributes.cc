@@ -295,22 +295,22 @@ void AddCallees(const Instruction& instruction, std::string_view sigil, Attribut
   }
 }
 
-const Instruction& Shown(const Instruction& instruction) {
+const Instruction* Shown(const Instruction& instruction) {
   const Instruction* wrapped =
       instruction.kind == Opcode::kAsyncStart ? instruction.Wrapped() : nullptr;
-  return wrapped != nullptr ? *wrapped : instruction;
+  return wrapped != nullptr ? wrapped : &instruction;
 }
 
 }  // namespace
 
 Attributes OpcodeAttributes(const Instruction& instruction) {
-  return Collector(Shown(instruction)).Collect();
+  return Collector(*Shown(instruction)).Collect();
 }
 
 Attributes AllAttributes(const Instruction& instruction, std::string_view sigil) {
   const proto::Instruction& fields = *instruction.proto;
   Attributes attributes = OpcodeAttributes(instruction);
-  AddCallees(Shown(instruction), sigil, attributes);
+  AddCallees(*Shown(instruction), sigil, attributes);
   if (fields.has_sharding()) attributes.emplace_back("sharding", ShardingText(fields.sharding()));
   if (!fields.frontend_attributes().map().empty()) {
     attributes.emplace_back("frontend_attributes",

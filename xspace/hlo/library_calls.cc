@@ -21,7 +21,8 @@ double MatmulFlops(const Instruction& call, const std::string& config_name) {
   const Shape& left = OperandShape(call, 0);
   double flops = 2 * Elements(FirstMember(call.shape()));
   for (const double dimension : contracting) {
-    if (!(dimension >= 0 && dimension < left.dimensions_size())) return kUnknown;
+    const bool exists = dimension >= 0 && dimension < left.dimensions_size();
+    if (!exists) return kUnknown;
     flops *= Extent(left, static_cast<int64_t>(dimension));
   }
   return flops;

@@ -152,7 +152,9 @@ void AppendLiteral(std::string& out, const proto::Literal& literal, double most_
   const bool stored = values.text && elements == static_cast<double>(values.count);
   if (!stored || elements > most_elements || shape.dimensions_size() > kMostDimensions) {
     out += "{...}";
-  } else if (shape.dimensions().empty()) {
+    return;
+  }
+  if (shape.dimensions().empty()) {
     out += values.text(0);
   } else if (values.count == 0) {
     out += "{}";

@@ -136,6 +136,7 @@ double LeafBytes(const Shape& shape) {
 }
 
 const Shape& FirstMember(const Shape& shape) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): every result views the argument.
   return IsTuple(shape) && !shape.tuple_shapes().empty() ? shape.tuple_shapes(0) : shape;
 }
 

@@ -109,6 +109,7 @@ Cost RingTraffic(const Instruction& collective, const Shape& result, bool result
 
 // The start of an async op yields its operands again, and then its result.
 const Shape& Member(const Shape& shape, int index) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): every result views the argument.
   return index < shape.tuple_shapes_size() ? shape.tuple_shapes(index) : shape;
 }
 
