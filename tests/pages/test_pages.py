@@ -12,7 +12,8 @@ from playwright.sync_api import expect
 from tests.support import program
 from tests.support.browser import Tab
 from tests.support.captures import SHARED, capture, needs_shared
-from tests.support.server import serve
+from tests.support.server import add_run, serve
+from tests.support.tensorboard import tensorboard
 
 MARKUP = "</script><img src=x onerror=alert(1)><!--"
 MS_IN = {"ns": 1e-6, "μs": 1e-3, "ms": 1, "s": 1e3}
@@ -211,3 +212,20 @@ def test_report_refuses_to_replace_its_base(tmp_path):
     base = shutil.copy(capture("jax-cpu-mlp") / "cpu-0.xplane.pb", tmp_path)
     refusal = program.run("report", capture("jax-cpu-mlp"), "--base", base, "-o", base, status=2)
     assert "would replace this input" in refusal.stderr
+
+
+def test_the_tensorboard_tab_follows_a_finding_to_the_timeline(browser, site, tmp_path):
+    folder = add_run(tmp_path, "slow", "jax-cpu-input-bound")
+    with (
+        tensorboard(site, f"--logdir={tmp_path}") as board,
+        Tab(browser, board.url) as tab,
+    ):
+        tab.page.goto(f"{board.url}#xplainer")
+        frame = tab.page.frame_locator("iframe")
+        assert about(figure(frame, "Mean step time"), explained(folder)["steps"]["mean_ms"])
+        frame.get_by_role("link", name="Show in the timeline").first.click()
+        view = frame.locator(".corner").inner_text()
+        tab.page.wait_for_url(re.compile(r"timeline.*#xplainer"))
+        tab.page.goto(tab.page.url.replace("?", "?shared&", 1))
+        expect(frame.locator(".corner")).to_have_text(view)
+        assert tab.exceptions + tab.console_errors + tab.outside == []
