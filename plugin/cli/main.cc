@@ -21,11 +21,12 @@ constexpr int kMostThreads = 1024;
 constexpr const char* kFooter = R"(A PATH is a capture file, a session folder or a log directory.
 
 Examples:
+  xplainer explain logs/
   xplainer tools logs/
   xplainer convert kernel_stats host.xplane.pb --format csv
   xplainer convert all logs/ -o results/
 
-Exit status: 0 done, 1 bad input or I/O, 2 wrong usage.)";
+Exit status: 0 done, 1 bad input or I/O, 2 wrong usage, 3 diff over its limit.)";
 
 class Cli11Arguments final : public Arguments {
  public:
@@ -35,7 +36,6 @@ class Cli11Arguments final : public Arguments {
     app_.add_option(name, value, help)->required();
   }
   void Required(const char* name, std::vector<std::string>& values, const char* help) override {
-    // Taken one by one, since CLI11 would read a path such as "[a,b]" as a list.
     app_.add_option(name, values, help)->required()->allow_extra_args(false)->expected(1, -1);
   }
   void Optional(const char* name, std::string& value, const char* help) override {
