@@ -29,7 +29,7 @@ Error UnknownHost(std::string_view host, std::span<const CaptureFile> files) {
 
 Summary SummarizeCapture(const Capture& capture, SummaryParts parts) {
   Summary summary = SummarizeHost(capture, parts);
-  if ((parts & kDelaysPart) != 0) AddDelays(capture, *summary.mutable_hosts(0));
+  AddDelays(capture, parts, *summary.mutable_hosts(0));
   return summary;
 }
 

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "convert/analysis/explain/overview_verdict.h"
 #include "convert/analysis/results/input_analysis.h"
 #include "convert/analysis/results/messages.h"
 #include "convert/tools/dialect.h"
@@ -78,8 +79,9 @@ Answer LayOut(const std::shared_ptr<const InputPipelineAnalysisResult>& result) 
 
 template <Dialect kDialect>
 Answer Run(const Request& request) {
-  const auto summary = request.session.Summarize(kOpsPart | kStepsPart);
-  const auto result = std::make_shared<const InputPipelineAnalysisResult>(InputAnalysis(*summary));
+  const auto summary = request.session.Summarize(kOpsPart | kStepsPart | kVerdictPart);
+  const auto result = std::make_shared<InputPipelineAnalysisResult>(InputAnalysis(*summary));
+  ReviseVerdict(summary, *result);
   Answer answer = LayOut<kDialect>(result);
   answer.notes = MessageLines(*summary, result->diagnostics());
   return answer;

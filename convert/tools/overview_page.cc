@@ -3,6 +3,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "convert/analysis/explain/overview_verdict.h"
 #include "convert/analysis/results/messages.h"
 #include "convert/analysis/results/overview.h"
 #include "convert/tools/dialect.h"
@@ -212,9 +213,13 @@ Answer LayOut(const std::shared_ptr<const OverviewPage>& page) {
 
 template <Dialect kDialect>
 Answer Run(const Request& request) {
-  const auto summary = request.session.Summarize(kKernelsPart | kOpsPart | kStepsPart);
+  const auto summary =
+      request.session.Summarize(kKernelsPart | kOpsPart | kStepsPart | kVerdictPart);
   const auto page = std::make_shared<OverviewPage>(
       Overview(*summary, RequestedHardware(*summary, request.params)));
+  const auto verdict = ReviseVerdict(summary, *page->mutable_input_analysis());
+  page->mutable_recommendation()->set_bottleneck(verdict.input_classification());
+  page->mutable_recommendation()->set_statement(verdict.input_statement());
   if (kDialect == Dialect::k2021) AddTfDataTip(*page->mutable_recommendation());
   Answer answer = LayOut<kDialect>(page);
   answer.notes = MessageLines(page->diagnostics());

@@ -14,4 +14,4 @@ def test_example_workspace():
         text=True,
     )
     assert bazel.returncode == 0, bazel.stdout + bazel.stderr
-    assert "2 tests pass" in bazel.stdout
+    assert "3 tests pass" in bazel.stdout

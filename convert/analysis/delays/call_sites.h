@@ -15,6 +15,7 @@ class CallSites {
 
   // A step's mark is not the program's code, though the program named it.
   bool IsMark(Row row) const;
+  bool has_marks() const { return !marks_.empty(); }
   bool IsOwn(Row row) const { return is_own_[host_.events.type[row]] && !IsMark(row); }
   // The nearest event of the program's own around `row`, or kNoRow.
   Row CallerOf(Row row) const;

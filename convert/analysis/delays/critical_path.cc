@@ -50,7 +50,7 @@ class CriticalPath {
     if (device_.plane != nullptr && device_.plane->kind == PlaneKind::kGpu) ChargeGpuGaps();
     const bool on_host = device_.plane == calls_.plane();
     if (!on_host) ChargeAll(device_.programs, PART_COMPUTE);
-    ChargeAll(events_.profiling, PART_PROFILER);
+    ChargeProfiling();
     ChargeCompiling();
     ChargeInputWaits();
     if (!sees_device_) return ChargeRest();
@@ -90,6 +90,7 @@ class CriticalPath {
     Delay delay;
     delay.set_part(part);
     delay.set_where(where);
+    delay.set_is_untraced(true);
     return ledger_.Open(std::move(delay));
   }
 
@@ -139,7 +140,7 @@ class CriticalPath {
     return AccountOf(type.part, {-1, run.type}, [&](Delay& delay) {
       const ScopedOp op = ScopedOp::Of(type.provenance);
       const std::string name(WithoutNumber(ShortKernelName(type.name)));
-      delay.set_where(op.scope.empty() ? name : absl::StrCat(op.scope, " > ", name));
+      delay.set_where(op.scope.empty() ? name : absl::StrCat(PathEnd(op.scope), " > ", name));
     });
   }
 
@@ -161,54 +162,61 @@ class CriticalPath {
     return nullptr;
   }
 
-  // The part of an idle gap that the host's main thread is not to blame for.
+  // The start of the last transfer call inside `gap`, if `next` is the upload of its data: the
+  // runtime stages data before the copy starts.
+  std::optional<int64_t> StagingStart(TimeSpan gap, const WorkRun& next) const {
+    if (!device_.types[next.type].is_upload || next.span.start_ps != gap.end_ps ||
+        !std::ranges::binary_search(events_.data_uploads,
+                                    EventRef{device_.plane->index, next.row})) {
+      return std::nullopt;
+    }
+    const WorkRun* last = nullptr;
+    for (const WorkRun& transfer : StartingIn(events_.transfers, gap)) {
+      const bool is_new_call = last != nullptr && transfer.row != kNoRow &&
+                               transfer.span.start_ps > last->span.end_ps + kShortPausePs &&
+                               CallAround(transfer.row) != nullptr;
+      if (last == nullptr || is_new_call) last = &transfer;
+    }
+    return last != nullptr ? std::optional(last->span.start_ps) : std::nullopt;
+  }
+
+  // The end of each idle gap, from where on the host's main thread is not to blame for it.
   void ChargeGpuGaps() {
     const EventColumns& host = calls_.plane()->events;
     const Ledger::Account between = NamedAccount(PART_LAUNCH, "gaps between queued kernels");
     const Ledger::Account unrecorded = NamedAccount(PART_OTHER, "kernels that the capture lacks");
-    Pieces rest;
-    rest.reserve(open_.size());
+    const Ledger::Account blocked = NamedAccount(PART_OTHER, "queued kernels that do not start");
     auto next = device_.runs.begin();
-    auto lost = events_.lost_launches.begin();
-    auto transfer = events_.transfers.begin();
-    for (Piece gap : open_) {
-      const auto charge_from = [&](int64_t time_ps) {
-        const Piece tail = {{std::max(time_ps, gap.span.start_ps), gap.span.end_ps}, gap.step};
-        gap.span.end_ps = tail.span.start_ps;
-        return tail;
+    for (Piece& gap : open_) {
+      const auto charge_from = [&](int64_t time_ps, Ledger::Account account) {
+        const TimeSpan end = {std::max(time_ps, gap.span.start_ps), gap.span.end_ps};
+        ledger_.ChargeAccount(account, {end, gap.step});
+        gap.span.end_ps = end.start_ps;
       };
+      if (const auto lost = StartingIn(events_.lost_launches, gap.span); !lost.empty()) {
+        charge_from(lost[0].span.start_ps, unrecorded);
+        continue;
+      }
       while (next != device_.runs.end() && next->span.start_ps < gap.span.end_ps) ++next;
-      while (lost != events_.lost_launches.end() && lost->span.start_ps < gap.span.start_ps) ++lost;
-      while (transfer != events_.transfers.end() && transfer->span.start_ps < gap.span.start_ps) {
-        ++transfer;
-      }
-      const Row launch = next != device_.runs.end() ? LaunchOf(*next) : kNoRow;
-      if (lost != events_.lost_launches.end() && lost->span.start_ps < gap.span.end_ps) {
-        ledger_.ChargeAccount(unrecorded, charge_from(lost->span.start_ps));
-      } else if (next != device_.runs.end() && device_.types[next->type].is_upload &&
-                 next->span.start_ps == gap.span.end_ps && transfer != events_.transfers.end() &&
-                 transfer->span.start_ps < gap.span.end_ps) {
-        // The runtime stages the data before the copy starts.
-        auto last = transfer;
-        for (auto later = transfer;
-             later != events_.transfers.end() && later->span.start_ps < gap.span.end_ps; ++later) {
-          if (later->row != kNoRow && CallAround(later->row) != nullptr &&
-              later->span.start_ps > last->span.end_ps + kShortPausePs) {
-            last = later;
-          }
-        }
-        ledger_.ChargeAccount(WorkAccount(*next), charge_from(last->span.start_ps));
+      if (next == device_.runs.end()) continue;
+      const Row launch = LaunchOf(*next);
+      if (const std::optional<int64_t> staging_ps = StagingStart(gap.span, *next)) {
+        charge_from(*staging_ps, WorkAccount(*next));
       } else if (launch != kNoRow && host.end_ps(launch) < gap.span.end_ps) {
-        const Piece queued = charge_from(host.end_ps(launch));
-        if (queued.span.duration_ps() <= kLongestLaunchLatencyPs) {
-          ledger_.ChargeAccount(between, queued);
-        } else {
-          ledger_.Charge(PART_OTHER, queued);
-        }
+        const int64_t queued_ps =
+            gap.span.end_ps - std::max(host.end_ps(launch), gap.span.start_ps);
+        charge_from(host.end_ps(launch), queued_ps <= kLongestLaunchLatencyPs ? between : blocked);
       }
-      if (gap.span.duration_ps() > 0) rest.push_back(gap);
     }
-    open_ = std::move(rest);
+    std::erase_if(open_, [](const Piece& gap) { return gap.span.duration_ps() == 0; });
+  }
+
+  // Starting the profiler may seem to reach into the first step, since a device's clock is its own.
+  void ChargeProfiling() {
+    std::vector<WorkRun> profiling = events_.profiling;
+    const int64_t start_ps = ledger_.Steps().front().span.start_ps;
+    std::erase_if(profiling, [&](const WorkRun& run) { return run.span.start_ps < start_ps; });
+    ChargeAll(profiling, PART_PROFILER);
   }
 
   void ChargeCompiling() {
@@ -237,7 +245,7 @@ class CriticalPath {
     for (size_t i = 0; i < waits.size(); ++i) {
       const int64_t type = iterator.empty() ? int64_t{calls_.plane()->events.type[rows[i]]} : -1;
       const Ledger::Account account = AccountOf(PART_INPUT, {type, -2}, [&](Delay& delay) {
-        if (!iterator.empty()) return delay.set_where(std::string(iterator));
+        if (!iterator.empty()) return delay.set_where(PathEnd(iterator, "::"));
         sites_->Name(kNoRow, rows[i], delay);
         sites_->NameHotPath(rows[i], delay);
       });
@@ -286,13 +294,14 @@ class CriticalPath {
       if (call.role != CallRole::kDispatch) return waiting.push_back(piece);
       ledger_.ChargeAccount(CallAccount(PART_LAUNCH, call.named_row, false), piece);
     });
-    const Ledger::Account helpers =
-        NamedAccount(PART_LAUNCH, "launches from the runtime's threads");
     for (Pieces* pieces : {&open_, &waiting}) {
-      Carve(*pieces, events_.helper_launching,
-            [&](const WorkRun&, Piece piece) { ledger_.ChargeAccount(helpers, piece); });
+      Carve(*pieces, events_.helper_launching, [&](const WorkRun& run, Piece piece) {
+        ledger_.ChargeAccount(CallAccount(PART_LAUNCH, run.row, false), piece);
+      });
     }
-    for (const Piece& piece : waiting) ledger_.Charge(PART_OTHER, piece);
+    Carve(waiting, calls_.main_calls(), [&](const Call& call, Piece piece) {
+      ledger_.ChargeAccount(CallAccount(PART_OTHER, call.row, false), piece);
+    });
   }
 
   void ChargeShortPauses() {

@@ -13,6 +13,7 @@
 #include "convert/analysis/summary/tpu_ops.h"
 #include "xspace/base/parallel.h"
 #include "xspace/hlo/modules.h"
+#include "xspace/link/groups.h"
 #include "xspace/link/runtime_names.h"
 
 namespace xplainer {
@@ -113,6 +114,8 @@ class HostWork {
       : capture_(capture), calls_(capture.Cached<HostCalls>()), host_(*calls_.plane()) {
     classes_ = host_.MapTypes(Classify);
     if (std::ranges::count(classes_, Class::kPipelineFunction) == 0) return;
+    const auto& groups = capture.Cached<Groups>();
+    ran_pipeline_in_groups_ = groups.pre_grouped() && !groups.all().empty();
     host_.ForEachWith(MaskOf(kId), [&](Row row, KeyStats stats) {
       if (ClassOf(row) == Class::kPipelineFunction) pipeline_runs_.insert(stats.IntOr(kId, 0));
     });
@@ -159,6 +162,9 @@ class HostWork {
     if (event_class == Class::kExecutorRun) return pipeline_runs_.contains(stats.IntOr(kId, 0));
     const bool is_instruction = stats.Text(kHloOp) != 0 && !stats.Has(kCorrelationId);
     if (event_class == Class::kOther && !is_instruction) return false;
+    // Old recorders nest no op in its executor's run, but leave a pipeline's ops out of the groups.
+    const bool is_ungrouped = ran_pipeline_in_groups_ && !stats.Has(kGroupId);
+    if (is_ungrouped && stats.IntOr(kIsEager, 0) == 0) return false;
     WorkRun run = {host_.events.span(row), row};
     if (event_class != Class::kProgram) run.type = TypeOf(row, stats);
     const bool holds = event_class == Class::kProgram || holds_[run.type];
@@ -194,12 +200,19 @@ class HostWork {
   const Plane& host_;
   std::vector<Class> classes_;
   absl::flat_hash_set<int64_t> pipeline_runs_;
+  bool ran_pipeline_in_groups_ = false;
   absl::flat_hash_map<std::tuple<TypeIndex, TextId, int64_t>, uint32_t> numbers_;
   std::vector<bool> holds_;  // By WorkType.
   DeviceWork work_;
 };
 
 }  // namespace
+
+std::span<const WorkRun> StartingIn(std::span<const WorkRun> runs, TimeSpan span) {
+  const auto start_ps = [](const WorkRun& run) { return run.span.start_ps; };
+  const auto first = std::ranges::lower_bound(runs, span.start_ps, {}, start_ps);
+  return {first, std::ranges::lower_bound(first, runs.end(), span.end_ps, {}, start_ps)};
+}
 
 void MergeByStart(std::vector<WorkRun>& runs) {
   const auto earlier = [](const WorkRun& a, const WorkRun& b) {

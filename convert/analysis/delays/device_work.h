@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,6 +42,9 @@ struct DeviceWork {
 
 // The devices that did any work; empty if there is none at all.
 std::vector<DeviceWork> CollectWork(const Capture& capture);
+
+// Those of `runs`, which are in order of start, that start inside `span`.
+std::span<const WorkRun> StartingIn(std::span<const WorkRun> runs, TimeSpan span);
 
 // Sorts what consists of a few stretches that are each in order of start.
 void MergeByStart(std::vector<WorkRun>& runs);

@@ -197,6 +197,8 @@ class HostCode {
     }
     if (!delay.where().empty()) return;
     delay.set_is_untraced(true);
+    if (stretch.mark == kNoRow && sites_.has_marks())
+      return delay.set_where("untraced code between steps");
     const Call* next = FirstFrom(dispatches_, stretch.span.end_ps);
     const bool is_ahead =
         next != nullptr &&

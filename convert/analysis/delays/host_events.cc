@@ -25,17 +25,18 @@ bool CarriesData(std::string_view details) {
          bytes >= kSmallestBatchBytes;
 }
 
-// The launches of a GPU's uploads. Returns whether there is any upload of data.
-bool AddUploads(const Capture& capture, const Plane& host, std::vector<WorkRun>& transfers) {
+// Adds the launches of the GPUs' uploads of data to `transfers`, and returns those uploads.
+std::vector<EventRef> AddUploads(const Capture& capture, const Plane& host,
+                                 std::vector<WorkRun>& transfers) {
   const auto& launches = capture.Cached<Launches>();
-  bool uploads = false;
+  std::vector<EventRef> uploads;
   for (const GpuWork::Device& device : capture.Cached<GpuWork>().devices()) {
     StatReader reader(*device.plane);
     for (const Line* stream : device.streams) {
       for (const Row row : stream->rows()) {
         if (device.kinds[device.kind_of_row[row]].role != WorkRole::kHostToDevice) continue;
         if (!CarriesData(FindStat(reader.Read(row), "memcpy_details").Text())) continue;
-        uploads = true;
+        uploads.push_back({device.plane->index, row});
         const EventRef launch = launches.LaunchOf({device.plane->index, row});
         if (launch.exists() && launch.plane == host.index) {
           transfers.push_back(
@@ -46,6 +47,7 @@ bool AddUploads(const Capture& capture, const Plane& host, std::vector<WorkRun>&
       }
     }
   }
+  std::ranges::sort(uploads);
   return uploads;
 }
 
@@ -53,14 +55,19 @@ void AddLaunching(const HostCalls& calls, const Line& line, std::vector<WorkRun>
   const auto launches = [&](Row row) { return (calls.LaunchedBy(row) & HostCalls::kKernel) != 0; };
   if (std::ranges::none_of(line.rows(), launches)) return;
   const size_t first = launching.size();
-  for (const Call& call : calls.CallsOf(line)) {
-    if (call.role != CallRole::kDispatch) continue;
-    if (launching.size() > first &&
-        call.span.start_ps - launching.back().span.end_ps < kShortPausePs) {
-      launching.back().span.Enclose(call.span);
-    } else {
-      launching.push_back({call.span, call.row});
+  for (Row row = line.begin; row < line.end;) {
+    const CallRole role = calls.RoleOf(row);
+    if (role != CallRole::kDispatch && role != CallRole::kEagerOp && role != CallRole::kExecutor &&
+        !launches(row)) {
+      ++row;
+      continue;
     }
+    const TimeSpan span = calls.plane()->events.span(row);
+    if (launching.size() > first && span.start_ps - launching.back().span.end_ps < kShortPausePs) {
+      launching.back().span.Enclose({span.start_ps, span.start_ps});
+    }
+    launching.push_back({span, row});
+    row = calls.nesting().subtree_end(row);
   }
 }
 
@@ -109,8 +116,8 @@ HostEvents::HostEvents(const Capture& capture) {
       AddLaunching(calls, line, helper_launching);
     }
   }
-  if (!capture.Cached<GpuWork>().empty() && !AddUploads(capture, host, transfers))
-    transfers.clear();
+  data_uploads = AddUploads(capture, host, transfers);
+  if (!capture.Cached<GpuWork>().empty() && data_uploads.empty()) transfers.clear();
   for (std::vector<WorkRun>* list : {&profiling, &compiling, &input_waits, &iterators, &transfers,
                                      &lost_launches, &helper_launching, &helper_python}) {
     MergeByStart(*list);

@@ -19,6 +19,7 @@ struct HostEvents {
   std::vector<WorkRun> iterators;  // Of tf.data.
   // Those that move data to the device, rather than a scalar.
   std::vector<WorkRun> transfers;
+  std::vector<EventRef> data_uploads;  // A GPU's copies for those; ascending.
   std::vector<WorkRun> lost_launches;
   // Where other threads than the main one keep launching kernels.
   std::vector<WorkRun> helper_launching;

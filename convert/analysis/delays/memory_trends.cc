@@ -11,6 +11,9 @@
 namespace xplainer {
 namespace {
 
+// Allocators' events are slow to read, and the last steps show the steady state.
+constexpr size_t kMostSteps = 16;
+
 // What was allocated before the last step and never freed, by op.
 std::string FindKeeper(const AllocatorEvents& events, const AllocatorEvents::History& history,
                        const Pieces& steps) {
@@ -18,7 +21,7 @@ std::string FindKeeper(const AllocatorEvents& events, const AllocatorEvents::His
   for (const AllocatorEvent* event : history) {
     if (!event->is_allocation) {
       live.erase(event->address);
-    } else if (event->time_ps < steps.back().span.start_ps) {
+    } else if (event->time_ps + events.base_ps() < steps.back().span.start_ps) {
       live[event->address] = event;
     }
   }
@@ -37,7 +40,9 @@ std::string FindKeeper(const AllocatorEvents& events, const AllocatorEvents::His
 
 void AddMemoryTrends(const Capture& capture, const Pieces& steps, HostDelays& delays) {
   if (!HasAllocatorEvents(capture)) return;
-  const auto& events = capture.Cached<AllocatorEvents>();
+  const bool has_many = steps.size() > kMostSteps;
+  const AllocatorEvents events(
+      capture, has_many ? steps[steps.size() - kMostSteps].span.start_ps : INT64_MIN);
   for (const auto& [allocator, history] : events.by_allocator()) {
     MemoryTrend& trend = *delays.add_memory();
     trend.set_allocator(allocator);
@@ -45,8 +50,9 @@ void AddMemoryTrends(const Capture& capture, const Pieces& steps, HostDelays& de
     const Piece* floored = nullptr;
     for (const AllocatorEvent* event : history) {
       trend.set_peak_bytes(std::max(trend.peak_bytes(), event->used_bytes()));
-      while (step != steps.end() && step->span.end_ps <= event->time_ps) ++step;
-      if (step == steps.end() || event->time_ps < step->span.start_ps) continue;
+      const int64_t time_ps = event->time_ps + events.base_ps();
+      while (step != steps.end() && step->span.end_ps <= time_ps) ++step;
+      if (step == steps.end() || time_ps < step->span.start_ps) continue;
       if (floored != &*step) trend.add_floor_bytes(INT64_MAX);
       floored = &*step;
       int64_t bytes = std::max<int64_t>(event->allocated_bytes, 0);

@@ -5,7 +5,7 @@
 
 namespace xplainer {
 
-// Adds how each allocator's use changes from step to step.
+// Adds how each allocator's use changes over the last steps.
 void AddMemoryTrends(const Capture& capture, const Pieces& steps, HostDelays& delays);
 
 }  // namespace xplainer

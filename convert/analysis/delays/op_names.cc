@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
@@ -62,12 +64,27 @@ ScopedOp ScopedOp::Of(std::string_view provenance) {
   const std::string op(name.type.empty() ? components.back() : name.type);
   components.pop_back();
   if (is_pytorch && IsBackwardPath(path)) components.erase(components.begin());
+  // A backward op lies under its forward op's name, or under its node of the autograd graph.
+  const bool names_forward_op = absl::StrContains(path, "gradient_tape/") &&
+                                components.size() > 2 && !components.back().empty() &&
+                                absl::ascii_isupper(components.back()[0]);
+  const bool names_node =
+      is_pytorch && components.size() > 1 && absl::StrContains(components.back(), "Backward");
+  if (names_forward_op || names_node) components.pop_back();
   std::erase_if(components, IsPlumbing);
   components.erase(std::ranges::unique(components).begin(), components.end());
   // A JAX program's name serves only where the program has no scopes.
   const bool names_program = name.name.starts_with("jit(") || name.name.starts_with("pjit(");
   if (names_program && components.size() > 1) components.erase(components.begin());
   return {absl::StrJoin(components, "/"), op};
+}
+
+std::string PathEnd(std::string_view path, std::string_view separator) {
+  constexpr size_t kLongestPath = 44;
+  if (path.size() <= kLongestPath) return std::string(path);
+  size_t cut = path.find(separator, path.size() - kLongestPath);
+  if (cut == std::string_view::npos) cut = path.rfind(separator);
+  return cut == std::string_view::npos ? std::string(path) : absl::StrCat("...", path.substr(cut));
 }
 
 std::string_view WithoutNumber(std::string_view name) {

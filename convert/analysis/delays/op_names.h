@@ -16,6 +16,9 @@ struct ScopedOp {
   static ScopedOp Of(std::string_view provenance);
 };
 
+// A long path's innermost components, after "...".
+std::string PathEnd(std::string_view path, std::string_view separator = "/");
+
 // "fusion" for "fusion.12" and "fusion_12".
 std::string_view WithoutNumber(std::string_view name);
 

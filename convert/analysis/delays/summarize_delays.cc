@@ -11,6 +11,7 @@
 #include "convert/analysis/delays/memory_trends.h"
 #include "convert/analysis/delays/work_totals.h"
 #include "convert/analysis/summary/stated_figures.h"
+#include "convert/analysis/summary/inferred_steps.h"
 #include "convert/analysis/summary/step_windows.h"
 #include "protos/summary.pb.h"
 #include "xspace/base/parallel.h"
@@ -36,6 +37,8 @@ void AddSteps(const Capture& capture, const StepTable& table, HostDelays& delays
   std::ranges::stable_sort(steps, {}, [](const Step* step) { return SpanOf(*step).end_ps; });
   std::vector<TimeSpan> spans(steps.size());
   std::ranges::transform(steps, spans.begin(), [](const Step* step) { return SpanOf(*step); });
+  const bool has_device = capture.Has(PlaneKind::kGpu) || capture.Has(PlaneKind::kTensorCore);
+  if (table.source() == StepTable::MARKED && !has_device) ExtendToXlaRuns(capture, spans);
   const std::vector<TimeSpan> windows = StepWindows(capture, spans);
   const bool none_whole = std::ranges::all_of(steps, &Step::truncated);
   for (size_t i = 0; i < steps.size(); ++i) {
@@ -142,10 +145,12 @@ void AddMainThread(const Capture& capture, const Pieces& steps, HostDelays& dela
     const TimeSpan span = host.events.span(row);
     const TypeIndex type = host.events.type[row];
     const bool is_call = call != calls.main_calls().end() && call->row == row;
+    if (is_call && call->role == CallRole::kDispatch && counted.OverlapPs(span) > 0) {
+      delays.set_dispatches(delays.dispatches() + 1);
+    }
     if (counted.Contains(span)) {
       if (is_python[type]) delays.set_python_calls(delays.python_calls() + 1);
-      if (is_call && call->role == CallRole::kDispatch)
-        delays.set_dispatches(delays.dispatches() + 1);
+
       // A recursive call is in its caller's time already.
       if (!is_call && span.start_ps >= until_ps[type] && sites.IsOwn(row)) {
         time_ps[type] += span.duration_ps();
@@ -210,7 +215,7 @@ bool WorksInEveryStep(const DeviceWork& device, const Pieces& steps) {
   return std::ranges::count(works, false) == 0;
 }
 
-HostDelays SummarizeDelays(const Capture& capture, const StepTable& table) {
+HostDelays SummarizeDelays(const Capture& capture, const StepTable& table, bool with_totals) {
   const auto& calls = capture.Cached<HostCalls>();
   std::vector<DeviceWork> devices;
   std::optional<HostEvents> events;
@@ -247,6 +252,7 @@ HostDelays SummarizeDelays(const Capture& capture, const StepTable& table) {
   HostDelays totals;
   ParallelInvoke([&] { FollowCriticalPath(capture, device, *events, delays); },
                  [&] {
+                   if (!with_totals) return;
                    if (!device.runs.empty()) AddWorkTotals(capture, device, steps, totals);
                    AddMainThread(capture, steps, totals);
                    AddMemoryTrends(capture, steps, totals);
@@ -258,8 +264,28 @@ HostDelays SummarizeDelays(const Capture& capture, const StepTable& table) {
 
 }  // namespace
 
-void AddDelays(const Capture& capture, Host& host) {
-  host.set_delays(SummarizeDelays(capture, host.steps()).SerializeAsString());
+bool LeavesMuchUnexplained(const StepTable& table) {
+  constexpr double kMuch = 0.2;
+  TimeSpan extent = TimeSpan::None();
+  int64_t explained_ps = 0;
+  for (const Step& step : table.steps()) {
+    extent.Enclose(SpanOf(step));
+    if (step.cores().empty()) {
+      AddSaturating(explained_ps,
+                    step.duration_ps() - step.parts().host_compute_ps() - step.parts().other_ps());
+      continue;
+    }
+    for (const auto& [category, time_ps] : step.cores(0).category_ps())
+      AddSaturating(explained_ps, time_ps);
+  }
+  return !table.steps().empty() && Share(explained_ps, extent.duration_ps()) < 1 - kMuch;
+}
+
+void AddDelays(const Capture& capture, SummaryParts parts, Host& host) {
+  const bool in_full = (parts & kDelaysPart) != 0;
+  if (in_full || ((parts & kVerdictPart) != 0 && LeavesMuchUnexplained(host.steps()))) {
+    host.set_delays(SummarizeDelays(capture, host.steps(), in_full).SerializeAsString());
+  }
 }
 
 }  // namespace xplainer

@@ -28,9 +28,9 @@ void FindBlockingCopies(const Job& job, Findings& findings) {
   const std::vector<Delay> delays = job.lead().DelaysOf(PART_COPY);
   if (lost_ms < least_share * job.step_ms() || delays.empty()) return;
   Finding finding = FindingAt("blocking_copy", lost_ms, job, delays[0]);
-  finding.summary =
-      absl::StrCat("Nothing computes while data moves between the host and ", Worker(job), ", ",
-                   HowOften(job, delays[0]), ".", OtherPlaces(job, delays));
+  finding.summary = absl::StrCat("Nothing computes while data moves between the host and ",
+                                 job.lead().delays.device() == "CPU" ? "the runtime" : Worker(job),
+                                 ", ", HowOften(job, delays[0]), ".", OtherPlaces(job, delays));
   finding.advice = kAdvice.For(job);
   findings.push_back(std::move(finding));
 }

@@ -38,8 +38,8 @@ void FindMissingEvents(const HostRun& run, Findings& findings) {
         findings);
   } else if (run.delays.device_unrecorded()) {
     Add(run, name,
-        "The host has an accelerator, but none of its work was recorded, so only input and "
-        "compiling can be judged." +
+        "The host has an accelerator, but none of its kernels was recorded, so the time that it "
+        "computes cannot be judged." +
             reported,
         "Turn device tracing on, and check that CUPTI or the ROCm tracer loads and may read the "
         "device's counters.",

@@ -14,12 +14,20 @@ Explanation::Explanation(std::shared_ptr<const Summary> summary)
       ops(OpCosts(job)),
       findings(FindAll(job)),
       notes(MessageLines(job.summary())) {
+  constexpr double kNotableShare = 0.2;
+  const std::vector<Delay> unexplained = job.lead().DelaysOf(PART_OTHER);
+  if (!unexplained.empty() && job.PartMs(PART_OTHER) >= kNotableShare * job.step_ms()) {
+    const Delay& largest = unexplained[0];
+    notes.push_back(absl::StrCat("The capture does not show why ", Worker(job), " idles for ",
+                                 FormatMs(job.PartMs(PART_OTHER)), " a step. Most of that goes to ",
+                                 largest.where(), ", the longest from ",
+                                 FormatMs(PsToMs(largest.longest_start_ps())), " on."));
+  }
   if (!steps.inferred() || steps.times_ms.empty()) return;
   std::string_view how = "steps are inferred from what repeats";
   if (steps.source == "runtime_calls") how = "each call of the runtime is taken as one";
   if (steps.source == "whole_capture") how = "as nothing repeats, the capture is taken as one span";
-  notes.push_back(
-      absl::StrCat("No step is marked, and ", how, ". To mark steps, ", kHowToMark, "."));
+  notes.push_back(absl::StrCat("No step is marked; ", how, ". To mark steps, ", kHowToMark, "."));
 }
 
 }  // namespace xplainer

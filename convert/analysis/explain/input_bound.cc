@@ -6,6 +6,8 @@ namespace {
 
 // Fetching a batch that is ready takes a few percent of a short step.
 constexpr double kLeastShare = 0.05;
+// A device that was not recorded may have been computing through a short wait.
+constexpr double kLeastShareWithoutDevice = 0.2;
 
 constexpr Advice kAdvice = {
     .jax =
@@ -25,11 +27,14 @@ constexpr Advice kAdvice = {
 void FindInputBound(const Job& job, Findings& findings) {
   const double lost_ms = job.PartMs(PART_INPUT);
   const std::vector<Delay> delays = job.lead().DelaysOf(PART_INPUT);
-  if (lost_ms < kLeastShare * job.step_ms() || delays.empty()) return;
+  const bool is_blind = job.lead().delays.device_unrecorded();
+  if (lost_ms < (is_blind ? kLeastShareWithoutDevice : kLeastShare) * job.step_ms() ||
+      delays.empty())
+    return;
   const Delay& largest = delays[0];
   Finding finding = FindingAt("input_bound", lost_ms, job, largest);
   finding.summary = absl::StrCat(
-      "Nothing computes while ", Worker(job), " waits for its data, ", HowOften(job, largest),
+      "Nothing computes while the loop waits for its data, ", HowOften(job, largest),
       largest.inside().empty() ? "" : "; most of the wait is in ", largest.inside(), ".",
       largest.is_untraced()
           ? " The code is taken for a loader because a copy to the device follows it."

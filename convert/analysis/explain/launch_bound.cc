@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "absl/strings/str_format.h"
 #include "convert/analysis/explain/rules.h"
 
@@ -30,6 +32,15 @@ constexpr Advice kFewCallsAdvice = {
     .otherwise = "Fuse kernels, or use a larger batch.",
 };
 
+// One slow call, such as the first to allocate, is no matter of launching.
+bool HoldsInMostSteps(const HostRun& run, double least_share) {
+  const auto holding = std::ranges::count_if(run.delays.steps(), [&](const StepWindow& step) {
+    return step.part_ps_size() > PART_LAUNCH &&
+           Share(step.part_ps(PART_LAUNCH), step.duration_ps()) >= least_share;
+  });
+  return 2 * holding >= run.delays.steps_size();
+}
+
 }  // namespace
 
 void FindLaunchBound(const Job& job, Findings& findings) {
@@ -37,9 +48,12 @@ void FindLaunchBound(const Job& job, Findings& findings) {
   const double lost_ms = job.PartMs(PART_LAUNCH);
   const double dispatches = Share(run.delays.dispatches(), run.delays.steps_size());
   const bool has_few = dispatches <= kFewDispatches;
-  const std::vector<Delay> delays = run.DelaysOf(PART_LAUNCH);
+  std::vector<Delay> delays = run.DelaysOf(PART_LAUNCH);
+  // A call says more than the pauses between calls.
+  std::ranges::stable_partition(delays, [](const Delay& delay) { return !delay.is_untraced(); });
   const double least_share = has_few ? kLeastShareWithFewDispatches : kLeastShare;
   if (lost_ms < least_share * job.step_ms() || delays.empty()) return;
+  if (!HoldsInMostSteps(run, least_share)) return;
   double pieces = 0;
   for (const WorkTotal& op : run.delays.work()) {
     if (op.part() == PART_COMPUTE) pieces += Share(op.occurrences(), run.delays.steps_size());
@@ -49,6 +63,7 @@ void FindLaunchBound(const Job& job, Findings& findings) {
   finding.facts.emplace_back("dispatches_per_step", dispatches);
   finding.facts.emplace_back("kernels_per_step", pieces);
   finding.facts.emplace_back("mean_kernel_us", piece_us);
+  if (dispatches > kFewDispatches && delays.size() > 1) finding.where += " and other calls";
   finding.summary = absl::StrFormat(
       "Work finishes faster than the host hands it over. A step has %.0f %s from the program and "
       "%.0f %s of %.1f us on average.%s",

@@ -24,11 +24,14 @@ int64_t Median(std::vector<int64_t> values) {
   return *middle;
 }
 
+// The first runs are enough to pair two series and to compare their clocks.
 std::vector<int64_t> EndOffsets(const Series& first, const Series& other, int shift) {
+  constexpr size_t kMostRuns = 256;
   std::vector<int64_t> offsets;
   for (int i = std::max(0, -shift); i < first.end_ps_size() && i + shift < other.end_ps_size();
        ++i) {
     offsets.push_back(other.end_ps(i + shift) - first.end_ps(i));
+ if (offsets.size() == kMostRuns) break;
   }
   return offsets;
 }

@@ -94,18 +94,17 @@ void Complete(std::span<AllocatorEvent*> events) {
 
 }  // namespace
 
-AllocatorEvents::AllocatorEvents(const Capture& capture)
+AllocatorEvents::AllocatorEvents(const Capture& capture, int64_t from_ps)
     : host_(capture.FindPlane(PlaneKind::kHost)) {
   if (!HasAllocatorEvents(capture)) return;
   const EventColumns& columns = host_->events;
   const std::vector<Action> actions = host_->MapTypes(ActionOf);
   std::vector<Row> rows;
-  int64_t base_ps = INT64_MAX;
   for (const Line& line : host_->lines) {
     for (const Row row : line.rows()) {
-      if (actions[columns.type[row]] == Action::kNone) continue;
+      if (actions[columns.type[row]] == Action::kNone || columns.start_ps[row] < from_ps) continue;
       rows.push_back(row);
-      base_ps = std::min(base_ps, line.base_ps);
+      base_ps_ = std::min(base_ps_, line.base_ps);
     }
   }
   if (rows.empty()) return;
@@ -120,7 +119,7 @@ AllocatorEvents::AllocatorEvents(const Capture& capture)
       const size_t end = std::min(rows.size(), (*task + 1) * kEventsPerTask);
       for (size_t i = *task * kEventsPerTask; i < end; ++i) {
         const Row row = rows[i];
-        events_[i] = {.time_ps = columns.start_ps[row] - base_ps,
+        events_[i] = {.time_ps = columns.start_ps[row] - base_ps_,
                       .step = group_of[row],
                       .tensor = {.op_name = columns.stats(row).Text(StatKey::kTfOp),
                                  .shape = columns.stats(row).Text(StatKey::kShape)},

@@ -45,7 +45,11 @@ class AllocatorEvents {
   // An allocator's events in time order.
   using History = std::vector<const AllocatorEvent*>;
 
-  explicit AllocatorEvents(const Capture& capture);
+  // Leaves out the events that start before `from_ps` on the capture's clock.
+  explicit AllocatorEvents(const Capture& capture, int64_t from_ps = INT64_MIN);
+
+  // What the events' times count from, on the capture's clock.
+  int64_t base_ps() const { return base_ps_; }
 
   const std::map<std::string, History, std::less<>>& by_allocator() const { return by_allocator_; }
   std::string_view Text(TextId id) const { return host_->texts[id]; }
@@ -55,6 +59,7 @@ class AllocatorEvents {
 
  private:
   const Plane* host_ = nullptr;
+  int64_t base_ps_ = INT64_MAX;
   Buffer<AllocatorEvent> events_;
   TextTable names_;  // Of regions and allocators.
   std::map<std::string, History, std::less<>> by_allocator_;

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "xspace/link/runtime_names.h"
@@ -159,19 +160,20 @@ bool FetchesNextItem(std::string_view name) {
 std::string ReadableCallName(std::string_view name) {
   if (PythonCall::Is(name)) {
     const PythonCall call = PythonCall::Parse(name);
-    if (call.source.empty() || IsProgramCode(name)) {
+    if (call.source.empty() || IsProgramCode(name) || RoleOfName(name) != kPlain) {
       return absl::StrReplaceAll(call.function, {{"nn.Module ", ""},
                                                  {"builtins ", ""},
                                                  {"<unknown> ", ""},
                                                  {"built-in function ", ""},
                                                  {"time sleep", "time.sleep"}});
     }
-    return std::string(call.function);
+    return absl::StrCat(absl::StripSuffix(FileName(call.source), ".py"), ".", call.function);
   }
   if (absl::ConsumePrefix(&name, "PjitFunction(")) absl::ConsumeSuffix(&name, ")");
   absl::ConsumePrefix(&name, "EagerLocalExecute: ");
   absl::ConsumePrefix(&name, "autograd::engine::evaluate_function: ");
   if (name.starts_with("enumerate(DataLoader)")) return "DataLoader";
+  if (name.starts_with("TFE_Py_")) return "an eager op";
   return std::string(name);
 }
 

@@ -89,7 +89,7 @@ void HostCalls::NoteRetracing() {
   if (std::ranges::count(is_tf_function_, true) == 0) return;
   StatReader reader(*plane_);
   for (Call& call : main_calls_) {
-    if (!is_tf_function_[plane_->events.type[call.row]]) continue;
+    if (!IsTfFunction(call.row)) continue;
     if (FindStat(reader.Read(call.row), kTfFunctionStat).Text().starts_with("traced")) {
       call.compiled_until_ps = call.span.end_ps;
     }
@@ -138,7 +138,8 @@ Call HostCalls::Describe(Row row) const {
       call.compiled_until_ps = std::max(call.compiled_until_ps, events.end_ps(inner));
     }
   }
-  if (call.role == kDispatch && plane_->NameOf(row).starts_with("TFE_Py_")) {
+  if (call.role == kDispatch &&
+      (plane_->NameOf(row).starts_with("TFE_Py_") || plane_->NameOf(row) == "EagerExecute")) {
     // Every eager op of TensorFlow has the same outer event.
     constexpr Row kRowsToName = 4;
     const Row end = std::min(nesting_->subtree_end(row), row + kRowsToName);

@@ -39,9 +39,9 @@ class HostCalls {
   const Line* main_thread() const { return main_thread_; }
   // In time order.
   std::span<const Call> main_calls() const { return main_calls_; }
-  std::vector<Call> CallsOf(const Line& line) const;
 
   CallRole RoleOf(Row row) const { return roles_[plane_->events.type[row]]; }
+  bool IsTfFunction(Row row) const { return is_tf_function_[plane_->events.type[row]]; }
   uint8_t LaunchedBy(Row row) const { return launched_.empty() ? 0 : launched_[row]; }
   const Nesting& nesting() const { return *nesting_; }
 
@@ -52,6 +52,7 @@ class HostCalls {
   void FindTfFunctions();
   void ChooseMainThread(const Capture& capture);
   Call Describe(Row row) const;
+  std::vector<Call> CallsOf(const Line& line) const;
   void NoteRetracing();
 
   const Plane* plane_ = nullptr;

@@ -70,8 +70,30 @@ std::vector<Turn> TurnsOfBusiestStream(const Capture& capture) {
   return FindTurns(most);
 }
 
+// The kind of work of each launch that lies in no call of a framework, and so has no name to go by.
+absl::flat_hash_map<Row, uint32_t> KindsOfBareLaunches(const Capture& capture,
+                                                       const HostCalls& calls) {
+  absl::flat_hash_map<Row, uint32_t> kinds;
+  for (const Call& call : calls.main_calls()) {
+    if (calls.LaunchedBy(call.row) != 0) kinds[call.row] = 0;
+  }
+  if (kinds.empty()) return kinds;
+  const auto& launches = capture.Cached<Launches>();
+  for (const GpuWork::Device& device : capture.Cached<GpuWork>().devices()) {
+    for (const Line* stream : device.streams) {
+      for (const Row row : stream->rows()) {
+        const auto found = kinds.find(launches.LaunchOf({device.plane->index, row}).row);
+        if (found != kinds.end()) found->second = device.kind_of_row[row];
+      }
+    }
+  }
+  return kinds;
+}
+
 // The main thread's dispatches and waits for input, and the program's functions around them.
-std::vector<Token> HostTokens(const HostCalls& calls, bool with_waits) {
+std::vector<Token> HostTokens(const Capture& capture, bool with_waits) {
+  const auto& calls = capture.Cached<HostCalls>();
+  const absl::flat_hash_map<Row, uint32_t> kinds = KindsOfBareLaunches(capture, calls);
   const Plane& host = *calls.plane();
   const std::vector<bool> is_own =
       host.MapTypes([](const EventType& type) { return IsProgramCode(type.name); });
@@ -87,31 +109,47 @@ std::vector<Token> HostTokens(const HostCalls& calls, bool with_waits) {
     for (Row outer = calls.nesting().parent(call.row); outer != kNoRow && outer >= next_row;
          outer = calls.nesting().parent(outer)) {
       const TypeIndex type = host.events.type[outer];
-      if (is_own[type]) tokens.push_back({host.events.span(outer), type});
+      if (!is_own[type]) continue;
+      const bool is_optimizer = host.types[type].name.starts_with("Optimizer.step#");
+      tokens.push_back(
+          {.span = host.events.span(outer), .symbol = type, .paces_steps = is_optimizer});
     }
     std::reverse(tokens.begin() + first, tokens.end());
     next_row = call.row;
     // A PyTorch op's path tells one layer's from another's.
     const TextId path = host.events.stats(call.row).Text(kTfOp);
-    const uint32_t symbol = path != 0 ? host.types.size() + path : host.events.type[call.named_row];
-    tokens.push_back({call.span, symbol, call.compiles()});
+    uint32_t symbol = path != 0 ? host.types.size() + path : host.events.type[call.named_row];
+    if (const auto kind = kinds.find(call.row); kind != kinds.end()) {
+      symbol = host.types.size() + host.texts.size() + kind->second;
+    }
+    tokens.push_back({call.span, symbol, call.compiles(), calls.IsTfFunction(call.row)});
   }
   return tokens;
 }
 
-// Null if the time lies outside all turns.
-Turn* TurnAt(std::vector<Turn>& turns, int64_t last_end_ps, int64_t time_ps) {
-  const auto after = std::ranges::upper_bound(turns, time_ps, {},
-                                              [](const Turn& turn) { return turn.span.start_ps; });
-  return after == turns.begin() || time_ps > last_end_ps ? nullptr : &*(after - 1);
+// Lets the step in which work was caused last until that work ends.
+void Extend(std::span<TimeSpan> steps, int64_t cause_ps, int64_t work_end_ps) {
+  const auto after = std::ranges::upper_bound(steps, cause_ps, {}, &TimeSpan::start_ps);
+  if (after != steps.begin()) after[-1].end_ps = std::max(after[-1].end_ps, work_end_ps);
 }
 
-void ExtendToGpuWork(const Capture& capture, const Plane& host, std::vector<Turn>& turns) {
+// What is caused from then on belongs to no step.
+int64_t FirstDispatchAfter(const HostCalls& calls, TimeSpan last_step) {
+  for (const Call& call : calls.main_calls()) {
+    if (call.role == CallRole::kDispatch && call.span.start_ps >= last_step.end_ps)
+      return call.span.start_ps;
+  }
+  return INT64_MAX;
+}
+
+void ExtendToGpuWork(const Capture& capture, std::span<TimeSpan> steps) {
   const auto& launches = capture.Cached<Launches>();
-  // The runtime's threads may launch after the main thread's call has returned.
-  const TimeSpan before_last = {turns[turns.size() - 2].span.start_ps, turns.back().span.start_ps};
-  const int64_t last_end_ps =
-      std::max(turns.back().span.end_ps, before_last.end_ps + before_last.duration_ps());
+  const auto& calls = capture.Cached<HostCalls>();
+  const Plane& host = *calls.plane();
+  // The runtime's threads may launch after the main thread's call has returned, for about a step.
+  const int64_t period_ps = steps.back().start_ps - steps.end()[-2].start_ps;
+  const int64_t limit_ps =
+      std::min(FirstDispatchAfter(calls, steps.back()), steps.back().end_ps + period_ps);
   for (const GpuWork::Device& device : capture.Cached<GpuWork>().devices()) {
     for (const Line* stream : device.streams) {
       for (const Row row : stream->rows()) {
@@ -121,35 +159,8 @@ void ExtendToGpuWork(const Capture& capture, const Plane& host, std::vector<Turn
         const int64_t cause_ps = launch.exists() && launch.plane == host.index
                                      ? host.events.start_ps[launch.row]
                                      : device.plane->events.start_ps[row];
-        if (Turn* turn = TurnAt(turns, last_end_ps, cause_ps)) {
-          turn->span.end_ps = std::max(turn->span.end_ps, device.plane->events.end_ps(row));
-        }
+        if (cause_ps < limit_ps) Extend(steps, cause_ps, device.plane->events.end_ps(row));
       }
-    }
-  }
-}
-
-// XLA runs a CPU's programs in the order of their calls, which may be far ahead of them.
-void ExtendToXlaRuns(const HostCalls& calls, std::vector<Turn>& turns) {
-  const Plane& host = *calls.plane();
-  absl::flat_hash_map<int64_t, TimeSpan> by_id;
-  host.ForEachWith(MaskOf(kHloOp), [&](Row row, KeyStats stats) {
-    by_id.try_emplace(stats.IntOr(kRunId, 0), TimeSpan::None())
-        .first->second.Enclose(host.events.span(row));
-  });
-  std::vector<TimeSpan> runs;
-  runs.reserve(by_id.size());
-  for (const auto& [id, run] : by_id) runs.push_back(run);
-  std::ranges::sort(runs, {}, [](TimeSpan run) { return std::pair(run.start_ps, run.end_ps); });
-  std::vector<int64_t> calls_ps;
-  for (const Call& call : calls.main_calls()) {
-    if (call.role == CallRole::kDispatch) calls_ps.push_back(call.span.start_ps);
-  }
-  const bool are_paired = calls_ps.size() == runs.size();
-  const int64_t last_end_ps = are_paired ? turns.back().span.end_ps : INT64_MAX;
-  for (size_t i = 0; i < runs.size(); ++i) {
-    if (Turn* turn = TurnAt(turns, last_end_ps, are_paired ? calls_ps[i] : runs[i].start_ps)) {
-      turn->span.end_ps = std::max(turn->span.end_ps, runs[i].end_ps);
     }
   }
 }
@@ -161,17 +172,20 @@ int64_t MeanTurnPs(const std::vector<Turn>& turns) {
 std::vector<Turn> TurnsOfHost(const Capture& capture) {
   const auto& calls = capture.Cached<HostCalls>();
   if (calls.main_thread() == nullptr) return {};
-  std::vector<Turn> turns = FindTurns(HostTokens(calls, false));
+  std::vector<Turn> turns = FindTurns(HostTokens(capture, false));
   if (turns.empty()) return turns;
   if (MeanTurnPs(turns) < kShortestLikelyStepPs) {
-    std::vector<Turn> longer = FindTurns(HostTokens(calls, true));
+    std::vector<Turn> longer = FindTurns(HostTokens(capture, true));
     if (!longer.empty() && longer.size() < turns.size()) turns = std::move(longer);
   }
+  std::vector<TimeSpan> spans(turns.size());
+  std::ranges::transform(turns, spans.begin(), &Turn::span);
   if (capture.Cached<GpuWork>().empty()) {
-    ExtendToXlaRuns(calls, turns);
+    ExtendToXlaRuns(capture, spans);
   } else {
-    ExtendToGpuWork(capture, *calls.plane(), turns);
+    ExtendToGpuWork(capture, spans);
   }
+  for (size_t i = 0; i < turns.size(); ++i) turns[i].span = spans[i];
   return turns;
 }
 
@@ -188,6 +202,35 @@ size_t WarmUpCount(const std::vector<Turn>& turns, const std::vector<TimeSpan>& 
 }
 
 }  // namespace
+
+void ExtendToXlaRuns(const Capture& capture, std::span<TimeSpan> steps) {
+  const auto& calls = capture.Cached<HostCalls>();
+  if (calls.plane() == nullptr || steps.empty() ||
+      !std::ranges::is_sorted(steps, {}, &TimeSpan::start_ps))
+    return;
+  absl::flat_hash_map<int64_t, TimeSpan> by_id;
+  calls.plane()->ForEachWith(MaskOf(kHloOp), [&](Row row, KeyStats stats) {
+    if (!stats.Has(kRunId)) return;
+    by_id.try_emplace(stats.IntOr(kRunId, 0), TimeSpan::None())
+        .first->second.Enclose(calls.plane()->events.span(row));
+  });
+  std::vector<TimeSpan> runs;
+  runs.reserve(by_id.size());
+  for (const auto& [id, run] : by_id) runs.push_back(run);
+  std::ranges::sort(runs, {}, [](TimeSpan run) { return std::pair(run.start_ps, run.end_ps); });
+  std::vector<int64_t> calls_ps;
+  for (const Call& call : calls.main_calls()) {
+    if (call.role == CallRole::kDispatch) calls_ps.push_back(call.span.start_ps);
+  }
+  // Programs run in the order of their calls. If the counts differ, a run's own start must do.
+  const int64_t limit_ps = FirstDispatchAfter(calls, steps.back());
+  for (size_t i = 0; i < runs.size(); ++i) {
+    const int64_t cause_ps = calls_ps.size() == runs.size() ? calls_ps[i] : runs[i].start_ps;
+    if (cause_ps < limit_ps) Extend(steps, cause_ps, runs[i].end_ps);
+  }
+  for (size_t i = 1; i < steps.size(); ++i)
+    steps[i].end_ps = std::max(steps[i].end_ps, steps[i - 1].end_ps);
+}
 
 StepTable InferSteps(const Capture& capture) {
   const bool has_tpu = capture.Has(PlaneKind::kTensorCore);

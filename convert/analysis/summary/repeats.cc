@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 
 namespace xplainer {
 namespace {
@@ -20,6 +21,8 @@ constexpr double kAlikeShare = 0.6;
 constexpr double kOuterLoopCoverage = 0.75;
 // Less than this is a detail of something that ran once.
 constexpr double kLeastCoverage = 0.25;
+// Turns are too uneven if a third of them have less than this share of the mean length.
+constexpr double kEvenShare = 0.25;
 // Two turns are weak evidence for an outer loop, unless this many tokens came just twice.
 constexpr size_t kTokensToTrustTwoTurns = 3;
 
@@ -33,6 +36,8 @@ class RepeatFinder {
       if (added) counts_.push_back(0);
       ++counts_[entry->second];
       symbols_.push_back(entry->second);
+      paces_steps_.resize(counts_.size());
+      if (token.paces_steps) paces_steps_[entry->second] = true;
     }
     stamps_.resize(counts_.size());
   }
@@ -42,7 +47,7 @@ class RepeatFinder {
     for (const uint32_t anchor : Anchors()) {
       for (size_t stride = 1; stride <= kLongestStride; ++stride) {
         std::vector<Repeat> turns = Turns(anchor, stride);
-        if (!AreAlike(turns)) continue;
+        if (!AreAlike(turns) || !AreEven(turns)) continue;
         loops.push_back(std::move(turns));
         break;
       }
@@ -61,15 +66,22 @@ class RepeatFinder {
   }
 
  private:
-  // For each count, ascending, the symbol that came first.
+  // For each count the symbol that came first: the counts of those that pace steps, then the
+  // others, each ascending.
   std::vector<uint32_t> Anchors() const {
     std::map<size_t, uint32_t> by_count;
     for (uint32_t symbol = 0; symbol < counts_.size(); ++symbol) {
       if (counts_[symbol] > 1) by_count.try_emplace(counts_[symbol], symbol);
     }
+    absl::flat_hash_set<size_t> pacing_counts;
+    for (uint32_t symbol = 0; symbol < counts_.size(); ++symbol) {
+      if (paces_steps_[symbol]) pacing_counts.insert(counts_[symbol]);
+    }
     std::vector<uint32_t> anchors;
     anchors.reserve(by_count.size());
     for (const auto& [count, symbol] : by_count) anchors.push_back(symbol);
+    std::ranges::stable_partition(
+        anchors, [&](uint32_t symbol) { return pacing_counts.contains(counts_[symbol]); });
     if (anchors.size() > kMostCountsTried) {
       anchors.erase(anchors.begin() + kMostCountsTried - 1, anchors.end() - 1);
     }
@@ -134,12 +146,25 @@ class RepeatFinder {
     absl::flat_hash_map<uint64_t, size_t> by_signature;
     size_t whole = 0;
     size_t most = 0;
-    for (const Repeat& turn : turns) {
+    // The outer turns may be irregular, and are left out where there are enough others.
+    const size_t outer = turns.size() >= 6 ? 1 : 0;
+    for (const Repeat& turn : std::span(turns).subspan(outer, turns.size() - 2 * outer)) {
       if (turn.cut_off) continue;
       ++whole;
       most = std::max(most, ++by_signature[Signature(turn)]);
     }
     return most >= 2 && Share(most, whole) >= kAlikeShare;
+  }
+
+  // Short and long turns by turns mean that the anchor comes more than once in each real one.
+  static bool AreEven(const std::vector<Repeat>& turns) {
+    std::vector<size_t> lengths;
+    for (size_t i = 1; i + 1 < turns.size(); ++i) lengths.push_back(turns[i].end - turns[i].begin);
+    if (lengths.empty()) return true;
+    const size_t total = turns.back().begin - turns[1].begin;
+    const auto low = lengths.begin() + std::ssize(lengths) / 3;
+    std::ranges::nth_element(lengths, low);
+    return static_cast<double>(*low) >= kEvenShare * Share(total, lengths.size());
   }
 
   // The share of the time that the loop fills. Compiling does not count, since it may dwarf all
@@ -162,6 +187,7 @@ class RepeatFinder {
   std::span<const Token> tokens_;
   std::vector<uint32_t> symbols_;  // Renumbered in order of first appearance.
   std::vector<size_t> counts_;
+  std::vector<bool> paces_steps_;
   std::vector<uint64_t> stamps_;
   uint64_t stamp_ = 0;
 };

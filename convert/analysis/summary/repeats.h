@@ -13,6 +13,8 @@ struct Token {
   TimeSpan span;
   uint32_t symbol = 0;
   bool compiles = false;
+  // It comes once a step by its nature, so its loop wins over one of epochs around it.
+  bool paces_steps = false;
 };
 
 // One turn of a loop: the tokens from `begin` up to `end`.

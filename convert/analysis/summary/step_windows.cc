@@ -17,9 +17,9 @@ int64_t MedianGapPs(std::span<const TimeSpan> steps) {
   return gaps[(gaps.size() - 1) / 2];
 }
 
-// Whether the main thread's events fill half of `region`, leaving out those around `step` too.
-bool IsTraced(const HostCalls& calls, TimeSpan region, TimeSpan step, int64_t gap_ps) {
-  if (calls.main_thread() == nullptr) return false;
+// How much of `region` the main thread's events fill, leaving out those around `step` too.
+int64_t TracedPs(const HostCalls& calls, TimeSpan region, TimeSpan step) {
+  if (calls.main_thread() == nullptr || region.duration_ps() == 0) return 0;
   const EventColumns& events = calls.plane()->events;
   SpanUnion traced;
   for (const Row row : calls.main_thread()->rows()) {
@@ -27,7 +27,7 @@ bool IsTraced(const HostCalls& calls, TimeSpan region, TimeSpan step, int64_t ga
     const TimeSpan span = events.span(row);
     if (!span.Contains(step)) traced.Add(span.Intersection(region));
   }
-  return 2 * traced.DurationPs() >= gap_ps;
+  return traced.DurationPs();
 }
 
 }  // namespace
@@ -45,16 +45,20 @@ std::vector<TimeSpan> StepWindows(const Capture& capture, std::span<const TimeSp
     if (call.span.start_ps >= tail.start_ps)
       tail.end_ps = std::min(tail.end_ps, call.span.start_ps);
   }
-  const bool gaps_follow = gap_ps > 0 && !IsTraced(calls, head, steps.front(), gap_ps) &&
-                           IsTraced(calls, tail, steps.back(), gap_ps);
-  if (gaps_follow) {
-    windows.back().end_ps = tail.end_ps;
+  // The part of a gap that opens the next step; the rest closes the one before.
+  int64_t opening_ps = gap_ps;
+  const int64_t before_ps = TracedPs(calls, head, steps.front());
+  const int64_t after_ps = TracedPs(calls, tail, steps.back());
+  if (after_ps > gap_ps / 10 && after_ps >= gap_ps / 2 - before_ps &&
+      before_ps < gap_ps - gap_ps / 10) {
+    opening_ps = before_ps;
+    windows.back().end_ps = std::min(tail.end_ps, tail.start_ps + gap_ps - opening_ps);
     for (size_t i = 0; i + 1 < steps.size(); ++i) {
-      windows[i].end_ps = std::max(steps[i].end_ps, steps[i + 1].start_ps);
+      windows[i].end_ps = std::max(steps[i].end_ps, steps[i + 1].start_ps - opening_ps);
     }
-  } else if (2 * head.duration_ps() >= gap_ps) {
-    windows.front().start_ps = std::min(head.start_ps, head.end_ps);
   }
+  if (head.duration_ps() >= opening_ps / 2)
+    windows.front().start_ps -= std::min(opening_ps, head.duration_ps());
   for (size_t i = 1; i < steps.size(); ++i) windows[i].start_ps = windows[i - 1].end_ps;
   return windows;
 }

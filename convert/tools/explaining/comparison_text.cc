@@ -127,7 +127,7 @@ std::string ComparisonText(const Comparison& comparison, bool as_markdown) {
   }
   page.Gap();
   if (comparison.base_peak_bytes && comparison.new_peak_bytes) {
-    page.Line(absl::StrCat("Peak memory goes from ",
+    page.Line(absl::StrCat("Peak memory in the last steps goes from ",
                            FormatBytes(static_cast<double>(*comparison.base_peak_bytes)), " to ",
                            FormatBytes(static_cast<double>(*comparison.new_peak_bytes)), "."));
   }

@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
+#include "convert/analysis/delays/op_names.h"
 #include "convert/tools/explaining/layouts.h"
 #include "xspace/base/text.h"
 
@@ -25,14 +26,6 @@ void AddWrapped(std::string_view paragraph, std::string& text) {
     absl::StrAppend(&line, line.empty() ? "" : " ", word);
   }
   absl::StrAppend(&text, kIndent, line, "\n");
-}
-
-// Keeps the innermost scopes of a long path.
-std::string Shortened(std::string_view path, size_t width) {
-  if (path.size() <= width) return std::string(path);
-  const size_t slash = path.find('/', path.size() - width + 3);
-  return slash == std::string_view::npos ? std::string(path)
-                                         : absl::StrCat("...", path.substr(slash));
 }
 
 void AddRow(double ms, double whole_ms, std::string_view name, std::string& text) {
@@ -80,16 +73,17 @@ void AddCosts(const Explanation& explanation, std::string& text) {
   double all_ms = 0;
   for (const OpCost& op : explanation.ops) all_ms += op.ms;
   const auto scopes = MainScopes(explanation.scopes, kRowsPerList);
-  if (scopes.size() > 1) {
+  if (scopes.size() > 1 && scopes[1].second >= 0.005 * all_ms) {
     text += "\nCostliest scopes (share of all op time)\n";
-    for (const auto& [path, ms] : scopes) AddRow(ms, all_ms, Shortened(path, 78), text);
+    for (const auto& [path, ms] : scopes) AddRow(ms, all_ms, PathEnd(path), text);
   }
   if (!explanation.ops.empty()) text += "\nCostliest ops\n";
   for (size_t i = 0; i < std::min(explanation.ops.size(), kRowsPerList); ++i) {
     const OpCost& op = explanation.ops[i];
+    if (op.ms < 0.005 * all_ms) break;
     const std::string_view file = std::string_view(op.source).substr(op.source.rfind('/') + 1);
     AddRow(op.ms, all_ms,
-           absl::StrCat(op.op, op.scope.empty() ? "" : " in ", Shortened(op.scope, 44),
+           absl::StrCat(op.op, op.scope.empty() ? "" : " in ", PathEnd(op.scope),
                         file.empty() ? "" : absl::StrCat(" (", file, ")")),
            text);
   }

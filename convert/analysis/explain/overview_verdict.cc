@@ -1,0 +1,52 @@
+#include "convert/analysis/explain/overview_verdict.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "convert/analysis/delays/summarize_delays.h"
+#include "convert/analysis/explain/rules.h"
+#include "convert/analysis/results/verdicts.h"
+#include "xspace/base/text.h"
+
+namespace xplainer {
+namespace {
+
+// A finding is named from this share of the step on, and overrules the verdict by this margin.
+constexpr double kNotablePercent = 10;
+
+}  // namespace
+
+tensorflow::profiler::BottleneckAnalysis ReviseVerdict(
+    std::shared_ptr<const Summary> summary,
+    tensorflow::profiler::InputPipelineAnalysisResult& result) {
+  tensorflow::profiler::BottleneckAnalysis verdict;
+  result.recommendation().bottleneck_analysis().UnpackTo(&verdict);
+  const auto is_open = [](const Host& host) { return LeavesMuchUnexplained(host.steps()); };
+  if (!std::ranges::all_of(summary->hosts(), is_open)) return verdict;
+  const Job job(std::move(summary));
+  if (job.step_ms() == 0) return verdict;
+  // The other rules need totals that only `explain` pays for.
+  Findings findings;
+  for (const auto rule :
+       {FindInputBound, FindHostBound, FindRecompilation, FindStragglers, FindBlockingCopies}) {
+    rule(job, findings);
+  }
+  const auto percent = [&](double ms) { return 100 * ms / job.step_ms(); };
+  if (const double input = percent(job.PartMs(PART_INPUT));
+      input >= verdict.input_percent() + kNotablePercent) {
+    const auto revised = Judge({.has_steps = true, .input = input}, false);
+    verdict.set_input_classification(revised.input_classification());
+    verdict.set_input_statement(revised.input_statement());
+    result.mutable_recommendation()->set_summary_next_step(NextStep(verdict, false));
+  }
+  const auto largest = std::ranges::max_element(findings, {}, &Finding::lost_ms_per_step);
+  if (largest != findings.end() && percent(largest->lost_ms_per_step) >= kNotablePercent) {
+    absl::StrAppendFormat(verdict.mutable_input_statement(),
+                          " xplainer explain finds %s at %s, which costs %s a step.", largest->kind,
+                          HtmlEscaped(largest->where), FormatMs(largest->lost_ms_per_step));
+  }
+  result.mutable_recommendation()->mutable_bottleneck_analysis()->PackFrom(verdict);
+  return verdict;
+}
+
+}  // namespace xplainer
