@@ -31,7 +31,7 @@ std::vector<int64_t> EndOffsets(const Series& first, const Series& other, int sh
   for (int i = std::max(0, -shift); i < first.end_ps_size() && i + shift < other.end_ps_size();
        ++i) {
     offsets.push_back(other.end_ps(i + shift) - first.end_ps(i));
- if (offsets.size() == kMostRuns) break;
+    if (offsets.size() == kMostRuns) break;
   }
   return offsets;
 }
