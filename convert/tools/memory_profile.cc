@@ -1,5 +1,7 @@
 #include "convert/analysis/memory/memory_profile.h"
 
+#include "absl/strings/str_cat.h"
+#include "convert/analysis/memory/allocator_events.h"
 #include "convert/tools/memory_layouts.h"
 #include "convert/tools/registry/registry.h"
 #include "convert/tools/row_limit.h"
@@ -7,6 +9,8 @@
 
 namespace xplainer {
 namespace {
+
+constexpr size_t kXprofSnapshots = 1000;
 
 size_t OmittedSnapshots(const MemoryProfile& profile) {
   size_t omitted = 0;
@@ -27,9 +31,22 @@ void AddNotes(const Capture& capture, const MemoryProfile& profile, Answer& answ
   }
 }
 
+// `thin_above=N` sets XProf's limit, but only for a capture of more than N snapshots.
+RowLimit LimitFor(const Capture& capture, const Params& params) {
+  Params::Map values = params.values();
+  if (const std::optional<int64_t> most = params.Int("thin_above")) {
+    int64_t snapshots = 0;
+    for (const auto& [name, history] : capture.Cached<AllocatorEvents>().by_allocator()) {
+      snapshots += std::ssize(history);
+    }
+    if (snapshots > *most) values.emplace(RowLimit::kParam, absl::StrCat(kXprofSnapshots));
+  }
+  return RowLimit(Params(std::move(values)));
+}
+
 Answer Run(const Request& request) {
-  const RowLimit limit(request.params);
   const auto capture = request.session.Open(0);
+  const RowLimit limit = LimitFor(*capture, request.params);
   const auto profile = std::make_shared<const MemoryProfile>(ProfileMemory(*capture, limit.rows()));
   Answer answer = Answer::ProtoJson(profile, ProtoDefaults::kPrint);
   AddNotes(*capture, *profile, answer);
@@ -38,10 +55,9 @@ Answer Run(const Request& request) {
 }
 
 Answer RunAsIn2021(const Request& request) {
-  constexpr size_t kMostSnapshots = 1000;
   const auto capture = request.session.Open(0);
   const MemoryProfile profile = ProfileMemory(*capture, SIZE_MAX);
-  Answer answer = MemoryLayoutOf2021(profile, kMostSnapshots);
+  Answer answer = MemoryLayoutOf2021(profile, kXprofSnapshots);
   AddNotes(*capture, profile, answer);
   return answer;
 }
@@ -50,7 +66,7 @@ const RegisteredTool kTool({
     .name = "memory_profile",
     .description = "Each allocator's use over time, and what is live at its peak",
     .hosts = Tool::Hosts::kOne,
-    .params = {RowLimit::kParam},
+    .params = {RowLimit::kParam, "thin_above"},
     .run = Run,
     .stored = {kStoredMemoryProfile, StoredMemoryLayout},
 });

@@ -45,6 +45,8 @@ Params ToolParams(const Tool& tool, const Params& params) {
     if (name == "host" || name == "hosts") return value.empty() || !ChoosesOwnHosts(tool);
     return value.empty() || std::ranges::count(kServerParams, name) > 0;
   });
+  // A browser cannot chart much more, and the reply's notes say what was left out.
+  if (std::ranges::count(tool.params, "thin_above") > 0) values.emplace("thin_above", "20000");
   return Params(std::move(values));
 }
 

@@ -27,8 +27,7 @@ TOOLS = [
     "hlo_stats",
     "trace_viewer@",
 ]
-# The peers return 1,000 memory snapshots; xplainer returns all unless it is asked for as many.
-PARAMS = {"memory_profile": {"limit": 1000}, "trace_viewer@": {"resolution": 8000}}
+PARAMS = {"trace_viewer@": {"resolution": 8000}}
 
 
 def median_cell(measure, rounds):

@@ -14,6 +14,7 @@ import pytest
 from tests.support.captures import OWN, capture, xspace_files, xspace_sessions
 from tests.support.program import PROGRAM, convert, rows, run
 from tests.support.raw import PlaneBuilder, new_xspace, write_xspace
+from tests.support.server import serve
 
 SESSION = OWN / "tf211-slow-map"
 FILE = SESSION / "cpu-0.xplane.pb"
@@ -204,3 +205,22 @@ def test_results_do_not_depend_on_the_thread_count(session, tmp_path):
 
 def test_the_mangled_public_capture_is_named_for_what_it_is():
     assert "rewritten as text" in run("tools", capture("odd-tpu-utf8-mangled"), status=1).stderr
+
+
+def test_a_long_memory_timeline_is_whole_but_thinned_by_the_server(tmp_path):
+    space = new_xspace()
+    host = PlaneBuilder(space, "/host:CPU")
+    for i in range(20_001):
+        used = 999 if i == 12_345 else i % 7
+        host.add("main", "MemoryAllocation", i, 0, allocator_name="a", bytes_allocated=used, addr=1)
+    write_xspace(space, tmp_path / "plugins/profile/run/host.xplane.pb")
+    with serve(tmp_path) as server:
+        reply = server.ask("data", run="run", tag="memory_profile")
+    assert "omits 19001 snapshots" in reply.notes
+    for profile, count in (
+        (convert("memory_profile", tmp_path), 20_001),
+        (json.loads(reply.body), 1000),
+    ):
+        allocator = profile["memoryProfilePerAllocator"]["a"]
+        assert len(allocator["sampledTimelineSnapshots"]) == count
+        assert allocator["profileSummary"]["peakStats"]["peakBytesInUse"] == "999"

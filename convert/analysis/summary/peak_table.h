@@ -2,10 +2,8 @@
 
 // What GPUs can do at most, without sparsity.
 //
-// Nvidia: the arithmetic throughput table of the CUDA C++ Programming Guide, and the architecture
-// whitepapers of V100, Turing, A100, GA102, Ada, H100 and RTX Blackwell; for 10.x and 11.x, the
-// datasheets of HGX B200, GB300 and Jetson Thor. AMD: the CDNA 1 to 4 architecture whitepapers.
-// Products: their datasheets. The comment on a row is a datasheet's 16-bit TFLOP/s that it
+// The figures are the vendors' published ones; docs/op-views.md says where each can be looked up
+// and which have been checked. The comment on a row is a product's 16-bit TFLOP/s that it
 // reproduces as cores x FLOPs x GHz.
 
 #include <array>
