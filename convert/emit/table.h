@@ -80,7 +80,9 @@ struct Column {
   Column(std::string id, std::string label, Get get, std::string role = "") {
     using Traits = CellTraits<std::decay_t<std::invoke_result_t<Get, const Record&>>>;
     header = {std::move(id), std::move(label), Traits::kType, std::move(role)};
-    cell = [get](const Record& record, size_t) { return Traits::Make(std::invoke(get, record)); };
+    cell = [get = std::move(get)](const Record& record, size_t) {
+      return Traits::Make(std::invoke(get, record));
+    };
   }
 
   // An optional field of a proto.

@@ -20,7 +20,7 @@ bool IsWordCharacter(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 
 // [A-Za-z0-9.][A-Za-z0-9_./>-]*
 bool IsTensorFlowName(std::string_view name) {
-  if (name.empty() || !(absl::ascii_isalnum(name[0]) || name[0] == '.')) return false;
+  if (name.empty() || (!absl::ascii_isalnum(name[0]) && name[0] != '.')) return false;
   return std::ranges::all_of(name, [](char c) {
     return IsWordCharacter(c) || c == '.' || c == '/' || c == '>' || c == '-';
   });

@@ -162,6 +162,7 @@ OpTable SummarizeGpuOps(const Capture& capture, bool mark_eager) {
 void AddGpuPrecision(const Capture& capture, DeviceUse& use) {
   for (const GpuWork::Device& device : capture.Cached<GpuWork>().devices()) {
     std::vector<bool> is_narrow;
+    is_narrow.reserve(device.kinds.size());
     for (const WorkKind& kind : device.kinds) is_narrow.push_back(IsNarrow(*device.plane, kind));
     Coverage narrow;
     Coverage any;

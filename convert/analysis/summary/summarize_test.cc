@@ -169,7 +169,7 @@ std::string RandomHost(std::mt19937& random) {
 }
 
 TEST(Steps, PartsAddUpToTheStep) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   for (int round = 0; round < 100; ++round) {
     const StepTable table = Summarize(RandomHost(random)).hosts(0).steps();
     ASSERT_EQ(table.steps_size(), kRandomSteps);
@@ -185,7 +185,7 @@ TEST(Steps, PartsAddUpToTheStep) {
 }
 
 TEST(MergeSummary, DependsNeitherOnGroupingNorOnThreads) {
-  std::mt19937 random(2);
+  std::mt19937 random(2);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   for (int round = 0; round < 20; ++round) {
     std::vector<Summary> pieces;
     Summary in_order;

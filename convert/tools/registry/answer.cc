@@ -51,13 +51,13 @@ Answer Answer::OneTable(Table table, Result result) {
 
 Answer Answer::TableArray(std::vector<Table> tables, Result result) {
   return {.write = [tables](Sink& sink) { WriteGvizArray(tables, sink); },
-          .tables = tables,
+          .tables = std::move(tables),
           .result = std::move(result)};
 }
 
 Answer Answer::ProtoJson(Result result, ProtoDefaults defaults) {
   return {.write = [result, defaults](Sink& sink) { WriteProtoJson(*result, defaults, sink); },
-          .result = result};
+          .result = std::move(result)};
 }
 
 bool HasFormat(const Answer& answer, OutputFormat format) {

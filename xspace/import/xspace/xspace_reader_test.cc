@@ -25,6 +25,7 @@ std::unique_ptr<Capture> Read(std::string_view bytes) {
 
 std::vector<std::string> Names(const Plane& plane) {
   std::vector<std::string> names;
+  names.reserve(plane.events.size());
   for (Row row = 0; row < plane.events.size(); ++row) names.emplace_back(plane.NameOf(row));
   return names;
 }
@@ -164,7 +165,7 @@ TEST(XSpaceReader, AgreesWithTheGeneratedParser) {
 }
 
 TEST(XSpaceReader, DamageGivesAnErrorThatNamesTheFileOrAnAnswer) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   int refused = 0;
   for (int seed = 0; seed < 500; ++seed) {
     std::string bytes = RandomSpace(seed).Make(10).SerializeAsString();
