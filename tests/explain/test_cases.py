@@ -117,8 +117,10 @@ def edited_trace(folder, out, edit):
         "tf219-eager",
         "jax-cpu-input-bound",
         "jax-cpu-eager",
-    ]
-    + ["kineto-a100-nccl-metadata", "torch-cpu-slow-loader", "torch-cpu-encoder"],
+        "kineto-a100-nccl-metadata",
+        "torch-cpu-slow-loader",
+        "torch-cpu-encoder",
+    ],
 )
 def test_removing_the_marks_changes_little(name, tmp_path):
     folder = capture(name)
