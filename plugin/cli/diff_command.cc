@@ -27,7 +27,7 @@ class DiffCommand final : public Command {
   }
 
   int Run() override {
-    if (limit_percent_ && !(std::isfinite(*limit_percent_) && *limit_percent_ >= 0)) {
+    if (limit_percent_ && (!std::isfinite(*limit_percent_) || *limit_percent_ < 0)) {
       throw UsageError("--fail-above takes a percentage of 0 or more");
     }
     DiffOptions options = {Prose::kText, limit_percent_};

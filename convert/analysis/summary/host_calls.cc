@@ -150,11 +150,9 @@ Call HostCalls::Describe(Row row) const {
   }
   const bool has_gpu = !launched_.empty();
   const bool is_op = plane_->NameOf(row).starts_with("aten::") || call.role == kEagerOp;
-  if (call.role == kExecutor || call.role == kLaunchCall) {
-    call.role = kDispatch;
-  } else if (call.role == kPlain || (is_op && has_gpu)) {
+  if (call.role == kPlain || (is_op && has_gpu)) {
     call.role = RoleByLaunches(launched, waits);
-  } else if (call.role == kEagerOp) {
+  } else if (call.role == kExecutor || call.role == kLaunchCall || call.role == kEagerOp) {
     call.role = kDispatch;
   }
   return call;

@@ -19,7 +19,7 @@ class Page {
 
   // Text from a capture. As code, it can be no markup, link or mention.
   std::string Quoted(std::string_view name) const {
-    const std::string safe = TerminalSafe(name);
+    std::string safe = TerminalSafe(name);
     if (!as_markdown_) return safe;
     return absl::StrCat("`", absl::StrReplaceAll(safe, {{"`", "'"}, {"|", "¦"}}), "`");
   }
