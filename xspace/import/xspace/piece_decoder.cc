@@ -59,7 +59,7 @@ void PlaneFill::Finish() {
   }
 }
 
-uint64_t PieceDecoder::MostStatWords(const Piece& piece) {
+uint64_t PieceDecoder::MostStatWords(const LinePiece& piece) {
   // One more for each event, whose count of occurrences is shorter than a stat.
   return (KeyStats::kHeaderWords + 1) * piece.event_count + piece.range.size / kShortestStatBytes;
 }
@@ -147,7 +147,7 @@ void PieceDecoder::UseRecord(uint32_t record) {
 
 [[gnu::always_inline]] inline void PieceDecoder::DecodeEvent(wire::Reader event,
                                                              uint64_t encoded_offset, Row row,
-                                                             Piece& piece) {
+                                                             LinePiece& piece) {
   // Fields are tried in the order that writers use before falling back on the general loop.
   uint64_t type_id = event.Accept(tags::kId) ? event.Varint() : 0;
   int64_t offset_ps = event.Accept(tags::kEventOffsetPs) ? event.Int64() : 0;
@@ -200,7 +200,7 @@ void PieceDecoder::UseRecord(uint32_t record) {
   piece.keys |= keys;
 }
 
-void PieceDecoder::Decode(Piece& piece) {
+void PieceDecoder::Decode(LinePiece& piece) {
   const ByteSource& source = *fill_.plane_.source;
   UseRecord(piece.record);
   records_.GrowTo(MostStatWords(piece));
@@ -227,7 +227,7 @@ void PieceDecoder::Decode(Piece& piece) {
   PublishStatRecords(piece);
 }
 
-void PieceDecoder::PublishStatRecords(const Piece& piece) {
+void PieceDecoder::PublishStatRecords(const LinePiece& piece) {
   if (record_words_ == 0) return;
   const uint64_t first_word = fill_.used_stat_words_.fetch_add(record_words_);
   if (first_word + record_words_ > UINT32_MAX) {

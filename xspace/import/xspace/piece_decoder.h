@@ -14,7 +14,7 @@
 namespace xplainer {
 
 // A run of one line's events that is small enough to stay in the processor's cache.
-struct Piece {
+struct LinePiece {
   ByteRange range;
   uint32_t event_count = 0;
   uint32_t record = 0;  // Selects the dictionary and the type ids.
@@ -51,13 +51,13 @@ class PieceDecoder {
  public:
   explicit PieceDecoder(PlaneFill& fill) : fill_(fill), events_(fill.plane_.events) {}
 
-  void Decode(Piece& piece);
+  void Decode(LinePiece& piece);
 
   // An upper bound on the words of stat records that a piece yields.
-  static uint64_t MostStatWords(const Piece& piece);
+  static uint64_t MostStatWords(const LinePiece& piece);
 
  private:
-  void DecodeEvent(wire::Reader event, uint64_t encoded_offset, Row row, Piece& piece);
+  void DecodeEvent(wire::Reader event, uint64_t encoded_offset, Row row, LinePiece& piece);
   // Passes over the stats that come next and are not to be extracted. Returns whether there were
   // any.
   bool SkipPlainStats(wire::Reader& event) const;
@@ -66,7 +66,7 @@ class PieceDecoder {
   StatMask ExtractStat(wire::Reader stat);
   StatMask ExtractUnusualStat(wire::Reader stat);
   TextId InternText(std::string_view text);
-  void PublishStatRecords(const Piece& piece);
+  void PublishStatRecords(const LinePiece& piece);
 
   PlaneFill& fill_;
   EventColumns& events_;

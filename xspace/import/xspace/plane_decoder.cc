@@ -24,11 +24,11 @@ struct CountedLine {
   uint32_t record = 0;
   Line header;
   int64_t timestamp_ns = 0;
-  std::vector<Piece> pieces;
+  std::vector<LinePiece> pieces;
 };
 
 void CountEvents(ByteWindow& window, TextTable& texts, CountedLine& line) {
-  Piece piece{.range = {line.range.offset, 0}, .record = line.record};
+  LinePiece piece{.range = {line.range.offset, 0}, .record = line.record};
   const auto end_piece = [&](uint64_t end) {
     piece.range.size = end - piece.range.offset;
     if (piece.event_count > 0) line.pieces.push_back(piece);
@@ -87,9 +87,9 @@ int64_t BasePs(int64_t timestamp_ns, int64_t origin_ns) {
 }
 
 // Makes the plane's lines and gives every piece its rows.
-std::vector<Piece> PlaceRows(std::span<const CountedLine> counted, int64_t origin_ns,
-                             Plane& plane) {
-  std::vector<Piece> pieces;
+std::vector<LinePiece> PlaceRows(std::span<const CountedLine> counted, int64_t origin_ns,
+                                 Plane& plane) {
+  std::vector<LinePiece> pieces;
   struct Owner {
     uint32_t line;
     uint32_t record;
@@ -104,13 +104,13 @@ std::vector<Piece> PlaceRows(std::span<const CountedLine> counted, int64_t origi
       plane.lines.push_back(stored.header);
       plane.lines.back().base_ps = BasePs(stored.timestamp_ns, origin_ns);
     }
-    for (Piece piece : stored.pieces) {
+    for (LinePiece piece : stored.pieces) {
       piece.line = owner.line;
       piece.base_ps = BasePs(stored.timestamp_ns, origin_ns);
       pieces.push_back(piece);
     }
   }
-  std::ranges::stable_sort(pieces, {}, &Piece::line);
+  std::ranges::stable_sort(pieces, {}, &LinePiece::line);
 
   uint64_t rows = 0;
   auto piece = pieces.begin();
@@ -136,11 +136,11 @@ void DecodePlane(std::span<const PlaneLayout> layouts, int64_t origin_ns, Plane&
   std::vector<IdMap<TypeIndex>> types_by_record;
   for (const PlaneLayout& layout : layouts)
     types_by_record.push_back(DecodeMetadata(layout, plane));
-  std::vector<Piece> pieces = PlaceRows(CountLines(layouts, plane), origin_ns, plane);
+  std::vector<LinePiece> pieces = PlaceRows(CountLines(layouts, plane), origin_ns, plane);
 
   uint64_t most_stat_words = KeyStats::kHeaderWords;
   uint64_t bytes = 0;
-  for (const Piece& piece : pieces) {
+  for (const LinePiece& piece : pieces) {
     most_stat_words += PieceDecoder::MostStatWords(piece);
     bytes += piece.range.size;
   }
@@ -151,7 +151,7 @@ void DecodePlane(std::span<const PlaneLayout> layouts, int64_t origin_ns, Plane&
     while (const auto index = queue.Next()) decoder.Decode(pieces[*index]);
   });
   fill.Finish();
-  for (const Piece& piece : pieces) plane.lines[piece.line].keys |= piece.keys;
+  for (const LinePiece& piece : pieces) plane.lines[piece.line].keys |= piece.keys;
   OrderLines(plane);
 }
 
