@@ -2,12 +2,20 @@
 
 import statistics
 import sys
-import time
 
-from tests.support.browser import chromium
+from playwright.sync_api import sync_playwright
+
+from tests.support.browser import launch
 from tests.support.server import serve
 
 ROUNDS = 5
+
+# Milliseconds from the start of navigation to the end of the frame that has the figures.
+OVERVIEW = """async () => {
+  while (!document.querySelector(".figure")) await new Promise(requestAnimationFrame);
+  await new Promise((done) => setTimeout(done));
+  return performance.now();
+}"""
 
 # Milliseconds from a key press to the end of the next frame. Finer data is fetched after that.
 ZOOM = """async () => {
@@ -24,10 +32,9 @@ ZOOM = """async () => {
 
 def one_round(browser, folder):
     with serve(folder) as server, browser.new_page() as page:
-        start = time.perf_counter()
+        page.wait_for_timeout(1000)  # Lets the new tab's own processes finish starting.
         page.goto(server.url)
-        page.locator(".figure").first.wait_for()
-        overview_ms = 1000 * (time.perf_counter() - start)
+        overview_ms = page.evaluate(OVERVIEW)
         page.get_by_role("link", name="Timeline", exact=True).click()
         in_view = page.locator(".corner").filter(has_text="in view")
         in_view.wait_for()
@@ -39,7 +46,7 @@ def one_round(browser, folder):
 
 
 if __name__ == "__main__":
-    with chromium() as browser:
+    with sync_playwright() as playwright, launch(playwright) as browser:
         rounds = [one_round(browser, sys.argv[1]) for _ in range(ROUNDS)]
     overview_ms, zoom_ms = map(statistics.median, zip(*rounds, strict=True))
     print(f"overview drawn after {overview_ms:.0f} ms; a zoom redrawn after {zoom_ms:.0f} ms")

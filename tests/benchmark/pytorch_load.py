@@ -69,7 +69,7 @@ def measure(command):
     with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile("r") as peak:
         start = time.perf_counter()
         # A child of this process would start out with this process's peak.
-        timed = ["/usr/bin/time", "-f", "%M", "-o", peak.name, *command]
+        timed = [Path(sys.executable).parent / "time", "-f", "%M", "-o", peak.name, *command]
         process = subprocess.run(timed, stdout=output, stderr=subprocess.PIPE, text=True)
         seconds = time.perf_counter() - start
         if process.returncode != 0:

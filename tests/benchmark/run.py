@@ -6,6 +6,7 @@ a new process on a file that is in the page cache.
 
 import argparse
 import functools
+import logging
 import os
 import statistics
 import tempfile
@@ -70,6 +71,7 @@ def zoom(name, capture):
 
 def python_call(capture):
     os.environ["XPLAINER_PROGRAM"] = str(PROGRAM)
+    logging.disable(logging.WARNING)
     import xplainer
 
     call = functools.partial(xplainer.xspace_to_tool_data, [capture], "overview_page", {})

@@ -71,9 +71,19 @@ TextId ReadStats(std::span<const Stat> stats, RecentTexts& texts, AllocatorEvent
   return allocator;
 }
 
+// Sorts copies of the times, since following each pointer would miss the cache.
+void SortByTime(std::span<AllocatorEvent*> events) {
+  using Timed = std::pair<int64_t, AllocatorEvent*>;
+  std::vector<Timed> timed(events.size());
+  std::ranges::transform(events, timed.begin(),
+                         [](AllocatorEvent* event) { return Timed(event->time_ps, event); });
+  std::ranges::stable_sort(timed, {}, &Timed::first);
+  std::ranges::transform(timed, events.begin(), &Timed::second);
+}
+
 // Gives events outside any step the number after the latest step's, and releases their tensors.
 void Complete(std::span<AllocatorEvent*> events) {
-  std::ranges::stable_sort(events, {}, &AllocatorEvent::time_ps);
+  SortByTime(events);
   absl::flat_hash_map<uint64_t, AllocatorEvent::Tensor> live;
   int64_t next_step = 0;
   for (AllocatorEvent* event : events) {

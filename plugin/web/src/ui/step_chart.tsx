@@ -10,9 +10,22 @@ import { Legend } from "./parts";
 const WIDEST_BAR_PX = 70;
 const LABEL_PX = 110;
 const MOST_SPACED_BARS = 200;
+const MOST_BARS = 300;
+
+function slowestOfEachRun(steps: Step[], length: number): Step[] {
+  const slowest: Step[] = [];
+  for (let first = 0; first < steps.length; first += length) {
+    slowest.push(steps.slice(first, first + length).reduce((a, b) => (b.ms > a.ms ? b : a)));
+  }
+  return slowest;
+}
 
 /** Each step's time, stacked by part. A click opens the step in the timeline. */
-export function StepChart({ parts, host, steps }: { parts: Part[]; host: string; steps: Step[] }) {
+export function StepChart(props: { parts: Part[]; host: string; steps: Step[] }) {
+  const { parts, host } = props;
+  const stepsPerBar = Math.max(1, Math.ceil(props.steps.length / MOST_BARS));
+  const steps = slowestOfEachRun(props.steps, stepsPerBar);
+  const xTitle = stepsPerBar > 1 ? `Step (the slowest of every ${stepsPerBar})` : "Step";
   const used = parts.filter(({ name }) => steps.some((step) => step.parts[name]));
   const plot = (width: number, height: number): Plot => {
     const x = scaleBand([...steps.keys()], [0, width]).padding(
@@ -57,7 +70,7 @@ export function StepChart({ parts, host, steps }: { parts: Part[]; host: string;
   };
   return (
     <>
-      <Chart xTitle="Step" yTitle="Time (ms)" height={210} plot={plot} />
+      <Chart xTitle={xTitle} yTitle="Time (ms)" height={210} plot={plot} />
       <Legend
         items={used.map(({ name, label }) => ({ label: titled(label), colour: partColour(name) }))}
       />
