@@ -175,5 +175,6 @@ def kernels(*files):
             shared = ("shm", "group_mem", "static_shared", "dynamic_shared")
             sizes = int(shape.get("regs", 0)), sum(int(shape.get(key, 0)) for key in shared)
             op = framework_op(file, event) or ""
-            rows[event.name, shape["grid"], shape["block"], *sizes, op].append(event)
+            key = (event.name, shape["grid"], shape["block"], *sizes, op)
+            rows[key].append(event)
     return rows

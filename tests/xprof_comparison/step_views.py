@@ -9,7 +9,7 @@ PROSE_ENDINGS = "statement", "conclusion", "nextstep"
 
 
 def _without_prose(table, *key_ids):
-    """Of a sentence there remains what the pages act on: whether it is there, and its alarm word."""
+    """Keeps what the pages act on: whether a sentence is there, and its alarm word."""
     table = keyed(table, *key_ids)
     for key, text in table["p"].items():
         if key.endswith(PROSE_ENDINGS):
