@@ -1,3 +1,4 @@
+import contextlib
 import gzip
 import json
 import os
@@ -29,9 +30,14 @@ def board(site, logdir):
 
 def servers_of(board):
     """The process ids of the xplainer programs that this TensorBoard has started."""
-    lists = Path(f"/proc/{board.process.pid}/task").glob("*/children")
-    children = {int(pid) for file in lists for pid in file.read_text().split()}
-    return [pid for pid in children if Path(f"/proc/{pid}/comm").read_text() == "xplainer\n"]
+    # By parent id, since a thread's own list of children vanishes when its request ends.
+    servers = []
+    for file in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            name, _, fields = (file / "stat").read_text().rpartition(") ")
+            if name.endswith("(xplainer") and int(fields.split()[1]) == board.process.pid:
+                servers.append(int(file.name))
+    return servers
 
 
 def is_running(pid):
