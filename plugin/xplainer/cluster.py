@@ -23,6 +23,7 @@ class Executor(Protocol):
 class Host(NamedTuple):
     name: str
     path: str
+    is_remote_folder: bool = False
 
 
 class Part(NamedTuple):
@@ -72,7 +73,10 @@ def _list_hosts(path: str) -> list[Host]:
 
         store = Store(path)
         file = store.as_file()
-        files = [file] if file else store.session()[1]
+        session, files = ("", [file]) if file else store.session()
+        # Stored results are read together with the files beside them.
+        if not file and (names := {each.host for each in files if each.is_stored_result}):
+            return [Host(name, store.address_of(session), True) for name in sorted(names)]
         return sorted(Host(file.host, store.address_of(file.path)) for file in files)
     fields = os.fsdecode(process.run("summarize", ["--list"], [path])).split("\0")
     return list(map(Host, fields[:-1:2], fields[1::2]))
@@ -92,7 +96,8 @@ def _chosen(hosts: list[Host], names: Sequence[str]) -> list[Host]:
 
 def _summarize_host(host: Host) -> Part:
     # A folder may hold several hosts.
-    options = [f"--host={host.name}"] if os.path.isdir(host.path) else []
+    is_folder = host.is_remote_folder or os.path.isdir(host.path)
+    options = [f"--host={host.name}"] if is_folder else []
     try:
         return Part(process.run("summarize", options, [host.path]), [])
     except Error as error:

@@ -13,4 +13,5 @@ def program_path() -> str:
 def is_address(path: str) -> bool:
     """Whether it is an fsspec address, such as s3://bucket/logs, which the program cannot read."""
     scheme, separator, _ = path.partition("://")
-    return bool(separator) and scheme.replace("::", "").replace("+", "").isalnum()
+    letters = scheme.replace("::", "").replace("+", "").replace("_", "")
+    return bool(separator) and letters.isalnum()

@@ -20,7 +20,6 @@ from xplainer.errors import Error, logger
 from xplainer.remote.store import PARALLEL_REQUESTS, RemoteFile, Store, naming
 
 _DEFAULT_LIMIT_MB = 10_000
-_PIECE_BYTES = 8 << 20
 
 
 def limit_bytes() -> int:
@@ -124,14 +123,8 @@ class Downloads:
         draft = self.folder / f".{entry.name}"
         try:
             with naming(store.address_of(file.path)), draft.open("wb") as out:
-                for start in range(0, file.size, _PIECE_BYTES):
-                    end = min(start + _PIECE_BYTES, file.size)
-                    piece = store.filesystem.cat_file(file.path, start=start, end=end)
+                for piece in store.read(file):
                     progress.add(out.write(piece))
-                store.filesystem.invalidate_cache(file.path)
-                now = RemoteFile.of(store.filesystem.info(file.path))
-                if out.tell() != file.size or (now.size, now.version) != (file.size, file.version):
-                    raise OSError("it changed while it was being downloaded; try again")
             # Without a version, a later change could not be noticed.
             if file.version is not None:
                 with suppress(FileExistsError):

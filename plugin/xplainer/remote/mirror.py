@@ -1,6 +1,7 @@
 """A remote log directory as a local one, for the server."""
 
 import posixpath
+import re
 import shutil
 import threading
 from functools import cached_property
@@ -9,6 +10,9 @@ from pathlib import Path
 from xplainer.errors import logger
 from xplainer.remote.downloads import Downloads, limit_bytes
 from xplainer.remote.store import Store
+
+# Captures at the top of an archive are in no folder that could name their run.
+_UNNAMED_RUN = "run"
 
 
 class Mirror:
@@ -63,8 +67,8 @@ class Mirror:
 
     def _run_name(self, session: str) -> str:
         parent, run = posixpath.split(session)
-        parent = parent.removesuffix("/plugins/profile")
-        return posixpath.join(parent[len(self._store.root) + 1 :], run)
+        parent = re.sub("(^|/)plugins/profile$", "", parent)
+        return posixpath.join(self._store.relative(parent), run or _UNNAMED_RUN)
 
     def _folder_of(self, run: str) -> Path:
         parent, name = posixpath.split(run)

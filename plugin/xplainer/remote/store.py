@@ -2,10 +2,11 @@
 
 import posixpath
 import re
+import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -13,21 +14,33 @@ from xplainer.errors import Error
 
 PARALLEL_REQUESTS = 16
 
+_PIECE_BYTES = 8 << 20
 _XSPACE = re.compile(r"\.xplane\.(pb|riegeli)(\.gz)?$")
-_OTHER_CAPTURE = re.compile(
-    r"\.(trace\.json(\.gz)?|memory_profile\.json\.gz"
-    r"|(overview_page|input_pipeline|tensorflow_stats|kernel_stats)\.pb)$"
+_TRACE = re.compile(r"\.trace\.json(\.gz)?$")
+_STORED_RESULT = re.compile(
+    r"\.(memory_profile\.json\.gz"
+    r"|(overview_page|input_pipeline|tensorflow_stats|kernel_stats|tf_data_stats|trace)\.pb)$"
 )
+# What the program takes off a file's name to name its host.
+_AFTER_HOST = re.compile(r"(\.xplane\.(pb|riegeli)|(\.pt\.trace)?\.json)?(\.gz)?$")
 _TIME_IN_NAME = re.compile(r"\d{4}([-_:]?\d\d){5}")
 # What the stores call the fields that change with a file's content, best first.
-_VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "created")
+_VERSION_FIELDS = (
+    "ETag",
+    "etag",
+    "generation",
+    "mtime",
+    "LastModified",
+    "Last-Modified",
+    "created",
+)
 _TIME_FIELDS = ("LastModified", "mtime", "last_modified", "created")
 
 
 @dataclass(frozen=True)
 class RemoteFile:
     path: str
-    size: int
+    size: int  # Also 0 if the store does not tell.
     version: str | None
     modified: float
 
@@ -37,15 +50,21 @@ class RemoteFile:
         time = next((info[key] for key in _TIME_FIELDS if info.get(key)), 0)
         modified = time.timestamp() if isinstance(time, datetime) else time
         is_number = isinstance(modified, int | float)
-        return cls(info["name"], info["size"], version, modified if is_number else 0)
+        return cls(info["name"], info["size"] or 0, version, modified if is_number else 0)
 
     @property
     def name(self) -> str:
-        return posixpath.basename(self.path)
+        """Without a signed URL's parameters, or an object's version."""
+        is_url = self.path.startswith(("http://", "https://"))
+        return posixpath.basename(self.path.partition("?" if is_url else "?versionId=")[0])
 
     @property
     def host(self) -> str:
-        return _XSPACE.sub("", self.name)
+        return (_STORED_RESULT if self.is_stored_result else _AFTER_HOST).sub("", self.name)
+
+    @property
+    def is_stored_result(self) -> bool:
+        return bool(_STORED_RESULT.search(self.name))
 
 
 class Store:
@@ -60,16 +79,50 @@ class Store:
         with naming(address):
             self.filesystem, root = fsspec.core.url_to_fs(address)
         self.root: str = root.rstrip("/")
+        # The others, such as FTP and tar, have one connection or one position in a file.
+        self._turn = nullcontext() if self.filesystem.async_impl else threading.Lock()
+
+    def relative(self, path: str) -> str:
+        """The way from the address to a path at or below it."""
+        return path[len(self.root) :].lstrip("/")
 
     def address_of(self, path: str) -> str:
-        return str(self.filesystem.unstrip_protocol(path))
+        """Keeps the host, the user and the rest of a chain, which `unstrip_protocol` drops."""
+        links = self.address.split("::")
+        # A cache in a chain has no path of its own, and an archive's may be empty.
+        holds_path = re.compile("://." if self.root else "://")
+        index = next((i for i, link in enumerate(links) if holds_path.search(link)), 0)
+        protocol, _, place = links[index].partition("://")
+        place = "/".join(filter(None, [place.rstrip("/"), self.relative(path)]))
+        links[index] = f"{protocol}://{place}"
+        return "::".join(links)
 
     def as_file(self) -> RemoteFile | None:
         """The file at the address, or None for a folder."""
-        with naming(self.address):
+        with naming(self.address), self._turn:
             self.filesystem.invalidate_cache()
             info = self.filesystem.info(self.root)
-        return RemoteFile.of(info) if info["type"] == "file" else None
+        # The name that the store gives back lacks a version that the address may have.
+        return replace(RemoteFile.of(info), path=self.root) if info["type"] == "file" else None
+
+    def read(self, file: RemoteFile) -> Iterator[bytes]:
+        """The content in pieces. Raises what the store does, or OSError if the file has changed."""
+        count = 0
+        # A web server may not tell the size, or may answer a range with the whole file.
+        while True:
+            end = min(count + _PIECE_BYTES, file.size)
+            span = {"start": count, "end": end} if file.size else {}
+            with self._turn:
+                piece = self.filesystem.cat_file(file.path, **span)
+            yield piece
+            count += len(piece)
+            if count != end or count == file.size:
+                break
+        with self._turn:
+            self.filesystem.invalidate_cache(file.path)
+            now = RemoteFile.of(self.filesystem.info(file.path))
+        if file.size not in (0, count) or (now.size, now.version) != (file.size, file.version):
+            raise OSError("it changed while it was being downloaded; try again")
 
     def captures_in(self, folder: str) -> list[RemoteFile]:
         return _captures(self._list(folder)[0])
@@ -111,13 +164,13 @@ class Store:
 
     def _list(self, folder: str) -> tuple[list[RemoteFile], list[str]]:
         """A folder's files and subfolders, less the hidden ones."""
-        with naming(self.address_of(folder)):
+        with naming(self.address_of(folder)), self._turn:
             self.filesystem.invalidate_cache(folder)
-            entries = self.filesystem.ls(folder, detail=True)
+            entries = list(map(self._followed, self.filesystem.ls(folder, detail=True)))
         files, folders = [], []
         for entry in sorted(entries, key=lambda entry: entry["name"]):
             parent, name = posixpath.split(entry["name"].rstrip("/"))
-            if parent != folder or name.startswith("."):
+            if parent.rstrip("/") != folder or name.startswith("."):
                 continue
             if entry["type"] == "directory":
                 folders.append(posixpath.join(parent, name))
@@ -125,11 +178,20 @@ class Store:
                 files.append(RemoteFile.of(entry))
         return files, folders
 
+    def _followed(self, entry: dict[str, Any]) -> dict[str, Any]:
+        """A listing describes a link itself. Links to folders are left, since they may loop."""
+        if entry.get("islink") or entry["type"] == "link":
+            with suppress(FileNotFoundError):
+                target: dict[str, Any] = self.filesystem.info(entry["name"])
+                if target["type"] == "file":
+                    return target
+        return entry
+
 
 def _captures(files: list[RemoteFile]) -> list[RemoteFile]:
     """Goes by name, since telling a file's format by its content would cost a request for each."""
     xspaces = [file for file in files if _XSPACE.search(file.name)]
-    return xspaces or [file for file in files if _OTHER_CAPTURE.search(file.name)]
+    return xspaces or [file for file in files if file.is_stored_result or _TRACE.search(file.name)]
 
 
 @contextmanager

@@ -5,7 +5,8 @@ import re
 import time
 from typing import NamedTuple
 
-_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://")
+from xplainer.program import is_address
+
 _PROFILE_PATH = re.compile(r"plugins/profile/|\.xplane\.|\.trace\.json|/profiler/")
 _GLANCE_SECONDS = 0.1
 
@@ -16,7 +17,7 @@ class Folder(NamedTuple):
 
     @property
     def is_remote(self) -> bool:
-        return bool(_URL.match(self.path))
+        return is_address(self.path)
 
 
 def served_folders(logdir: str, logdir_spec: str) -> list[Folder]:
@@ -25,7 +26,7 @@ def served_folders(logdir: str, logdir_spec: str) -> list[Folder]:
         return [Folder("", _resolved(logdir))]
     folders = []
     for item in filter(None, logdir_spec.split(",")):
-        is_named = ":" in item and not item.startswith("/") and not _URL.match(item)
+        is_named = ":" in item and not item.startswith("/") and not is_address(item)
         prefix, path = item.split(":", 1) if is_named else ("", item)
         folders.append(Folder(prefix, _resolved(path)))
     return folders
@@ -33,7 +34,7 @@ def served_folders(logdir: str, logdir_spec: str) -> list[Folder]:
 
 def _resolved(path: str) -> str:
     path = path.removeprefix("file://")
-    return path if _URL.match(path) else os.path.abspath(os.path.expanduser(path))
+    return path if is_address(path) else os.path.abspath(os.path.expanduser(path))
 
 
 def may_hold_profiles(folders: list[Folder]) -> bool:
