@@ -108,12 +108,12 @@ std::vector<fs::directory_entry> Subfolders(const std::string& folder) {
 }
 
 void ApplyOptions(const ImportOptions& options, std::vector<CaptureFile>& files) {
-  if (!options.device && options.task_names_path.empty()) return;
   std::set<int64_t> devices;
   for (CaptureFile& file : files) {
     file.options = options;
     if (file.folder_format != nullptr) devices.insert(file.members.device);
   }
+  if (!options.device && options.task_names_path.empty()) return;
   if (devices.empty()) {
     throw UsageError(absl::StrCat(options.device ? "--device" : "--task-names",
                                   " is for job folders, and ", files[0].path, " is none"));

@@ -1,6 +1,7 @@
 #include "convert/session/session.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -10,6 +11,7 @@
 #include "xspace/base/error.h"
 #include "xspace/base/gzip.h"
 #include "xspace/base/parallel.h"
+#include "xspace/base/text.h"
 #include "xspace/import/stored_results.h"
 
 namespace xplainer {
@@ -27,10 +29,8 @@ Error UnknownHost(std::string_view host, std::span<const CaptureFile> files) {
                                     files.size() > kMostNamed ? " and more" : ""));
 }
 
-Summary SummarizeCapture(const Capture& capture, SummaryParts parts) {
-  Summary summary = SummarizeHost(capture, parts);
-  AddDelays(capture, parts, *summary.mutable_hosts(0));
-  return summary;
+Error NoReadableHost(std::string_view first_loss) {
+  return {Error::Kind::kInput, absl::StrCat("no host could be read; ", first_loss)};
 }
 
 Summary ReadSummary(const std::string& path) {
@@ -56,6 +56,8 @@ class SummaryTree {
     stack_.push_back(std::move(summary));
   }
 
+  bool empty() const { return stack_.empty(); }
+
   Summary Finish() && {
     Summary summary = std::move(stack_.back());
     for (stack_.pop_back(); !stack_.empty();) summary = MergedIntoTop(std::move(summary));
@@ -75,8 +77,35 @@ class SummaryTree {
 
 }  // namespace
 
+class Session::LossLog {
+ public:
+  template <typename Losses>
+  void Add(const Losses& losses) {
+    const std::scoped_lock lock(mutex_);
+    losses_.insert(losses.begin(), losses.end());
+  }
+
+  std::vector<std::string> All() const {
+    const std::scoped_lock lock(mutex_);
+    return {losses_.begin(), losses_.end()};
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::set<std::string> losses_;
+};
+
 Session::Session(std::vector<CaptureFile> files, std::shared_ptr<CaptureCache> cache)
-    : state_(std::make_shared<State>(std::move(files), std::move(cache))) {}
+    : state_(std::make_shared<State>(std::move(files), std::move(cache),
+                                     std::make_shared<LossLog>())) {}
+
+Session Session::Part(std::vector<CaptureFile> files) const {
+  Session part(std::move(files), state_->cache);
+  part.state_->log = state_->log;
+  return part;
+}
+
+std::vector<std::string> Session::Losses() const { return state_->log->All(); }
 
 Session Session::WithHosts(std::span<const std::string> hosts) const {
   std::vector<CaptureFile> chosen;
@@ -86,11 +115,68 @@ Session Session::WithHosts(std::span<const std::string> hosts) const {
     if (std::ranges::count(chosen, host, &CaptureFile::host) == 0) chosen.push_back(*file);
   }
   const bool same = std::ranges::equal(chosen, files(), {}, &CaptureFile::host, &CaptureFile::host);
-  return same ? *this : Session(std::move(chosen), state_->cache);
+  return same ? *this : Part(std::move(chosen));
 }
 
 std::shared_ptr<const Capture> Session::Open(size_t host_index) const {
-  return state_->cache->Open(state_->files[host_index]);
+  std::shared_ptr<const Capture> capture = state_->cache->Open(state_->files[host_index]);
+  state_->log->Add(capture->losses);
+  return capture;
+}
+
+bool Session::IsAboutHost(const Error& error) const {
+  return std::ranges::any_of(files(), [&](const CaptureFile& file) {
+    return std::string_view(error.what()).starts_with(file.path);
+  });
+}
+
+std::vector<std::string> Session::TryHosts(size_t first, size_t end,
+                                           absl::FunctionRef<void(size_t)> read) const {
+  std::vector<std::string> losses(end - first);
+  ParallelFor(losses.size(), [&](size_t i) {
+    const CaptureFile& file = state_->files[first + i];
+    try {
+      read(first + i);
+    } catch (const Error& error) {
+      if (host_count() == 1 || file.options.strict || error.kind() == Error::Kind::kUsage) throw;
+      losses[i] = ValidUtf8(absl::StrCat("host ", file.host, " is left out: ", error.what()));
+    }
+  });
+  return losses;
+}
+
+Session Session::Readable() const {
+  if (host_count() == 1) return *this;
+  std::vector<std::string> losses = TryHosts(0, host_count(), [&](size_t host) {
+    const std::string& path = state_->files[host].path;
+    if (path.ends_with(kStoredSummary)) ReadSummary(path);
+    if (StoredStem(path)) return;
+    Open(host)->Planes([](const PlaneHeader&) { return true; });
+  });
+  std::vector<CaptureFile> readable;
+  for (size_t host = 0; host < host_count(); ++host) {
+    if (losses[host].empty()) readable.push_back(state_->files[host]);
+  }
+  std::erase(losses, "");
+  if (losses.empty()) return *this;
+  if (readable.empty()) throw NoReadableHost(losses[0]);
+  state_->log->Add(losses);
+  Session part = Part(std::move(readable));
+  part.state_->left_out = std::move(losses);
+  return part;
+}
+
+Summary Session::SummaryOf(size_t host, SummaryParts parts) const {
+  const CaptureFile& file = state_->files[host];
+  if (file.path.ends_with(kStoredSummary)) {
+    Summary stored = ReadSummary(file.path);
+    if (file.options.strict && !stored.losses().empty()) throw InputError(file.path, stored.losses(0));
+    return stored;
+  }
+  const std::shared_ptr<const Capture> capture = Open(host);
+  Summary summary = SummarizeHost(*capture, parts);
+  AddDelays(*capture, parts, *summary.mutable_hosts(0));
+  return summary;
 }
 
 std::shared_ptr<const Summary> Session::Summarize(SummaryParts parts) const {
@@ -99,17 +185,21 @@ std::shared_ptr<const Summary> Session::Summarize(SummaryParts parts) const {
     if ((made_parts & parts) == parts) return summary;
   }
   SummaryTree tree;
+  std::vector<std::string> left_out = state_->left_out;
   const size_t batch_size = 4 * static_cast<size_t>(ThreadCount());
   for (size_t first = 0; first < host_count(); first += batch_size) {
     std::vector<Summary> batch(std::min(batch_size, host_count() - first));
-    ParallelFor(batch.size(), [&](size_t i) {
-      const std::string& path = state_->files[first + i].path;
-      batch[i] = path.ends_with(kStoredSummary) ? ReadSummary(path)
-                                                : SummarizeCapture(*Open(first + i), parts);
+    const std::vector<std::string> losses = TryHosts(first, first + batch.size(), [&](size_t host) {
+      batch[host - first] = SummaryOf(host, parts);
     });
-    for (Summary& summary : batch) tree.Add(std::move(summary));
+    for (size_t i = 0; i < batch.size(); ++i) {
+      losses[i].empty() ? tree.Add(std::move(batch[i])) : left_out.push_back(losses[i]);
+    }
   }
-  auto summary = std::make_shared<const Summary>(std::move(tree).Finish());
+  if (tree.empty()) throw NoReadableHost(left_out[0]);
+  const auto summary = std::make_shared<Summary>(std::move(tree).Finish());
+  AddLosses(left_out, *summary);
+  state_->log->Add(summary->losses());
   state_->summaries.emplace_back(parts, summary);
   state_->summary_bytes += kMemoryPerEncodedByte * summary->ByteSizeLong();
   return summary;

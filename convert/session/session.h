@@ -7,8 +7,10 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "convert/analysis/summary/summary_parts.h"
 #include "convert/session/capture_cache.h"
+#include "xspace/base/error.h"
 
 namespace xplainer {
 
@@ -27,20 +29,53 @@ class Session {
   // Hold it only as long as needed: a session may be far larger than memory.
   std::shared_ptr<const Capture> Open(size_t host_index) const;
 
-  // The merged summary, with at least `parts`. Only a few hosts are open at a time.
+  // Without the hosts that cannot be decoded, which become losses. Decodes every host. Throws if
+  // none is left, or if one is unreadable and its options are strict.
+  Session Readable() const;
+
+  // Returns `job(*this)` or, if that fails for an unreadable host, `job(Readable())`.
+  template <typename Job>
+  auto DespiteUnreadableHosts(Job job) const {
+    try {
+      return job(*this);
+    } catch (const Error& error) {
+      if (error.kind() == Error::Kind::kUsage || !IsAboutHost(error)) throw;
+      const Session readable = Readable();
+      if (readable.host_count() == host_count()) throw;
+      return job(readable);
+    }
+  }
+
+  // The cut-off files and unreadable hosts met so far, by this session or one made from it.
+  std::vector<std::string> Losses() const;
+
+  // The merged summary, with at least `parts`. Only a few hosts are open at a time. Unreadable ones
+  // are treated as by Readable.
   std::shared_ptr<const Summary> Summarize(SummaryParts parts) const;
 
   // An estimate of what the summaries made so far take up.
   size_t MemoryBytes() const { return state_->summary_bytes; }
 
  private:
+  class LossLog;
+
   struct State {
     std::vector<CaptureFile> files;
     std::shared_ptr<CaptureCache> cache;
+    std::shared_ptr<LossLog> log;
+    std::vector<std::string> left_out;  // The losses of the hosts that Readable took away.
     std::mutex mutex;
     std::vector<std::pair<SummaryParts, std::shared_ptr<const Summary>>> summaries;
     std::atomic<size_t> summary_bytes = 0;
   };
+
+  Session Part(std::vector<CaptureFile> files) const;
+  bool IsAboutHost(const Error& error) const;
+  // Calls `read` for the hosts from `first` to `end` in parallel. Returns a loss for each that
+  // failed, and an empty text for the others.
+  std::vector<std::string> TryHosts(size_t first, size_t end,
+                                    absl::FunctionRef<void(size_t host)> read) const;
+  Summary SummaryOf(size_t host, SummaryParts parts) const;
 
   std::shared_ptr<State> state_;
 };

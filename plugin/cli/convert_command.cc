@@ -100,7 +100,7 @@ class ConvertCommand final : public Command {
     if (output_.empty())
       throw UsageError("convert all writes several files; give a folder with -o");
     if (table_) throw UsageError("--table needs one tool, not all");
-    const Session session = inputs_.Open(kConvertAllCacheBytes);
+    const Session session = inputs_.Open(kConvertAllCacheBytes).Readable();
     const bool is_stored = StoredStem(session.files()[0].path).has_value();
     const std::vector<const Tool*> tools = [&] {
       const Progress progress("reading");

@@ -84,7 +84,7 @@ class ExportCommand final : public Command {
     if (!dialect_.empty() && std::ranges::count(exporter.dialects, dialect_) == 0) {
       throw UsageError(absl::StrCat("export ", format_, " has no dialect '", dialect_, "'"));
     }
-    const ExportRequest request = {inputs_.Open(), dialect_};
+    const ExportRequest request = {inputs_.Open().Readable(), dialect_};
     PathTarget target(output_, request.session);
     exporter.run(request, target);
     return 0;

@@ -18,6 +18,13 @@ void WriteStandardOutput(absl::FunctionRef<void(Sink&)> write) {
   write(sink);
 }
 
+void WriteFile(const std::string& path, absl::FunctionRef<void(Sink&)> write) {
+  const Progress progress("writing " + std::filesystem::path(path).filename().string());
+  OutputFile file(path);
+  write(file);
+  file.Commit();
+}
+
 }  // namespace
 
 void RefuseToReplaceInput(const std::string& path, const Session& inputs) {
@@ -33,12 +40,13 @@ void RefuseToReplaceInput(const std::string& path, const Session& inputs) {
 
 void WriteOutput(const std::string& path, const Session& inputs,
                  absl::FunctionRef<void(Sink&)> write) {
-  if (path.empty() || path == "-") return WriteStandardOutput(write);
-  RefuseToReplaceInput(path, inputs);
-  const Progress progress("writing " + std::filesystem::path(path).filename().string());
-  OutputFile file(path);
-  write(file);
-  file.Commit();
+  if (path.empty() || path == "-") {
+    WriteStandardOutput(write);
+  } else {
+    RefuseToReplaceInput(path, inputs);
+    WriteFile(path, write);
+  }
+  SayOnce(inputs.Losses());
 }
 
 }  // namespace xplainer

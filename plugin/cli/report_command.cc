@@ -38,9 +38,10 @@ class ReportCommand final : public Command {
     if (std::isnan(megabytes) || megabytes < kFewestMegabytes || megabytes > kMostMegabytes) {
       throw UsageError("--max-mb takes 0.5 to 500");
     }
-    const Session session = inputs_.Open(kCacheBytes);
+    const Session session = inputs_.Open(kCacheBytes).Readable();
     std::optional<Session> base;
     if (!base_.paths.empty()) {
+      base_.options.strict = inputs_.options.strict;
       base = base_.Open();
       RefuseToReplaceInput(output_, *base);
     }

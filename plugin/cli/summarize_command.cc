@@ -1,3 +1,4 @@
+#include "convert/analysis/summary/summarize.h"
 #include "plugin/cli/console.h"
 #include "plugin/cli/inputs.h"
 #include "plugin/cli/output.h"
@@ -22,7 +23,7 @@ class SummarizeCommand final : public Command {
   void Declare(Arguments& arguments) override {
     inputs_.Declare(arguments);
     arguments.Optional("-o,--output", output_, "NAME.summary.pb; the default is standard output");
-    arguments.Repeated("--warning", warnings_, "A text that answers will show; may be repeated");
+    arguments.Repeated("--loss", losses_, "What is missing, for answers to show; may be repeated");
     arguments.Flag("--list", list_, "Only write each host's name and file, each ended by NUL");
     arguments.Footer(kFooter);
   }
@@ -44,9 +45,7 @@ class SummarizeCommand final : public Command {
   std::string Serialized(const Session& session) const {
     const Progress progress("reading");
     Summary summary = *session.Summarize(kAllParts);
-    for (const std::string& warning : warnings_) {
-      summary.mutable_hosts(0)->add_recorder_warnings(ValidUtf8(warning));
-    }
+    for (const std::string& loss : losses_) AddLosses({{ValidUtf8(loss)}}, summary);
     if (summary.ByteSizeLong() > INT32_MAX) {
       throw UsageError("the summary exceeds protobuf's limit of 2 GiB; summarize fewer hosts");
     }
@@ -55,7 +54,7 @@ class SummarizeCommand final : public Command {
 
   Inputs inputs_;
   std::string output_;
-  std::vector<std::string> warnings_;
+  std::vector<std::string> losses_;
   bool list_ = false;
 };
 

@@ -123,7 +123,7 @@ def _with_failures(whole: Part, host_count: int) -> bytes:
         return whole.summary
     for failure in whole.failures:
         logger.warning("%s", failure)
-    warnings = whole.failures[:_MOST_NAMED]
+    losses = whole.failures[:_MOST_NAMED]
     if len(whole.failures) > _MOST_NAMED:
-        warnings.append(f"in all, {len(whole.failures)} of {host_count} hosts are left out")
-    return _merged([whole.summary], [f"--warning={warning}" for warning in warnings])
+        losses.append(f"in all, {len(whole.failures)} of {host_count} hosts are left out")
+    return _merged([whole.summary], [f"--loss={loss}" for loss in losses])

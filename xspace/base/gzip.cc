@@ -15,6 +15,9 @@ namespace {
 constexpr std::string_view kGzipMagic = "\x1f\x8b";
 constexpr int kGzipWindowBits = 16 + MAX_WBITS;
 constexpr size_t kStepBytes = 1 << 20;
+// Captures expand 5 to 40 times; gzip can do a thousand.
+constexpr uint64_t kMostExpansion = 400;
+constexpr uint64_t kAlwaysAllowedBytes = 128 << 20;
 
 }  // namespace
 
@@ -43,7 +46,7 @@ size_t ContentStream::Read(std::span<char> out) {
 size_t ContentStream::Inflate(std::span<char> out) {
   const std::string& path = window_.source().path();
   size_t filled = 0;
-  while (filled < out.size()) {
+  while (filled < out.size() && !is_cut_off_) {
     const std::string_view input = window_.From(offset_, 1);
     if (input.empty() && between_members_) break;
     z_stream& stream = *inflater_;
@@ -55,11 +58,16 @@ size_t ContentStream::Inflate(std::span<char> out) {
     const int status = inflate(&stream, Z_NO_FLUSH);
     offset_ += input.size() - stream.avail_in;
     filled += room - stream.avail_out;
+    inflated_bytes_ += room - stream.avail_out;
+    if (inflated_bytes_ > kAlwaysAllowedBytes + kMostExpansion * offset_) {
+      throw InputError(path, absl::StrCat("the gzip data expands over ", kMostExpansion,
+                                          " times; if it is a capture, gunzip it first"));
+    }
     between_members_ = status == Z_STREAM_END;
     if (between_members_) {
       inflateReset(&stream);
     } else if (status == Z_BUF_ERROR) {
-      throw InputError(path, "cut off: the gzip data ends early");
+      is_cut_off_ = true;
     } else if (status != Z_OK) {
       throw InputError(path, absl::StrCat("damaged gzip data: ",
                                           stream.msg != nullptr ? stream.msg : zError(status)));
@@ -68,8 +76,8 @@ size_t ContentStream::Inflate(std::span<char> out) {
   return filled;
 }
 
-std::shared_ptr<const ByteSource> Inflated(std::shared_ptr<const ByteSource> source) {
-  if (!IsGzipped(*source)) return source;
+Content InflatedUpToCut(std::shared_ptr<const ByteSource> source) {
+  if (!IsGzipped(*source)) return {std::move(source)};
   ContentStream stream(*source);
   Buffer<char> content;
   size_t size = 0;
@@ -78,7 +86,13 @@ std::shared_ptr<const ByteSource> Inflated(std::shared_ptr<const ByteSource> sou
     size += stream.Read({content.data() + size, content.size() - size});
   }
   content.Resize(size);
-  return MemorySource(source->path(), std::move(content));
+  return {MemorySource(source->path(), std::move(content)), stream.is_cut_off()};
+}
+
+std::shared_ptr<const ByteSource> Inflated(std::shared_ptr<const ByteSource> source) {
+  Content content = InflatedUpToCut(std::move(source));
+  if (content.is_cut_off) throw InputError(content.source->path(), kGzipCutOff);
+  return std::move(content.source);
 }
 
 }  // namespace xplainer

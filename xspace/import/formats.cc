@@ -9,6 +9,17 @@
 #include "xspace/import/xspace/xspace_reader.h"
 
 namespace xplainer {
+namespace {
+
+// For readers that need the whole content at hand.
+template <auto Read>
+void ReadInflated(const std::shared_ptr<const ByteSource>& source, Capture& capture) {
+  const Content content = InflatedUpToCut(source);
+  Read(content.source, capture);
+  if (content.is_cut_off && capture.losses.empty()) capture.losses.emplace_back(kGzipCutOff);
+}
+
+}  // namespace
 
 std::span<const Format> Formats() {
   static constexpr Format kFormats[] = {
@@ -17,9 +28,9 @@ std::span<const Format> Formats() {
        [](std::string_view head) {
          return LooksLikeXSpace(head) && !mindspore::LooksLikeGraph(head);
        },
-       [](const auto& source, Capture& capture) { ReadXSpace(Inflated(source), capture); }},
+       ReadInflated<ReadXSpace>},
       {"a Riegeli file of XSpaces", ".xplane.riegeli", 3, LooksLikeRiegeli,
-       [](const auto& source, Capture& capture) { ReadRiegeli(Inflated(source), capture); }},
+       ReadInflated<ReadRiegeli>},
       {"a PyTorch or Chrome trace", ".pt.trace.json", 1, LooksLikeChromeTrace, ReadChromeTrace},
       {"a MindSpore graph", "", 1, mindspore::LooksLikeGraph, mindspore::ReadGraph},
   };

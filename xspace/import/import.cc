@@ -63,7 +63,8 @@ bool WasRewrittenAsText(std::string_view head) {
          ValidUtf8(whole_characters) == whole_characters;
 }
 
-std::string WhyUnrecognised(std::string_view head) {
+std::string WhyUnrecognised(const std::shared_ptr<const ByteSource>& source, std::string_view head) {
+  if (head.size() < kHeadBytes && InflatedUpToCut(source).is_cut_off) return std::string(kGzipCutOff);
   if (head.empty()) {
     return "the file is empty (recorders leave an empty file when a capture outgrows 2 GB; record "
            "fewer steps)";
@@ -84,6 +85,22 @@ std::string EventsPath(const std::string& path) {
   throw InputError(path,
                    "a stored result, without the events that this needs; `xplainer tools` lists "
                    "what the run can show");
+}
+
+void ReadFile(const std::shared_ptr<const ByteSource>& source, Capture& capture) {
+  const std::string head = ReadHead(*source);
+  const Format* format = FormatByContent(head);
+  // Text mangles the lengths, and so may pass for a cut.
+  try {
+    if (format == nullptr) throw InputError(capture.path, WhyUnrecognised(source, head));
+    format->read(source, capture);
+    if (capture.losses.empty() || !WasRewrittenAsText(head)) return;
+  } catch (const Error&) {
+    if (!WasRewrittenAsText(head)) throw;
+  }
+  throw InputError(capture.path,
+                   "damaged: it was rewritten as text, which replaced bytes by U+FFFD; copy the "
+                   "original again in binary mode");
 }
 
 // Of the first folder format that finds any.
@@ -191,20 +208,13 @@ std::unique_ptr<Capture> ImportCapture(const CaptureFile& file) {
   capture->path = file.path;
   if (file.folder_format != nullptr && !file.content) {
     file.folder_format->read(file.members, file.options, *capture);
-    return capture;
+  } else {
+    ReadFile(file.content ? file.content : OpenFile(EventsPath(file.path)), *capture);
   }
-  const std::shared_ptr<const ByteSource> source =
-      file.content ? file.content : OpenFile(EventsPath(file.path));
-  const std::string head = ReadHead(*source);
-  const Format* format = FormatByContent(head);
-  try {
-    if (format == nullptr) throw InputError(file.path, WhyUnrecognised(head));
-    format->read(source, *capture);
-  } catch (const Error&) {
-    if (!WasRewrittenAsText(head)) throw;
-    throw InputError(file.path,
-                     "damaged: it was rewritten as text, which replaced bytes by U+FFFD; copy the "
-                     "original again in binary mode");
+  for (std::string& loss : capture->losses) {
+    // A folder's reader names the file itself.
+    loss = ValidUtf8(loss.starts_with(file.path) ? loss : absl::StrCat(file.path, ": ", loss));
+    if (file.options.strict) throw Error(Error::Kind::kInput, loss);
   }
   return capture;
 }

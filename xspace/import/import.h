@@ -47,7 +47,8 @@ bool BelongsToParent(const std::string& folder);
 // them.
 void JoinCompanions(std::vector<CaptureFile>& files);
 
-// Throws if the file is missing, empty, foreign or visibly damaged.
+// Throws if the file is missing, empty, foreign or visibly damaged. One that is cut off opens with
+// losses, unless the options are strict.
 std::unique_ptr<Capture> ImportCapture(const CaptureFile& file);
 
 }  // namespace xplainer

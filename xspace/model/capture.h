@@ -40,6 +40,8 @@ class Capture {
   std::vector<std::string> warnings;
   // What the importer skipped or guessed.
   std::vector<std::string> notes;
+  // Where the file lacks events, being cut off or damaged. ImportCapture puts its path before each.
+  std::vector<std::string> losses;
 
   void AddPlane(PlaneHeader header, PlaneDecoder decoder);
   // Counts a byte source towards MemoryBytes.

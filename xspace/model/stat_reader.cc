@@ -1,6 +1,8 @@
 #include "xspace/model/stat_reader.h"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 
 #include "absl/strings/str_cat.h"
 #include "xspace/base/error.h"
@@ -8,6 +10,26 @@
 #include "xspace/model/xspace_tags.h"
 
 namespace xplainer {
+namespace {
+
+// Stands in for the names of stats that a file lacks. Like real names, they last with the plane.
+class UnknownNames {
+ public:
+  explicit UnknownNames(const Plane& /*plane*/) {}
+
+  std::string_view Of(uint64_t id) const {
+    const std::scoped_lock lock(mutex_);
+    const auto [entry, added] = names_.try_emplace(id);
+    if (added) entry->second = absl::StrCat("unknown #", id);
+    return entry->second;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::map<uint64_t, std::string> names_;
+};
+
+}  // namespace
 
 std::span<const Stat> StatReader::Read(Row row) {
   stats_.clear();
@@ -36,6 +58,9 @@ void StatReader::Decode(uint64_t offset) {
     const wire::Reader message = event.Message();
     const uint64_t stat_offset = offset + (message.position() - bytes.data());
     Stat& stat = stats_.emplace_back(DecodeStat(message, stat_offset, dictionary, plane_.texts));
+    if (stat.name.empty()) [[unlikely]] {
+      stat.name = plane_.Cached<UnknownNames>().Of(StatFields::Decode(message, 0).id);
+    }
     if (auto* text = std::get_if<std::string_view>(&stat.value)) {
       std::string mended;
       if (ValidUtf8(*text, mended).data() != text->data()) {

@@ -67,6 +67,16 @@ void FindMissingEvents(const HostRun& run, Findings& findings) {
 void FindCaptureProblems(const Job& job, Findings& findings) {
   constexpr size_t kMostHosts = 3;
   const HostRun& lead = job.lead();
+  if (const auto& losses = job.summary().losses(); !losses.empty()) {
+    const std::string more =
+        losses.size() > 1 ? absl::StrCat(" The notes name ", losses.size() - 1, " more.") : "";
+    findings.push_back(
+        {.kind = "capture_problem",
+         .where = "the capture's files",
+         .summary = absl::StrCat("Part of the run is missing: ", losses[0], ".", more),
+         .advice = "Copy the file again, or record again with room on the disk and let the "
+                   "profiler finish."});
+  }
   const size_t before = findings.size();
   FindMissingEvents(lead, findings);
   for (const HostRun& run : job.hosts()) {

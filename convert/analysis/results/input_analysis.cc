@@ -2,6 +2,7 @@
 
 #include "convert/analysis/results/input_ops.h"
 #include "convert/analysis/results/paired_steps.h"
+#include "convert/analysis/results/messages.h"
 #include "convert/analysis/results/step_diagnostics.h"
 #include "convert/analysis/results/tpu_step_results.h"
 #include "convert/analysis/results/verdicts.h"
@@ -111,7 +112,8 @@ InputPipelineAnalysisResult InputAnalysis(const Summary& summary) {
   InputPipelineAnalysisResult result;
   result.set_hardware_type(Hardware::Type_Name(hardware));
   result.set_tag(hardware == Hardware::TPU);
-  *result.mutable_diagnostics() = StepDiagnostics(summary, steps);
+  *result.mutable_diagnostics() = LossDiagnostics(summary);
+  result.mutable_diagnostics()->MergeFrom(StepDiagnostics(summary, steps));
   *result.mutable_step_time_summary() = StepTimes(steps);
   const StepShares shares =
       result.tag() ? AddTpuSteps(summary, steps, result) : AddGenericSteps(steps, result);

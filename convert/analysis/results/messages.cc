@@ -8,8 +8,14 @@ namespace xplainer {
 
 using tensorflow::profiler::Diagnostics;
 
-Diagnostics CaptureDiagnostics(const Summary& summary) {
+Diagnostics LossDiagnostics(const Summary& summary) {
   Diagnostics diagnostics;
+  *diagnostics.mutable_warnings() = summary.losses();
+  return diagnostics;
+}
+
+Diagnostics CaptureDiagnostics(const Summary& summary) {
+  Diagnostics diagnostics = LossDiagnostics(summary);
   absl::flat_hash_set<std::string> seen;
   const auto add = [&](const auto& messages, const std::string& prefix, auto& list) {
     for (const std::string& message : messages) {
@@ -39,7 +45,10 @@ std::vector<std::string> MessageLines(const Diagnostics& diagnostics) {
 std::vector<std::string> MessageLines(const Summary& summary, const Diagnostics& more) {
   Diagnostics diagnostics = CaptureDiagnostics(summary);
   diagnostics.MergeFrom(more);
-  return MessageLines(diagnostics);
+  std::vector<std::string> lines = MessageLines(diagnostics);
+  absl::flat_hash_set<std::string> seen;
+  std::erase_if(lines, [&](const std::string& line) { return !seen.insert(line).second; });
+  return lines;
 }
 
 std::string MachineName(const Summary& summary, int host) {

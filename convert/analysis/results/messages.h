@@ -8,6 +8,9 @@
 
 namespace xplainer {
 
+// The cut-off files and the hosts left out. Every result with diagnostics starts with these.
+tensorflow::profiler::Diagnostics LossDiagnostics(const Summary& summary);
+
 // What the recorders reported and what xplainer skipped or guessed, without repeats.
 tensorflow::profiler::Diagnostics CaptureDiagnostics(const Summary& summary);
 

@@ -90,7 +90,8 @@ PodViewer Pod(const Summary& summary) {
     legend.set_name(std::string(kPartNames[part]));
   }
   const std::vector<PairedStep> steps = PairSteps(summary);
-  *pod.mutable_diagnostics() = StepDiagnostics(summary, steps);
+  *pod.mutable_diagnostics() = LossDiagnostics(summary);
+  pod.mutable_diagnostics()->MergeFrom(StepDiagnostics(summary, steps));
   PodViewer::Sequence& sequence = *pod.mutable_pod_stats_sequence();
   for (const PairedStep& paired : steps) {
     PodViewer::Step& row = *sequence.add_pod_stats_map();

@@ -121,6 +121,7 @@ void AddMessages(const Capture& capture, const std::vector<const Plane*>& planes
 Summary SummarizeHost(const Capture& capture, SummaryParts parts) {
   const std::vector<const Plane*> planes = PlanesUsed(capture, parts);
   Summary summary;
+  AddLosses(capture.losses, summary);
   Host& host = *summary.add_hosts();
   host.set_name(capture.host);
   if (!capture.hostnames.empty()) host.set_recorded_name(capture.hostnames[0]);
@@ -164,7 +165,13 @@ Summary SummarizeHost(const Capture& capture, SummaryParts parts) {
   return summary;
 }
 
+void AddLosses(std::span<const std::string> losses, Summary& summary) {
+  summary.mutable_losses()->Add(losses.begin(), losses.end());
+  std::ranges::sort(*summary.mutable_losses());
+}
+
 void MergeSummary(Summary later, Summary& summary) {
+  AddLosses(std::vector<std::string>(later.losses().begin(), later.losses().end()), summary);
   MoveAll(*later.mutable_hosts(), *summary.mutable_hosts());
   if (later.has_host_ops()) {
     MergeOps(std::move(*later.mutable_host_ops()), *summary.mutable_host_ops());

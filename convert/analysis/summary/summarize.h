@@ -1,5 +1,8 @@
 #pragma once
 
+#include <span>
+#include <string>
+
 #include "convert/analysis/summary/summary_parts.h"
 #include "protos/summary.pb.h"
 #include "xspace/model/capture.h"
@@ -10,5 +13,7 @@ Summary SummarizeHost(const Capture& capture, SummaryParts parts);
 
 // Adds the hosts of `later` after those of `summary`.
 void MergeSummary(Summary later, Summary& summary);
+
+void AddLosses(std::span<const std::string> losses, Summary& summary);
 
 }  // namespace xplainer

@@ -33,6 +33,43 @@ Answer StoredAnswer(const Tool& tool, const std::string& path) {
   return answer;
 }
 
+std::vector<const Tool*> ToolsThatApply(const Session& session, Tool::Offered place) {
+  std::vector<const Tool*> tools = AllTools();
+  std::erase_if(tools, [&](const Tool* tool) {
+    return tool->offered != place && tool->offered != Tool::Offered::kEverywhere;
+  });
+  std::vector<const Tool*> without_data = tools;
+  for (size_t host = 0; host < session.host_count() && !without_data.empty(); ++host) {
+    const std::string& path = session.files()[host].path;
+    std::erase_if(without_data, [&](const Tool* tool) {
+      return StoredBeside(path, tool->stored.suffix) ||
+             (tool->reads_only_summary && path.ends_with(kStoredSummary));
+    });
+    if (StoredStem(path) && !StoredBeside(path, kStoredEvents)) continue;
+    const std::shared_ptr<const Capture> capture = session.Open(host);
+    std::erase_if(without_data, [&](const Tool* tool) {
+      return tool->applies == nullptr || tool->applies(*capture);
+    });
+  }
+  std::erase_if(tools,
+                [&](const Tool* tool) { return std::ranges::count(without_data, tool) > 0; });
+  return tools;
+}
+
+Answer RunOnItsHosts(const Tool& tool, const Request& request) {
+  const Session& session = request.session;
+  const std::optional<std::string> stored =
+      StoredBeside(session.files()[0].path, tool.stored.suffix);
+  if (!stored && tool.hosts == Tool::Hosts::kMerged) return tool.run(request);
+  const std::string& host = session.files()[0].host;
+  Answer answer = stored ? StoredAnswer(tool, *stored)
+                         : tool.run({session.WithHosts({&host, 1}), request.params});
+  if (session.host_count() == 1) return answer;
+  answer.notes.push_back(absl::StrCat(tool.name, " shows one host: ", host, ", the first of ",
+                                      session.host_count(), "; choose another with --host"));
+  return answer;
+}
+
 }  // namespace
 
 RegisteredTool::RegisteredTool(Tool tool) { Registered().push_back(std::move(tool)); }
@@ -56,39 +93,17 @@ const Tool& FindTool(std::string_view name) {
 }
 
 std::vector<const Tool*> ToolsFor(const Session& session, Tool::Offered place) {
-  std::vector<const Tool*> tools = AllTools();
-  std::erase_if(tools, [&](const Tool* tool) {
-    return tool->offered != place && tool->offered != Tool::Offered::kEverywhere;
-  });
-  std::vector<const Tool*> without_data = tools;
-  for (size_t host = 0; host < session.host_count() && !without_data.empty(); ++host) {
-    const std::string& path = session.files()[host].path;
-    std::erase_if(without_data, [&](const Tool* tool) {
-      return StoredBeside(path, tool->stored.suffix) ||
-             (tool->reads_only_summary && path.ends_with(kStoredSummary));
-    });
-    if (StoredStem(path) && !StoredBeside(path, kStoredEvents)) continue;
-    const std::shared_ptr<const Capture> capture = session.Open(host);
-    std::erase_if(without_data, [&](const Tool* tool) {
-      return tool->applies == nullptr || tool->applies(*capture);
-    });
-  }
-  std::erase_if(tools,
-                [&](const Tool* tool) { return std::ranges::count(without_data, tool) > 0; });
-  return tools;
+  return session.DespiteUnreadableHosts(
+      [&](const Session& hosts) { return ToolsThatApply(hosts, place); });
 }
 
 Answer RunTool(const Tool& tool, const Request& request) {
-  const Session& session = request.session;
-  const std::optional<std::string> stored =
-      StoredBeside(session.files()[0].path, tool.stored.suffix);
-  if (!stored && tool.hosts == Tool::Hosts::kMerged) return tool.run(request);
-  const std::string& host = session.files()[0].host;
-  Answer answer = stored ? StoredAnswer(tool, *stored)
-                         : tool.run({session.WithHosts({&host, 1}), request.params});
-  if (session.host_count() == 1) return answer;
-  answer.notes.push_back(absl::StrCat(tool.name, " shows one host: ", host, ", the first of ",
-                                      session.host_count(), "; choose another with --host"));
+  Answer answer = request.session.DespiteUnreadableHosts(
+      [&](const Session& hosts) { return RunOnItsHosts(tool, {hosts, request.params}); });
+  std::vector<std::string> losses = request.session.Losses();
+  std::erase_if(answer.notes,
+                [&](const std::string& note) { return std::ranges::binary_search(losses, note); });
+  answer.notes.insert(answer.notes.begin(), losses.begin(), losses.end());
   return answer;
 }
 

@@ -56,6 +56,7 @@ const Tool& FindTool(std::string_view name);
 std::vector<const Tool*> ToolsFor(const Session& session, Tool::Offered place);
 
 // A tool of one host gets the session's first, and the answer says so. So does a stored result.
+// Unreadable hosts are left out, and the session's losses lead the notes.
 Answer RunTool(const Tool& tool, const Request& request);
 
 }  // namespace xplainer

@@ -50,6 +50,7 @@ XSpaceWriter Convert(const ByteSource& source, Capture& capture) {
   DescribeRecording(trace, space);
   capture.origin_ns = trace.origin_ns;
   capture.notes = std::move(trace.notes);
+  capture.losses = std::move(trace.losses);
   return space;
 }
 

@@ -95,6 +95,7 @@ struct Trace {
   Buffer<TraceEvent> events;
   std::deque<std::string> arg_blocks;  // What the events' arguments view.
   std::vector<std::string> notes;
+  std::vector<std::string> losses;
 
   // Once in order.
   int64_t origin_ns = 0;

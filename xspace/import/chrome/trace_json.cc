@@ -4,6 +4,7 @@
 #include <cmath>
 #include <deque>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "rapidjson/document.h"
@@ -82,13 +83,19 @@ class TraceJsonReader {
   void Read() {
     Refill();
     position_ = text_.size() - JsonStart(text_).size();
-    if (Accept('[')) {
-      // The format lets a recorder that was killed leave a bare array open.
-      ReadEvents();
-    } else {
-      ReadObject();
+    try {
+      if (Accept('[')) {
+        // The format lets a recorder that was killed leave a bare array open.
+        ReadEvents();
+      } else {
+        ReadObject();
+      }
+      if (HasMore()) Fail("Text follows the end of the trace.");
+      if (content_.is_cut_off()) trace_.losses.emplace_back(kGzipCutOff);
+    } catch (const CutOff&) {
+      trace_.losses.push_back(absl::StrCat("cut off at byte ", text_offset_ + text_.size(),
+                                           " of the JSON; the events after it are missing"));
     }
-    if (HasMore()) Fail("Text follows the end of the trace.");
     trace_.events.Resize(event_count_);
     if (mended_values_ > 0) {
       trace_.notes.push_back(absl::StrCat("mended ", mended_values_, " values that are not JSON"));
@@ -96,6 +103,8 @@ class TraceJsonReader {
   }
 
  private:
+  struct CutOff : std::exception {};
+
   struct Piece {
     explicit Piece(TextTable& shared_texts) : texts(shared_texts) {}
     std::string_view stored;
@@ -114,11 +123,6 @@ class TraceJsonReader {
   [[noreturn]] void Fail(std::string_view cause) const {
     throw InputError(path_, absl::StrCat("invalid JSON at byte ", text_offset_ + position_, ": ",
                                          absl::StripSuffix(cause, ".")));
-  }
-
-  [[noreturn]] void FailCutOff() const {
-    throw InputError(
-        path_, absl::StrCat("cut off: the JSON ends early, at byte ", text_offset_ + text_.size()));
   }
 
   void ReadAhead(size_t bytes) {
@@ -159,7 +163,7 @@ class TraceJsonReader {
 
   void Expect(char token, std::string_view otherwise) {
     if (Accept(token)) return;
-    if (unread().empty()) FailCutOff();
+    if (unread().empty()) throw CutOff();
     Fail(otherwise);
   }
 
@@ -175,7 +179,8 @@ class TraceJsonReader {
       if (!is_last_try && unread().size() - length < kLookAheadBytes) continue;
       position_ += length;
       if (!value.HasParseError()) return value;
-      if (unread().empty()) FailCutOff();
+      // The parser reports a cut escape or number at its start.
+      if (unread().size() < kLookAheadBytes && !absl::StrContains(unread(), '}')) throw CutOff();
       Fail(rapidjson::GetParseError_En(value.GetParseError()));
     }
   }
@@ -189,10 +194,13 @@ class TraceJsonReader {
       Expect(':', "Missing a colon after a name.");
       if (key == "traceEvents") {
         Expect('[', "traceEvents must be an array.");
-        if (!ReadEvents()) FailCutOff();
+        if (!ReadEvents()) throw CutOff();
         has_events = true;
       } else {
-        ReadHeaderField(key, ReadValue(), trace_.header);
+        const rapidjson::Document value = ReadValue();
+        // A number may have lost digits.
+        if (!HasMore()) throw CutOff();
+        ReadHeaderField(key, value, trace_.header);
       }
     } while (Accept(','));
     Expect('}', "Missing a comma or '}'.");
@@ -205,7 +213,7 @@ class TraceJsonReader {
       const Stop stop = ParseUnread();
       if (stop == Stop::kArrayEnd) return true;
       if (Refill()) continue;
-      if (stop == Stop::kWithinEvent) FailCutOff();
+      if (stop == Stop::kWithinEvent) throw CutOff();
       return false;
     }
   }

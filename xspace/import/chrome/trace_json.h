@@ -15,7 +15,8 @@ std::string_view JsonStart(std::string_view text);
 
 // Fills the header, texts and events of a new `trace` from JSON, gzipped or not: an object with
 // `traceEvents`, or that array alone. Only a few pieces of text are in memory at a time, and they
-// are parsed in parallel. Throws if the JSON is malformed or cut off.
+// are parsed in parallel. Throws if the JSON is malformed. If it is cut off, the whole events
+// are kept and a loss is added.
 void ReadTraceJson(const ByteSource& source, Trace& trace, size_t piece_bytes = kDefaultPieceBytes);
 
 }  // namespace xplainer::chrome

@@ -11,6 +11,7 @@ namespace xplainer {
 struct ImportOptions {
   std::optional<int64_t> device;  // Of a folder that holds several, only this one.
   std::string task_names_path;    // A JSON map that names a device's tasks; may be empty.
+  bool strict = false;  // A cut-off file or an unreadable host is an error, not a stated loss.
 };
 
 // The files of one device, where a recorder spreads a capture over a folder. An importer reads no

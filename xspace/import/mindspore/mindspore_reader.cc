@@ -78,7 +78,7 @@ void ReadDevice(const FileSet& set, const ImportOptions& options, Capture& captu
   if (is_empty && !failures.empty()) throw Error(Error::Kind::kInput, failures.front());
   if (!graphs.files.empty()) AttachGraphs(std::move(graphs), MeasureOps(job), capture);
 
-  capture.notes.insert(capture.notes.end(), failures.begin(), failures.end());
+  capture.losses.insert(capture.losses.end(), failures.begin(), failures.end());
   capture.notes.insert(capture.notes.end(), notes.begin(), notes.end());
   if (!job.why_no_ops.empty()) capture.Attach(MissingOpFiles{job.why_no_ops});
   capture.Attach(std::move(job));

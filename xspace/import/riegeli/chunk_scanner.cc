@@ -13,6 +13,7 @@ constexpr uint64_t kBlockBytes = 1 << 16;
 constexpr uint64_t kBlockHeaderBytes = 24;
 constexpr uint64_t kUsableBlockBytes = kBlockBytes - kBlockHeaderBytes;
 constexpr uint64_t kChunkHeaderBytes = 40;
+constexpr const char* kCutOff = "the file is cut off";
 
 uint64_t Word(std::string_view header, size_t index) {
   uint64_t word = 0;
@@ -30,6 +31,15 @@ uint64_t EndOf(uint64_t offset, uint64_t size) {
   const uint64_t headers =
       (size + (offset + kUsableBlockBytes - 1) % kBlockBytes) / kUsableBlockBytes;
   return offset + size + headers * kBlockHeaderBytes;
+}
+
+// How many bytes from `begin` to `end` belong to no block header.
+uint64_t DataBytesBetween(uint64_t begin, uint64_t end) {
+  const auto before = [](uint64_t offset) {
+    return offset / kBlockBytes * kUsableBlockBytes +
+           (std::max(offset % kBlockBytes, kBlockHeaderBytes) - kBlockHeaderBytes);
+  };
+  return before(end) - before(begin);
 }
 
 // A chunk spans at least a byte for each record, and does not end within a block header.
@@ -73,11 +83,10 @@ bool HasSignature(std::string_view head) {
 }
 
 ChunkList ScanChunks(const ByteSource& source) {
-  constexpr const char* kCutOff = "the file is cut off, and its last chunk is lost";
   ChunkList list;
   for (uint64_t offset = 0; offset < source.size();) {
     if (EndOf(offset, kChunkHeaderBytes) > source.size()) {
-      list.losses.push_back({offset, kCutOff});
+      list.losses.push_back({source.size(), kCutOff});
       break;
     }
     const std::string header = ReadAcrossBlocks(source, offset, kChunkHeaderBytes);
@@ -88,14 +97,18 @@ ChunkList ScanChunks(const ByteSource& source) {
       offset = next;
       continue;
     }
-    const Chunk chunk = {.offset = offset,
+    Chunk chunk = {.offset = offset,
                          .data_size = Word(header, 1),
                          .data_hash = Word(header, 2),
                          .type = static_cast<char>(Word(header, 3)),
                          .record_count = Word(header, 3) >> 8,
                          .decoded_size = Word(header, 4)};
     if (chunk.data_size > source.size() || EndOf(chunk) > source.size()) {
-      if (chunk.record_count > 0) list.losses.push_back({offset, kCutOff});
+      list.losses.push_back({source.size(), kCutOff});
+      const uint64_t left = DataBytesBetween(EndOf(offset, kChunkHeaderBytes), source.size());
+      chunk.is_cut_off = left < chunk.data_size;
+      chunk.data_size = std::min(chunk.data_size, left);
+      list.chunks.push_back(chunk);
       break;
     }
     list.chunks.push_back(chunk);

@@ -18,6 +18,7 @@ struct Chunk {
   char type = 0;
   uint64_t record_count = 0;
   uint64_t decoded_size = 0;
+  bool is_cut_off = false;  // If so, `data_size` is what the file still has.
 };
 
 struct Loss {
@@ -26,7 +27,7 @@ struct Loss {
 };
 
 struct ChunkList {
-  std::vector<Chunk> chunks;  // Their headers are intact, and their data lies within the file.
+  std::vector<Chunk> chunks;  // Their headers are intact.
   std::vector<Loss> losses;
 };
 

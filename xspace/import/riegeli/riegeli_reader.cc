@@ -1,9 +1,5 @@
 #include "xspace/import/riegeli/riegeli_reader.h"
 
-#include <brotli/decode.h>
-#include <snappy.h>
-#include <zstd.h>
-
 #include <algorithm>
 #include <ranges>
 #include <span>
@@ -13,6 +9,7 @@
 #include "xspace/base/parallel.h"
 #include "xspace/base/wire.h"
 #include "xspace/import/riegeli/chunk_scanner.h"
+#include "xspace/import/riegeli/decompress.h"
 #include "xspace/import/riegeli/highway_hash.h"
 #include "xspace/import/xspace/xspace_reader.h"
 
@@ -27,32 +24,13 @@ constexpr uint64_t kMostExpansion = 1000;
 constexpr uint64_t kAlwaysAllowedBytes = 64 << 20;
 constexpr size_t kMostListedLosses = 10;
 constexpr char kSimpleChunk = 'r';
-constexpr char kUncompressed = 0;
-
-bool Decompress(char codec, std::string_view stored, std::span<char> out) {
-  size_t size = out.size();
-  switch (codec) {
-    case 'b':
-      return BrotliDecoderDecompress(stored.size(), reinterpret_cast<const uint8_t*>(stored.data()),
-                                     &size, reinterpret_cast<uint8_t*>(out.data())) ==
-                 BROTLI_DECODER_RESULT_SUCCESS &&
-             size == out.size();
-    case 'z':
-      return ZSTD_decompress(out.data(), out.size(), stored.data(), stored.size()) == out.size();
-    case 's':
-      return snappy::GetUncompressedLength(stored.data(), stored.size(), &size) &&
-             size == out.size() && snappy::RawUncompress(stored.data(), stored.size(), out.data());
-    default:
-      wire::Fail("its compression is unknown");
-  }
-}
 
 // One of a chunk's two buffers. A compressed one starts with its decoded size.
 class StoredBuffer {
  public:
   StoredBuffer(char codec, std::string_view bytes)
       : codec_(codec), bytes_(bytes), size_(bytes.size()) {
-    if (codec == kUncompressed) return;
+    if (codec == riegeli::kUncompressed) return;
     wire::Reader reader(bytes);
     size_ = reader.Varint();
     bytes_ = {reader.position(), reader.remaining()};
@@ -60,14 +38,8 @@ class StoredBuffer {
 
   uint64_t size() const { return size_; }
 
-  void DecodeInto(std::span<char> out) const {
-    if (out.size() != size_) wire::Fail("its sizes disagree");
-    if (codec_ == kUncompressed) {
-      std::ranges::copy(bytes_, out.begin());
-    } else if (!out.empty() && !Decompress(codec_, bytes_, out)) {
-      wire::Fail("it cannot be decompressed");
-    }
-  }
+  // Returns how many bytes came of it.
+  size_t DecodeInto(std::span<char> out) const { return riegeli::Decompress(codec_, bytes_, out); }
 
  private:
   char codec_;
@@ -79,7 +51,9 @@ class StoredBuffer {
 std::vector<ByteRange> DecodeChunk(const ByteSource& source, const Chunk& chunk, ByteRange range,
                                    Buffer<char>& content) {
   const std::string data = riegeli::ReadChunkData(source, chunk);
-  if (riegeli::RiegeliHash(data) != chunk.data_hash) wire::Fail("its hash does not match");
+  if (!chunk.is_cut_off && riegeli::RiegeliHash(data) != chunk.data_hash) {
+    wire::Fail("its hash does not match");
+  }
   if (chunk.type != kSimpleChunk) wire::Fail("it is transposed or of an unknown type");
   if (data.empty()) wire::Fail("it is empty");
   wire::Reader reader(std::string_view(data).substr(1));
@@ -88,9 +62,14 @@ std::vector<ByteRange> DecodeChunk(const ByteSource& source, const Chunk& chunk,
     wire::Fail("its sizes disagree");
   }
   std::string sizes(stored_sizes.size(), '\0');
-  stored_sizes.DecodeInto(sizes);
-  StoredBuffer(data[0], {reader.position(), reader.remaining()})
-      .DecodeInto({content.data() + range.offset, range.size});
+  const StoredBuffer stored_values(data[0], {reader.position(), reader.remaining()});
+  if (!chunk.is_cut_off && stored_values.size() != range.size) wire::Fail("its sizes disagree");
+  const uint64_t decoded_end =
+      range.offset + stored_values.DecodeInto({content.data() + range.offset, range.size});
+  if (stored_sizes.DecodeInto(sizes) < sizes.size() ||
+      (!chunk.is_cut_off && decoded_end < range.end())) {
+    wire::Fail("it cannot be decompressed");
+  }
 
   std::vector<ByteRange> records;
   uint64_t offset = range.offset;
@@ -101,6 +80,8 @@ std::vector<ByteRange> DecodeChunk(const ByteSource& source, const Chunk& chunk,
   if (offset != range.end() || records.size() != chunk.record_count) {
     wire::Fail("its sizes disagree");
   }
+  std::erase_if(records, [&](ByteRange record) { return record.offset > decoded_end; });
+  records.back().size = decoded_end - records.back().offset;
   return records;
 }
 
@@ -131,10 +112,10 @@ void ReportLosses(std::vector<Loss> losses, bool has_records, Capture& capture) 
                                        : "no record is readable: " + Describe(losses[0]));
   }
   for (const Loss& loss : losses | std::views::take(kMostListedLosses)) {
-    capture.notes.push_back("events are missing: " + Describe(loss));
+    capture.losses.push_back("events are missing: " + Describe(loss));
   }
   if (losses.size() <= kMostListedLosses) return;
-  capture.notes.push_back(
+  capture.losses.push_back(
       absl::StrCat("events are missing in ", losses.size() - kMostListedLosses, " more places"));
 }
 
@@ -163,12 +144,16 @@ void ReadRiegeli(const std::shared_ptr<const ByteSource>& source, Capture& captu
   std::vector<ByteRange> records;
   for (size_t i = 0; i < chunks.size(); ++i) {
     records.insert(records.end(), records_by_chunk[i].begin(), records_by_chunk[i].end());
-    if (faults[i].empty()) continue;
+    if (faults[i].empty() || chunks[i].is_cut_off) continue;
     list.losses.push_back({chunks[i].offset, absl::StrCat("a chunk of ", chunks[i].record_count,
                                                           " records is lost, since ", faults[i])});
   }
   ReportLosses(std::move(list.losses), !records.empty(), capture);
-  ReadXSpaceRecords(MemorySource(source->path(), std::move(content)), records, capture);
+  const bool all_whole =
+      ReadXSpaceRecords(MemorySource(source->path(), std::move(content)), records, capture);
+  if (!all_whole && capture.losses.empty()) {
+    capture.losses.emplace_back("events are missing: a record was cut off before it was stored");
+  }
 }
 
 }  // namespace xplainer

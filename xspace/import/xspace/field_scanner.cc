@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/str_cat.h"
-#include "xspace/base/error.h"
 #include "xspace/model/stat_reader.h"
 
 namespace xplainer {
@@ -31,14 +29,7 @@ uint32_t FieldScanner::SkipRun(uint64_t tag, uint64_t limit) {
 }
 
 void FieldScanner::Fail(const wire::Malformed& cause) const {
-  const ByteSource& source = window_.source();
-  const bool passes_end = wire::TypeOf(tag_) == wire::kBytes && number_ > end_ - next_;
-  if (passes_end && end_ == source.size()) {
-    throw InputError(source.path(),
-                     absl::StrCat("cut off or damaged: the part at byte ", field_offset_, " needs ",
-                                  number_, " bytes, but only ", end_ - next_, " remain"));
-  }
-  ThrowDamaged(source, field_offset_, cause);
+  ThrowDamaged(window_.source(), field_offset_, cause);
 }
 
 }  // namespace xplainer

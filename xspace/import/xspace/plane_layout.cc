@@ -1,6 +1,7 @@
 #include "xspace/import/xspace/plane_layout.h"
 
 #include "xspace/base/text.h"
+#include "xspace/import/xspace/cut_message.h"
 #include "xspace/import/xspace/field_scanner.h"
 #include "xspace/model/xspace_tags.h"
 
@@ -49,6 +50,16 @@ PlaneLayout PlaneLayout::Scan(ByteWindow& window, ByteRange range) {
       default:
         break;
     }
+  }
+  return layout;
+}
+
+PlaneLayout PlaneLayout::ScanUpToCut(ByteWindow& window, ByteRange range) {
+  const CutMessage plane = SplitAtCut(window, range);
+  PlaneLayout layout = Scan(window, plane.whole_fields);
+  if (plane.cut_tag == tags::kPlaneLine) {
+    const ByteRange line = SplitAtCut(window, plane.cut_value).whole_fields;
+    layout.lines.push_back({line, LeadingTimestampNs(window, line)});
   }
   return layout;
 }

@@ -25,6 +25,8 @@ struct PlaneLayout {
 
   // Reads field headers only: the cost does not depend on the number of events.
   static PlaneLayout Scan(ByteWindow& window, ByteRange range);
+  // The same for a plane whose end is missing. Keeps each whole event and name.
+  static PlaneLayout ScanUpToCut(ByteWindow& window, ByteRange range);
 };
 
 }  // namespace xplainer

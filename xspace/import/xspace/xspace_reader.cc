@@ -6,7 +6,9 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
 #include "xspace/base/text.h"
+#include "xspace/import/xspace/cut_message.h"
 #include "xspace/import/xspace/field_scanner.h"
 #include "xspace/import/xspace/plane_decoder.h"
 #include "xspace/model/xspace_tags.h"
@@ -65,23 +67,26 @@ bool LooksLikeXSpace(std::string_view head) {
 
 void ReadXSpace(const std::shared_ptr<const ByteSource>& source, Capture& capture) {
   const ByteRange whole = {0, source->size()};
-  ReadXSpaceRecords(source, {&whole, 1}, capture);
-  capture.Attach(WholeXSpace{source});
+  if (ReadXSpaceRecords(source, {&whole, 1}, capture)) return capture.Attach(WholeXSpace{source});
+  capture.losses.push_back(absl::StrCat("cut off at byte ", whole.size,
+                                        "; the events and names after it are missing"));
 }
 
-void ReadXSpaceRecords(const std::shared_ptr<const ByteSource>& source,
+bool ReadXSpaceRecords(const std::shared_ptr<const ByteSource>& source,
                        std::span<const ByteRange> records, Capture& capture) {
   std::vector<PlaneParts> planes;
   absl::flat_hash_map<std::string, size_t> plane_by_name;
   ByteWindow window(*source);
+  bool all_whole = true;
   for (const ByteRange record : records) {
-    const size_t earlier_planes = planes.size();
-    for (FieldScanner field(window, record); field.Next();) {
+    const auto add_plane = [&, earlier_planes = planes.size()](PlaneLayout layout) {
+      const size_t first = plane_by_name.try_emplace(layout.name, planes.size()).first->second;
+      (first < earlier_planes ? planes[first] : planes.emplace_back()).push_back(std::move(layout));
+    };
+    const CutMessage space = SplitAtCut(window, record);
+    for (FieldScanner field(window, space.whole_fields); field.Next();) {
       if (field.tag() == tags::kSpacePlane) {
-        PlaneLayout layout = PlaneLayout::Scan(window, field.value_range());
-        const size_t first = plane_by_name.try_emplace(layout.name, planes.size()).first->second;
-        (first < earlier_planes ? planes[first] : planes.emplace_back())
-            .push_back(std::move(layout));
+        add_plane(PlaneLayout::Scan(window, field.value_range()));
       } else if (field.tag() == tags::kSpaceError) {
         capture.errors.push_back(ValidUtf8(field.Bytes()));
       } else if (field.tag() == tags::kSpaceWarning) {
@@ -90,6 +95,10 @@ void ReadXSpaceRecords(const std::shared_ptr<const ByteSource>& source,
         capture.hostnames.push_back(ValidUtf8(field.Bytes()));
       }
     }
+    all_whole &= space.whole_fields.size == record.size;
+    if (space.cut_tag != tags::kSpacePlane) continue;
+    PlaneLayout cut_plane = PlaneLayout::ScanUpToCut(window, space.cut_value);
+    if (!cut_plane.name.empty()) add_plane(std::move(cut_plane));
   }
   for (auto* texts : {&capture.errors, &capture.warnings, &capture.hostnames}) DropRepeats(*texts);
 
@@ -104,6 +113,7 @@ void ReadXSpaceRecords(const std::shared_ptr<const ByteSource>& source,
                        DecodePlane(parts, origin_ns, plane);
                      });
   }
+  return all_whole;
 }
 
 }  // namespace xplainer
