@@ -5,12 +5,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "xspace/base/buffered_writer.h"
 #include "xspace/base/text.h"
 
 namespace xplainer {
 namespace {
-
-constexpr size_t kFlushBytes = 64 << 10;
 
 std::string CellText(const Cell& cell, Dialect dialect) {
   if (const auto* text = std::get_if<std::string>(&cell.value)) {
@@ -30,16 +29,21 @@ std::string CellText(const Cell& cell, Dialect dialect) {
   return "";
 }
 
-void AppendField(std::string_view text, size_t column, Dialect dialect, std::string& out) {
-  if (column > 0) out += ',';
-  if (dialect == Dialect::k2021 && text.find_first_of(",\"\r\n") == std::string_view::npos) {
-    out += text;
-  } else {
-    absl::StrAppend(&out, "\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
-  }
+void AddField(std::string_view text, size_t column, Dialect dialect, BufferedWriter& out) {
+  if (column > 0) out.Add(",");
+  if (dialect == Dialect::k2021 && !NeedsCsvQuotes(text)) return out.Add(text);
+  out.Add(CsvQuoted(text));
 }
 
 }  // namespace
+
+bool NeedsCsvQuotes(std::string_view text) {
+  return text.find_first_of(",\"\r\n") != std::string_view::npos;
+}
+
+std::string CsvQuoted(std::string_view text) {
+  return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
+}
 
 bool StartsLikeFormula(std::string_view text) {
   return text.size() > 1 && absl::StrContains("=+-@\t\r", text[0]);
@@ -47,22 +51,18 @@ bool StartsLikeFormula(std::string_view text) {
 
 void WriteCsv(const Table& table, Sink& sink) {
   const std::string_view line_end = table.dialect == Dialect::k2021 ? "\r\n" : "\n";
-  std::string out;
+  BufferedWriter out(sink);
   for (size_t column = 0; column < table.columns.size(); ++column) {
-    AppendField(table.columns[column].label, column, table.dialect, out);
+    AddField(table.columns[column].label, column, table.dialect, out);
   }
-  out += line_end;
+  out.Add(line_end);
   for (size_t row = 0; row < table.row_count; ++row) {
     for (size_t column = 0; column < table.columns.size(); ++column) {
-      AppendField(CellText(table.cell(row, column), table.dialect), column, table.dialect, out);
+      AddField(CellText(table.cell(row, column), table.dialect), column, table.dialect, out);
     }
-    out += line_end;
-    if (out.size() >= kFlushBytes) {
-      sink.Write(out);
-      out.clear();
-    }
+    out.Add(line_end);
   }
-  sink.Write(out);
+  out.Flush();
 }
 
 }  // namespace xplainer

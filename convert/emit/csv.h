@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "convert/emit/table.h"
@@ -12,6 +13,9 @@ namespace xplainer {
 // spreadsheet would run as a formula gets a leading apostrophe.
 void WriteCsv(const Table& table, Sink& sink);
 
+// For those who write rows themselves.
+std::string CsvQuoted(std::string_view text);
+bool NeedsCsvQuotes(std::string_view text);
 bool StartsLikeFormula(std::string_view text);
 
 }  // namespace xplainer

@@ -3,13 +3,13 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "convert/analysis/summary/self_times.h"
 #include "convert/analysis/timeline/timeline.h"
 #include "convert/emit/csv.h"
 #include "convert/export/clock.h"
 #include "convert/export/event_origins.h"
 #include "convert/export/exporter.h"
+#include "xspace/base/buffered_writer.h"
 #include "xspace/link/nesting.h"
 
 namespace xplainer {
@@ -19,7 +19,6 @@ constexpr std::string_view kHeader =
     "host,device,line,name,start_us,duration_us,self_time_us,step,scope,op,source,step_name,"
     "derived\n";
 constexpr std::string_view kVerbatim = "verbatim";
-constexpr size_t kFlushBytes = 256 << 10;
 
 // Exactly, and always with a point so that readers take the column for a real number.
 void AppendMicroseconds(std::string& out, __int128 ps) {
@@ -62,7 +61,7 @@ class HostRows {
         timeline_(capture.Cached<Timeline>()),
         shift_ps_(shift_ps),
         verbatim_(verbatim),
-        sink_(sink) {}
+        out_(sink) {}
 
   void Write() {
     for (const Process& process : timeline_.processes()) {
@@ -74,7 +73,7 @@ class HostRows {
         if (!track.counters) WriteTrack(track);
       }
     }
-    sink_.Write(out_);
+    out_.Flush();
   }
 
  private:
@@ -87,7 +86,7 @@ class HostRows {
   std::string Field(std::string_view text) const {
     if (text.empty()) return ",";
     const bool guard = !verbatim_ && StartsLikeFormula(text);
-    return absl::StrCat(guard ? "\"'" : "\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\",");
+    return CsvQuoted(guard ? absl::StrCat("'", text) : text) + ",";
   }
 
   void WriteTrack(const Track& track) {
@@ -98,18 +97,15 @@ class HostRows {
       if (track.label(event).hidden) continue;
       std::string& name = name_fields_[track.label_index[event]];
       if (name.empty()) name = Field(track.label(event).name);
-      absl::StrAppend(&out_, place, name);
+      out_.Add(place, name);
       for (const __int128 ps : {track.start_ps[event] + shift_ps_,
                                 __int128{track.duration_ps[event]}, __int128{self_ps[event]}}) {
-        AppendMicroseconds(out_, ps);
-        out_ += ',';
+        AppendMicroseconds(out_.pending(), ps);
+        out_.pending() += ',';
       }
       const StepFields& step = StepOf(timeline_.GroupOf(track, event));
-      absl::StrAppend(&out_, step.id, is_derived ? ",,," : OriginOf(track.row(event)), step.name,
-                      is_derived ? "true\n" : "false\n");
-      if (out_.size() < kFlushBytes) continue;
-      sink_.Write(out_);
-      out_.clear();
+      out_.Add(step.id, is_derived ? ",,," : OriginOf(track.row(event)), step.name,
+               is_derived ? "true\n" : "false\n");
     }
   }
 
@@ -137,8 +133,7 @@ class HostRows {
   const Timeline& timeline_;
   const __int128 shift_ps_;
   const bool verbatim_;
-  Sink& sink_;
-  std::string out_;
+  BufferedWriter out_;
   absl::flat_hash_map<int64_t, StepFields> step_fields_;
   // Of the process being written.
   std::optional<EventOrigins> origins_;

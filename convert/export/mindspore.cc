@@ -56,12 +56,12 @@ class ResultFolder {
   }
 
   // A '#' in the name stands for the device.
-  void Write(std::string name, absl::FunctionRef<void(TextOutput&)> write) {
+  void Write(std::string name, absl::FunctionRef<void(BufferedWriter&)> write) {
     if (const size_t mark = name.find('#'); mark != std::string::npos)
       name.replace(mark, 1, device_);
     if (!IsNew(name)) return;
     target_.WriteInFolder(name, [&](Sink& sink) {
-      TextOutput out(sink);
+      BufferedWriter out(sink);
       write(out);
       out.Flush();
     });

@@ -41,7 +41,6 @@ constexpr uint64_t kId = 1, kText = 2;
 }  // namespace interned
 
 constexpr uint64_t kSequence = 1;
-constexpr size_t kFlushBytes = 256 << 10;
 
 void AppendFlowIds(std::string& out, uint64_t field, std::span<const uint64_t> ids) {
   // Both are eight bytes as they lie in memory.
@@ -59,7 +58,7 @@ std::string ChildDescriptor(PerfettoWriter::TrackId process, std::string_view na
 }  // namespace
 
 PerfettoWriter::PerfettoWriter(Sink& sink)
-    : sink_(sink),
+    : out_(sink),
       event_names_{interned::kEventNames},
       arg_names_{interned::kAnnotationNames},
       arg_texts_{interned::kAnnotationTexts} {
@@ -115,11 +114,6 @@ void PerfettoWriter::Sample(TrackId counter, uint64_t time_ns, double value) {
   FinishEvent(time_ns);
 }
 
-void PerfettoWriter::Flush() {
-  sink_.Write(out_);
-  out_.clear();
-}
-
 uint64_t PerfettoWriter::Intern(InternedTexts& table, std::string_view text) {
   if (const auto found = table.ids.find(text); found != table.ids.end()) return found->second;
   const uint64_t id = table.ids.size() + 1;
@@ -168,9 +162,9 @@ void PerfettoWriter::FinishEvent(uint64_t time_ns) {
 
 void PerfettoWriter::FinishPacket() {
   AppendVarintField(packet_, packet::kSequenceId, kSequence);
-  AppendBytesField(out_, trace::kPacket, packet_);
+  AppendBytesField(out_.pending(), trace::kPacket, packet_);
   packet_.clear();
-  if (out_.size() >= kFlushBytes) Flush();
+  out_.FlushIfFull();
 }
 
 }  // namespace xplainer

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "xspace/base/sink.h"
+#include "xspace/base/buffered_writer.h"
 #include "xspace/model/stat.h"
 
 namespace xplainer {
@@ -36,7 +36,7 @@ class PerfettoWriter {
   void End(TrackId track, uint64_t time_ns);
   void Sample(TrackId counter, uint64_t time_ns, double value);
 
-  void Flush();
+  void Flush() { out_.Flush(); }
 
  private:
   // Texts are sent once and then referred to by number.
@@ -52,7 +52,7 @@ class PerfettoWriter {
   void FinishEvent(uint64_t time_ns);
   void FinishPacket();
 
-  Sink& sink_;
+  BufferedWriter out_;
   TrackId track_count_ = 0;
   uint64_t process_count_ = 0;
   InternedTexts event_names_;
@@ -63,7 +63,6 @@ class PerfettoWriter {
   std::string event_;
   std::string interned_;
   std::string packet_;
-  std::string out_;
 };
 
 }  // namespace xplainer

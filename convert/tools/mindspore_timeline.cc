@@ -62,7 +62,7 @@ Answer Run(const Request& request) {
   const auto timeline = std::make_shared<const JobTimeline>(
       *job, type, is_2020 ? ResultDialect::k2020 : ResultDialect::kRelease1);
   const auto write = [timeline](Sink& sink) {
-    TextOutput out(sink);
+    BufferedWriter out(sink);
     timeline->Write(kPart, out);
     out.Flush();
   };

@@ -1,31 +1,10 @@
 #include "plugin/report/entry.h"
 
-#include <exception>
-
 #include "absl/strings/escaping.h"
 #include "convert/emit/gzip_sink.h"
+#include "xspace/base/memory_sink.h"
 
 namespace xplainer {
-namespace {
-
-class CappedSink final : public Sink {
- public:
-  struct Overflow : std::exception {};
-
-  explicit CappedSink(size_t most_bytes) : most_bytes_(most_bytes) {}
-
-  void Write(std::string_view bytes) override {
-    if (text_.size() + bytes.size() > most_bytes_) throw Overflow();
-    text_.append(bytes);
-  }
-  const std::string& text() const { return text_; }
-
- private:
-  const size_t most_bytes_;
-  std::string text_;
-};
-
-}  // namespace
 
 size_t Entry::Bytes() const {
   constexpr size_t kPunctuationBytes = 200;
@@ -40,15 +19,15 @@ std::optional<Entry> Packed(std::string_view tool, Params::Map params, const Ans
                             size_t most_bytes) {
   Entry entry = {.tool = std::string(tool), .params = std::move(params), .notes = answer.notes};
   if (entry.Bytes() >= most_bytes) return std::nullopt;
-  CappedSink sink((most_bytes - entry.Bytes()) / 4 * 3);
+  MemorySink sink((most_bytes - entry.Bytes()) / 4 * 3);
   try {
     GzipSink gzip(sink, GzipSink::Effort::kSmall);
     WriteAnswer(answer, {}, gzip);
     gzip.Finish();
-  } catch (const CappedSink::Overflow&) {
+  } catch (const MemorySink::Overflow&) {
     return std::nullopt;
   }
-  entry.packed = absl::Base64Escape(sink.text());
+  entry.packed = absl::Base64Escape(sink.bytes());
   return entry;
 }
 

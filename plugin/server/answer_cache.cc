@@ -1,14 +1,13 @@
 #include "plugin/server/answer_cache.h"
 
 #include <algorithm>
-#include <exception>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "convert/emit/gzip_sink.h"
-#include "xspace/base/buffer.h"
 #include "xspace/base/error.h"
+#include "xspace/base/memory_sink.h"
 
 namespace xplainer {
 namespace {
@@ -24,31 +23,6 @@ constexpr int kAnswersAtOnce = 6;
 constexpr int kAttempts = 3;
 
 size_t ShareOf(size_t budget_bytes, size_t sixteenths) { return budget_bytes / 16 * sixteenths; }
-
-class BoundedSink final : public Sink {
- public:
-  struct Overflow : std::exception {};
-
-  explicit BoundedSink(size_t limit_bytes) : limit_bytes_(limit_bytes) {}
-
-  void Write(std::string_view bytes) override {
-    if (size_ + bytes.size() > limit_bytes_) throw Overflow();
-    buffer_.GrowTo(size_ + bytes.size());
-    std::ranges::copy(bytes, buffer_.data() + size_);
-    size_ += bytes.size();
-  }
-
-  SharedBytes Take() && {
-    buffer_.Resize(size_);
-    const auto owner = std::make_shared<const Buffer<char>>(std::move(buffer_));
-    return {owner, {owner->data(), size_}};
-  }
-
- private:
-  const size_t limit_bytes_;
-  Buffer<char> buffer_;
-  size_t size_ = 0;
-};
 
 std::vector<std::string> Identities(const Question& question) {
   std::vector<std::string> identities;
@@ -136,10 +110,11 @@ HttpReply AnswerCache::Compute(const Question& question, std::span<const std::st
   };
   // Writing to memory first lets a failure still get its status.
   try {
-    BoundedSink sink(longest_kept_bytes_);
+    MemorySink sink(longest_kept_bytes_);
     write(sink);
-    reply.body = std::move(sink).Take();
-  } catch (const BoundedSink::Overflow&) {
+    const auto bytes = std::make_shared<const Buffer<char>>(std::move(sink).Take());
+    reply.body = {bytes, {bytes->data(), bytes->size()}};
+  } catch (const MemorySink::Overflow&) {
     reply.stream = std::move(write);
   }
   return reply;

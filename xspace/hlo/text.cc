@@ -7,6 +7,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "xspace/base/buffered_writer.h"
 #include "xspace/base/text.h"
 #include "xspace/hlo/attribute_values.h"
 #include "xspace/hlo/attributes.h"
@@ -204,10 +205,10 @@ std::string Expression(const Instruction& instruction) {
 }
 
 void WriteModuleText(const Module& module, TextOptions options, Sink& sink) {
-  constexpr size_t kPieceBytes = 1 << 16;
   const Style style =
       options.is_long ? Style{.most_constant_elements = INFINITY} : Style{.sigil = ""};
-  std::string out;
+  BufferedWriter writer(sink);
+  std::string& out = writer.pending();
   AppendHeader(out, module.proto().hlo_module());
   if (options.show_metadata)
     AppendStackFrames(out, module.proto().hlo_module().stack_frame_index());
@@ -220,17 +221,14 @@ void WriteModuleText(const Module& module, TextOptions options, Sink& sink) {
       AppendInstruction(out, *instruction, style);
       if (options.show_metadata) AppendMetadata(out, instruction->proto->metadata());
       AppendBackendConfig(out, instruction->backend_config());
-      out += '\n';
-      if (out.size() < kPieceBytes) continue;
-      sink.Write(out);
-      out.clear();
+      writer.Add("\n");
     }
     out += '}';
     const std::string& thread = computation->proto->execution_thread();
     if (!thread.empty() && thread != "main") StrAppend(&out, ", execution_thread=\"", thread, "\"");
     out += "\n\n";
   }
-  sink.Write(out);
+  writer.Flush();
 }
 
 }  // namespace xplainer::hlo

@@ -131,11 +131,11 @@ void JobTimeline::AddGpu(const GpuLog& log, int64_t device) {
   run_count_ = log.ops.runs.size();
 }
 
-void JobTimeline::Write(TimelinePart part, TextOutput& out) const {
+void JobTimeline::Write(TimelinePart part, BufferedWriter& out) const {
   return part == TimelinePart::kDisplay ? WriteDisplay(out) : WriteSummary(out);
 }
 
-void JobTimeline::WriteDisplay(TextOutput& out) const {
+void JobTimeline::WriteDisplay(BufferedWriter& out) const {
   out.Add("[");
   for (const Event& event : events_) {
     const double start_us = type_ == DeviceType::kGpu
@@ -149,7 +149,7 @@ void JobTimeline::WriteDisplay(TextOutput& out) const {
   out.Add("]");
 }
 
-void JobTimeline::WriteSummary(TextOutput& out) const {
+void JobTimeline::WriteSummary(BufferedWriter& out) const {
   // On Ascend, MindSpore adds the ops' microseconds to the AI CPU's milliseconds.
   double total = aicpu_total_ms_;
   for (const Event& event : events_) {

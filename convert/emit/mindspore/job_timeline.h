@@ -19,7 +19,7 @@ class JobTimeline {
   JobTimeline(const Job& job, DeviceType type, ResultDialect dialect);
 
   bool empty() const { return events_.empty(); }
-  void Write(TimelinePart part, TextOutput& out) const;
+  void Write(TimelinePart part, BufferedWriter& out) const;
 
  private:
   // An event's JSON before and after its times.
@@ -41,8 +41,8 @@ class JobTimeline {
   void AddCollectives(const Job& job);
   void AddAicpu(const AicpuLog& log);
   void AddGpu(const GpuLog& log, int64_t device);
-  void WriteDisplay(TextOutput& out) const;
-  void WriteSummary(TextOutput& out) const;
+  void WriteDisplay(BufferedWriter& out) const;
+  void WriteSummary(BufferedWriter& out) const;
 
   DeviceType type_;
   ResultDialect dialect_;

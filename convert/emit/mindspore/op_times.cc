@@ -96,7 +96,7 @@ double OpTimes::TotalMs() const {
   return total_ms;
 }
 
-void OpTimes::WriteComputeTimes(TextOutput& out) const {
+void OpTimes::WriteComputeTimes(BufferedWriter& out) const {
   out.Add(Banner("op compute time"), "op_name       compute_time(ms) stream_id\n",
           "------------  ---------------  ---------\n");
   for (const TimedOp& timed : ops_) {
@@ -105,7 +105,7 @@ void OpTimes::WriteComputeTimes(TextOutput& out) const {
   if (!ops_.empty()) out.Add("total op  ", ShortestDecimal(TotalMs()), " 0\n");
 }
 
-void OpTimes::WriteExecutions(TextOutput& out) const {
+void OpTimes::WriteExecutions(BufferedWriter& out) const {
   out.Add("op_name, stream_id, start_time(ms), duration(ms)\n");
   for (const Run& run : runs_) {
     const TimedOp& timed = ops_[run.timed_op];
@@ -114,19 +114,19 @@ void OpTimes::WriteExecutions(TextOutput& out) const {
   }
 }
 
-void OpTimes::WriteFirstTick(TextOutput& out) const {
+void OpTimes::WriteFirstTick(BufferedWriter& out) const {
   const std::optional<int64_t> tick = FirstTick();
   out.Add(tick ? ShortestDecimal(static_cast<double>(*tick)) : "inf");
 }
 
-void OpTimes::WriteDetailTable(TextOutput& out) const {
-  out.AddCsvRow({"full_op_name", "execution_time"});
+void OpTimes::WriteDetailTable(BufferedWriter& out) const {
+  AddCsvRow(out, {"full_op_name", "execution_time"});
   for (const TimedOp& timed : ops_) {
-    out.AddCsvRow({timed.op->full_name, ShortestDecimal(timed.average_ms)});
+    AddCsvRow(out, {timed.op->full_name, ShortestDecimal(timed.average_ms)});
   }
 }
 
-void OpTimes::WriteTypeTable(TextOutput& out) const {
+void OpTimes::WriteTypeTable(BufferedWriter& out) const {
   struct Row {
     std::string_view type;
     Decimal ms;
@@ -145,13 +145,13 @@ void OpTimes::WriteTypeTable(TextOutput& out) const {
     ++row.op_count;
   }
 
-  out.AddCsvRow({"op_type", "execution_time", "execution_frequency", "percent"});
+  AddCsvRow(out, {"op_type", "execution_time", "execution_frequency", "percent"});
   const __int128 total = Decimal::Printed(TotalMs()).WithPlaces(most_places).units;
   for (const Row& row : rows) {
     const __int128 scaled = row.ms.WithPlaces(most_places).units * 100 * 100;
     const Decimal percent = {total != 0 ? RoundedQuotient(scaled, total) : 0, 2};
-    out.AddCsvRow(
-        {std::string(row.type), row.ms.Text(), absl::StrCat(row.op_count), percent.Text()});
+    AddCsvRow(out,
+              {std::string(row.type), row.ms.Text(), absl::StrCat(row.op_count), percent.Text()});
   }
 }
 

@@ -37,11 +37,11 @@ class OpTimes {
   // Where MindSpore starts its timeline: ops named "assign..." run before the training does.
   std::optional<int64_t> FirstTick() const;
 
-  void WriteComputeTimes(TextOutput& out) const;
-  void WriteExecutions(TextOutput& out) const;
-  void WriteFirstTick(TextOutput& out) const;
-  void WriteDetailTable(TextOutput& out) const;
-  void WriteTypeTable(TextOutput& out) const;
+  void WriteComputeTimes(BufferedWriter& out) const;
+  void WriteExecutions(BufferedWriter& out) const;
+  void WriteFirstTick(BufferedWriter& out) const;
+  void WriteDetailTable(BufferedWriter& out) const;
+  void WriteTypeTable(BufferedWriter& out) const;
 
  private:
   double TotalMs() const;

@@ -2,27 +2,18 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
+#include "convert/emit/csv.h"
 #include "rapidjson/encodings.h"
 #include "rapidjson/memorystream.h"
 
 namespace xplainer::mindspore {
 
-void TextOutput::AddCsvRow(const std::vector<std::string>& cells) {
+void AddCsvRow(BufferedWriter& out, const std::vector<std::string>& cells) {
   for (const std::string& cell : cells) {
-    if (&cell != cells.data()) Add(",");
-    if (cell.find_first_of(",\"\r\n") == std::string::npos) {
-      Add(cell);
-    } else {
-      Add("\"", absl::StrReplaceAll(cell, {{"\"", "\"\""}}), "\"");
-    }
+    if (&cell != cells.data()) out.Add(",");
+    out.Add(NeedsCsvQuotes(cell) ? CsvQuoted(cell) : cell);
   }
-  Add("\r\n");
-}
-
-void TextOutput::Flush() {
-  sink_.Write(text_);
-  text_.clear();
+  out.Add("\r\n");
 }
 
 std::string JsonString(std::string_view text) {

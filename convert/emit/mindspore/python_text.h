@@ -9,32 +9,13 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
-#include "xspace/base/sink.h"
+#include "xspace/base/buffered_writer.h"
 
 namespace xplainer::mindspore {
 
 enum class ResultDialect : uint8_t { k2020, kRelease1 };
 
-// Gathers small pieces for a sink. Call Flush at the end.
-class TextOutput {
- public:
-  explicit TextOutput(Sink& sink) : sink_(sink) {}
-
-  template <typename... Pieces>
-  void Add(const Pieces&... pieces) {
-    absl::StrAppend(&text_, pieces...);
-    if (text_.size() >= kFlushBytes) Flush();
-  }
-  void AddCsvRow(const std::vector<std::string>& cells);
-  void Flush();
-
- private:
-  static constexpr size_t kFlushBytes = 64 << 10;
-
-  Sink& sink_;
-  std::string text_;
-};
+void AddCsvRow(BufferedWriter& out, const std::vector<std::string>& cells);
 
 // In quotes, and in ASCII. `text` is valid UTF-8.
 std::string JsonString(std::string_view text);

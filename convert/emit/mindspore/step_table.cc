@@ -68,7 +68,7 @@ std::vector<const Collective*> CollectiveColumns::Of(const Step& step) const {
   return collectives;
 }
 
-void WriteStepTable(std::span<const Step> steps, ResultDialect dialect, TextOutput& out) {
+void WriteStepTable(std::span<const Step> steps, ResultDialect dialect, BufferedWriter& out) {
   const CollectiveColumns columns(steps, dialect);
   std::vector<std::string> header = {"step_num", "start_point", "end_point",          "total",
                                      "fp_point", "bp_point",    "iteration_interval", "fp_and_bp",
@@ -76,7 +76,7 @@ void WriteStepTable(std::span<const Step> steps, ResultDialect dialect, TextOutp
   for (const std::string& name : columns.names()) {
     AddCollective(name + "_start_point", name + "_end_point", name, dialect, header);
   }
-  out.AddCsvRow(header);
+  AddCsvRow(out, header);
 
   // The mean leaves out the first step, which warms up.
   std::vector<__int128> sums(header.size() - 1);

@@ -24,6 +24,6 @@ class CollectiveColumns {
 };
 
 // `steps` is not empty.
-void WriteStepTable(std::span<const Step> steps, ResultDialect dialect, TextOutput& out);
+void WriteStepTable(std::span<const Step> steps, ResultDialect dialect, BufferedWriter& out);
 
 }  // namespace xplainer::mindspore

@@ -23,7 +23,7 @@ std::vector<std::string> AicpuFields(const AicpuLog& log, size_t index) {
 }
 
 // Pads with spaces to `width`, and adds one more.
-void AddField(const absl::AlphaNum& field, size_t width, TextOutput& out) {
+void AddField(const absl::AlphaNum& field, size_t width, BufferedWriter& out) {
   constexpr std::string_view kSpaces = "                ";
   out.Add(field, kSpaces.substr(0, 1 + width - std::min(width, field.size())));
 }
@@ -51,23 +51,23 @@ double TotalMs(const AicpuLog& log) {
   return total_ms;
 }
 
-void WritePipelineTable(const Pipeline& pipeline, TextOutput& out) {
-  out.AddCsvRow({"op_id", "op_type", "num_workers", "output_queue_size",
-                 "output_queue_average_size", "output_queue_length", "output_queue_usage_rate",
-                 "sample_interval", "parent_id", "children_id"});
+void WritePipelineTable(const Pipeline& pipeline, BufferedWriter& out) {
+  AddCsvRow(out, {"op_id", "op_type", "num_workers", "output_queue_size",
+                  "output_queue_average_size", "output_queue_length", "output_queue_usage_rate",
+                  "sample_interval", "parent_id", "children_id"});
   for (const PipelineOp& op : pipeline) {
-    out.AddCsvRow({absl::StrCat(op.id), op.type, CellOf(op.workers),
-                   op.queue_sizes ? ListText(*op.queue_sizes) : "", CellOf(op.AverageQueueSize()),
-                   CellOf(op.queue_length), CellOf(op.QueueUsage()),
-                   absl::StrCat(op.sample_interval_ms), CellOf(op.parent),
-                   op.children.empty() ? "" : ListText(op.children)});
+    AddCsvRow(
+        out, {absl::StrCat(op.id), op.type, CellOf(op.workers),
+              op.queue_sizes ? ListText(*op.queue_sizes) : "", CellOf(op.AverageQueueSize()),
+              CellOf(op.queue_length), CellOf(op.QueueUsage()), absl::StrCat(op.sample_interval_ms),
+              CellOf(op.parent), op.children.empty() ? "" : ListText(op.children)});
   }
 }
 
-void WriteFrameworkTable(const Framework& framework, TextOutput& out) {
+void WriteFrameworkTable(const Framework& framework, BufferedWriter& out) {
   constexpr size_t kColumns = 8;
-  out.AddCsvRow({"task_id", "stream_id", "block_dim", "full_op_name", "op_name", "op_type",
-                 "subgraph", "op_info"});
+  AddCsvRow(out, {"task_id", "stream_id", "block_dim", "full_op_name", "op_name", "op_type",
+                  "subgraph", "op_info"});
   for (const Op& op : std::span(framework.ops).first(framework.listed_ops.value_or(0))) {
     std::vector<std::string> cells(3);
     if (op.task) {
@@ -79,11 +79,11 @@ void WriteFrameworkTable(const Framework& framework, TextOutput& out) {
       cells.insert(cells.end(), {op.name, op.type, op.subgraph, "{" + TensorMembers(op) + "}"});
     }
     cells.resize(kColumns);
-    out.AddCsvRow(cells);
+    AddCsvRow(out, cells);
   }
 }
 
-void WritePointInfo(const Framework& framework, TextOutput& out) {
+void WritePointInfo(const Framework& framework, BufferedWriter& out) {
   const auto name = [&](int64_t tag) {
     const auto found = framework.points.find(tag);
     return JsonString(found != framework.points.end() ? found->second : "");
@@ -92,7 +92,7 @@ void WritePointInfo(const Framework& framework, TextOutput& out) {
           "}");
 }
 
-void WriteHwtsText(Slices log, TextOutput& out) {
+void WriteHwtsText(Slices log, BufferedWriter& out) {
   out.Add(Banner("45 HWTS data"),
           "Type           cnt  Core_ID  Block_ID  Task_ID  Cycle_counter   Stream_ID\n");
   Notes said_on_import;
@@ -108,7 +108,7 @@ void WriteHwtsText(Slices log, TextOutput& out) {
   out.Add("\n");
 }
 
-void WriteAicpuText(const AicpuLog& log, TextOutput& out) {
+void WriteAicpuText(const AicpuLog& log, BufferedWriter& out) {
   out.Add("serial_number node_type_name total_time(ms) dispatch_time(ms) ",
           log.is_old ? "" : "execution_time(ms) ", "run_start run_end\n");
   for (size_t index = 0; index < log.runs.size(); ++index) {
@@ -117,10 +117,10 @@ void WriteAicpuText(const AicpuLog& log, TextOutput& out) {
   out.Add(absl::StrFormat("AI CPU Total Time(ms): %.6f\n", TotalMs(log)));
 }
 
-void WriteAicpuTable(const AicpuLog& log, TextOutput& out) {
+void WriteAicpuTable(const AicpuLog& log, BufferedWriter& out) {
   out.Add("serial_number,op_type,total_time,dispatch_time,", log.is_old ? "" : "execution_time,",
           "run_start,run_end\r\n");
-  for (size_t index = 0; index < log.runs.size(); ++index) out.AddCsvRow(AicpuFields(log, index));
+  for (size_t index = 0; index < log.runs.size(); ++index) AddCsvRow(out, AicpuFields(log, index));
 }
 
 }  // namespace xplainer::mindspore

@@ -10,12 +10,12 @@
 
 namespace xplainer::mindspore {
 
-void WritePipelineTable(const Pipeline& pipeline, TextOutput& out);
-void WriteFrameworkTable(const Framework& framework, TextOutput& out);
-void WritePointInfo(const Framework& framework, TextOutput& out);
-void WriteHwtsText(Slices log, TextOutput& out);
-void WriteAicpuText(const AicpuLog& log, TextOutput& out);
-void WriteAicpuTable(const AicpuLog& log, TextOutput& out);
+void WritePipelineTable(const Pipeline& pipeline, BufferedWriter& out);
+void WriteFrameworkTable(const Framework& framework, BufferedWriter& out);
+void WritePointInfo(const Framework& framework, BufferedWriter& out);
+void WriteHwtsText(Slices log, BufferedWriter& out);
+void WriteAicpuText(const AicpuLog& log, BufferedWriter& out);
+void WriteAicpuTable(const AicpuLog& log, BufferedWriter& out);
 
 // The members of an op's `op_info`, without braces.
 std::string TensorMembers(const Op& op);
