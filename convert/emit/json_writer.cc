@@ -40,13 +40,27 @@ JsonWriter& JsonWriter::Text(std::string_view text) {
   return AfterValue();
 }
 
+JsonWriter& JsonWriter::Texts(std::span<const std::string> texts) {
+  BeginArray();
+  for (const std::string& text : texts) Text(text);
+  return EndArray();
+}
+
 JsonWriter& JsonWriter::Int(int64_t value) {
   writer_.Int64(value);
   return AfterValue();
 }
 
+JsonWriter& JsonWriter::IntOrNull(std::optional<int64_t> value) {
+  return value ? Int(*value) : Null();
+}
+
 JsonWriter& JsonWriter::Double(double value) {
   return std::isfinite(value) ? Raw(ShortestDecimal(value)) : Null();
+}
+
+JsonWriter& JsonWriter::DoubleOrNull(std::optional<double> value) {
+  return value ? Double(*value) : Null();
 }
 
 JsonWriter& JsonWriter::Bool(bool value) {
@@ -70,6 +84,13 @@ JsonWriter& JsonWriter::AfterValue() {
     buffer_.Clear();
   }
   return *this;
+}
+
+std::string JsonOf(absl::FunctionRef<void(JsonWriter&)> write) {
+  StringSink sink;
+  JsonWriter json(sink);
+  write(json);
+  return std::move(sink.text());
 }
 
 }  // namespace xplainer

@@ -1,8 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "rapidjson/stringbuffer.h"
 #include "rapidjson/writer.h"
 #include "xspace/base/sink.h"
@@ -21,9 +25,13 @@ class JsonWriter {
   JsonWriter& EndArray();
   JsonWriter& Key(std::string_view key);
   JsonWriter& Text(std::string_view text);
+  // An array.
+  JsonWriter& Texts(std::span<const std::string> texts);
   JsonWriter& Int(int64_t value);
+  JsonWriter& IntOrNull(std::optional<int64_t> value);
   // The shortest form that reads back, such as 1.0; null if not finite.
   JsonWriter& Double(double value);
+  JsonWriter& DoubleOrNull(std::optional<double> value);
   JsonWriter& Bool(bool value);
   JsonWriter& Null();
   // A value that is JSON already.
@@ -36,5 +44,8 @@ class JsonWriter {
   rapidjson::StringBuffer buffer_;
   rapidjson::Writer<rapidjson::StringBuffer> writer_;
 };
+
+// The one value that `write` writes, as text.
+std::string JsonOf(absl::FunctionRef<void(JsonWriter&)> write);
 
 }  // namespace xplainer

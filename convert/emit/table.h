@@ -117,6 +117,8 @@ struct Table {
   // Only keeps a position in an array of tables, and is written as {}.
   bool is_placeholder = false;
   Dialect dialect = Dialect::kToday;
+  // Keeps alive what the records point into.
+  std::shared_ptr<const void> owner;
 
   // Cells are computed when they are written. Temporary `records` are moved into the table; others
   // must outlive it, as the fields of an answer's result do.

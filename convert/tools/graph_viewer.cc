@@ -16,15 +16,6 @@
 namespace xplainer {
 namespace {
 
-constexpr std::string_view kTypes[] = {"module_list", "graph", "adj_nodes", "short_txt",
-                                       "long_txt",    "json",  "pb",        "pbtxt"};
-constexpr std::string_view kDownload = "application/octet-stream";
-
-Answer TextAnswer(std::string_view content_type, std::string text) {
-  return {.content_type = std::string(content_type),
-          .write = [text = std::move(text)](Sink& sink) { sink.Write(text); }};
-}
-
 size_t NodeCount(const ChosenModule& each) {
   return each.module != nullptr ? each.module->instructions().size() : each.graph->nodes.size();
 }
@@ -54,15 +45,8 @@ Error NoSuchNode(const Graph& graph, const std::string& name) {
   return NotFoundError(absl::StrCat(graph.name, " has no node named '", name, "'"));
 }
 
-Answer AdjacentNodes(const Graph& graph, const Params& params) {
-  const std::optional<std::string> name = params.Text("node_name");
-  if (!name) throw UsageError("type=adj_nodes needs node_name");
-  const GraphIndex index(graph);
-  const std::optional<uint32_t> center = index.FindNode(*name);
-  if (!center) throw NoSuchNode(graph, *name);
-
-  StringSink text;
-  JsonWriter json(text);
+void WriteNeighboursJson(const Graph& graph, const GraphIndex& index, uint32_t center,
+                         JsonWriter& json) {
   const auto write_node = [&](uint32_t node) {
     json.BeginObject().Key("name").Text(graph.nodes[node].name);
     json.Key("opcode").Text(graph.nodes[node].op);
@@ -76,21 +60,28 @@ Answer AdjacentNodes(const Graph& graph, const Params& params) {
     json.EndArray();
   };
   json.BeginObject().Key("center_node");
-  write_node(*center);
-  write_list("consumer", index.Consumers(*center));
-  write_list("operand", index.Operands(*center));
+  write_node(center);
+  write_list("consumer", index.Consumers(center));
+  write_list("operand", index.Operands(center));
   json.EndObject();
-  return TextAnswer("text/plain", std::move(text.text()));
+}
+
+Answer AdjacentNodes(const Graph& graph, const Params& params) {
+  const std::optional<std::string> name = params.Text("node_name");
+  if (!name) throw UsageError("type=adj_nodes needs node_name");
+  const GraphIndex index(graph);
+  const std::optional<uint32_t> center = index.FindNode(*name);
+  if (!center) throw NoSuchNode(graph, *name);
+
+  const auto write = [&](JsonWriter& json) { WriteNeighboursJson(graph, index, *center, json); };
+  return Answer::Text(kTextType, JsonOf(write));
 }
 
 Excerpt RequestedExcerpt(const Graph& graph, const Params& params) {
   ExcerptOptions options;
-  options.width = params.Int("graph_width").value_or(options.width);
+  options.width = params.IntAtLeast("graph_width", 0).value_or(options.width);
   options.open_fusions = !params.Bool("merge_fusion").value_or(false);
-  const int64_t most_nodes = params.Int("max_nodes").value_or(options.most_nodes);
-  if (options.width < 0) throw UsageError("graph_width must not be negative");
-  if (most_nodes < 1) throw UsageError("max_nodes must be at least 1");
-  options.most_nodes = most_nodes;
+  options.most_nodes = params.IntAtLeast("max_nodes", 1).value_or(options.most_nodes);
 
   const GraphIndex index(graph);
   const std::optional<std::string> name = params.Text("node_name");
@@ -104,13 +95,11 @@ Answer Drawing(const Graph& graph, const Params& params, std::string_view format
   const Excerpt excerpt = RequestedExcerpt(graph, params);
   Answer answer;
   if (format == "html") {
-    answer = TextAnswer("text/html", GraphPage(excerpt));
+    answer = Answer::Text(kHtmlType, GraphPage(excerpt));
   } else if (format == "dot") {
-    answer = TextAnswer("text/plain", DotText(excerpt));
-  } else if (format == "json") {
-    answer.write = [excerpt](Sink& sink) { WriteGraphJson(excerpt, sink); };
+    answer = Answer::Text(kTextType, DotText(excerpt));
   } else {
-    throw UsageError(absl::StrCat("format must be html, dot or json, not '", format, "'"));
+    answer.write = [excerpt](Sink& sink) { WriteGraphJson(excerpt, sink); };
   }
   if (excerpt.omitted > 0) {
     answer.notes.push_back(
@@ -127,18 +116,19 @@ Answer WholeGraph(const Graph& graph, const std::string& type, const Params& par
   for (uint32_t group = 0; group < graph.groups.size(); ++group) {
     text += ListingText(index.Whole(group, {.open_fusions = false, .most_nodes = SIZE_MAX}));
   }
-  return TextAnswer(kDownload, std::move(text));
+  return Answer::Text(kBinaryType, std::move(text));
 }
 
 Answer WholeModule(const ChosenModule& chosen, const std::string& type, const Params& params) {
   const hlo::Module& module = *chosen.module;
   if (type == "pb") {
-    return TextAnswer(kDownload, chosen.capture->Cached<hlo::Modules>().Bytes(module.program_id()));
+    return Answer::Text(kBinaryType,
+                        chosen.capture->Cached<hlo::Modules>().Bytes(module.program_id()));
   }
   if (type.ends_with("_txt")) {
     const hlo::TextOptions options = {type == "long_txt",
                                       params.Bool("show_metadata").value_or(false)};
-    return {.content_type = std::string(kDownload),
+    return {.content_type = std::string(kBinaryType),
             .write = [=](Sink& sink) { hlo::WriteModuleText(*chosen.module, options, sink); }};
   }
   Answer answer = Answer::ProtoJson({chosen.capture, &module.proto()}, ProtoDefaults::kOmit);
@@ -147,7 +137,7 @@ Answer WholeModule(const ChosenModule& chosen, const std::string& type, const Pa
     printer.SetHideUnknownFields(true);
     std::string text;
     printer.PrintToString(module.proto(), &text);
-    answer = TextAnswer(kDownload, std::move(text));
+    answer = Answer::Text(kBinaryType, std::move(text));
   }
   answer.notes.push_back("type=" + type + " has the fields that xplainer reads; type=pb has all");
   return answer;
@@ -164,7 +154,7 @@ Answer Show(const ChosenModule& chosen, const std::string& type, const Params& p
   }
   const Graph& graph = chosen.module != nullptr ? of_module : *chosen.graph;
   if (type == "adj_nodes") return AdjacentNodes(graph, params);
-  return Drawing(graph, params, params.Text("format").value_or("html"));
+  return Drawing(graph, params, params.OneOf("format", {"html", "dot", "json"}).value_or("html"));
 }
 
 std::string_view DefaultType(const Params& params) {
@@ -174,13 +164,12 @@ std::string_view DefaultType(const Params& params) {
 
 Answer Run(const Request& request) {
   const Params& params = request.params;
-  const std::string type = params.Text("type").value_or(std::string(DefaultType(params)));
-  if (std::ranges::count(kTypes, type) == 0) {
-    throw UsageError(
-        absl::StrCat("type must be one of ", absl::StrJoin(kTypes, ", "), ", not '", type, "'"));
-  }
+  const std::optional<std::string> asked_type = params.OneOf(
+      "type",
+      {"module_list", "graph", "adj_nodes", "short_txt", "long_txt", "json", "pb", "pbtxt"});
+  const std::string type = asked_type.value_or(std::string(DefaultType(params)));
   if (type == "module_list") {
-    return TextAnswer("text/plain", absl::StrJoin(ModuleNames(request.session), ","));
+    return Answer::Text(kTextType, absl::StrJoin(ModuleNames(request.session), ","));
   }
   std::vector<std::string> notes;
   const ChosenModule chosen = ChooseModule(request, notes);

@@ -215,9 +215,7 @@ std::vector<Table> ModelTables(const std::shared_ptr<const ServedModels>& models
       {"model_name", "Model Name", [](const std::string& name) { return name; }}};
   std::vector<Table> tables = {Table::Of(std::move(names), columns)};
   // The rows of the other tables view the models, which this one keeps alive.
-  tables[0].cell = [models, cell = tables[0].cell](size_t row, size_t column) {
-    return cell(row, column);
-  };
+  tables[0].owner = models;
   tables[0].properties = {{"hasBatching", has_batching ? "true" : "false"},
                           {"hasTensorPattern", has_patterns ? "true" : "false"}};
   for (const auto& [name, model] : *models) {

@@ -4,7 +4,6 @@
 #include "convert/analysis/results/op_tree.h"
 #include "convert/emit/json_writer.h"
 #include "convert/tools/op_views.h"
-#include "xspace/base/error.h"
 #include "xspace/hlo/backend_config.h"
 
 namespace xplainer {
@@ -82,21 +81,15 @@ class TreeWriter {
     json_.EndArray().EndObject();
   }
 
-  void Number(Figure figure) { figure ? json_.Double(*figure) : json_.Null(); }
-
   void WriteFlops(const OpNode& node, const Rates& rates) {
     // The share of the whole profile's possible FLOPs that this node did.
     Figure share = rates.compute_share();
     if (share && node.normalized_time_ps > 0) *share *= node.time_ps / node.normalized_time_ps;
     const double weight = Share(node.time_ps, root_ps_);
-    json_.Key("flops");
-    Number(share ? Figure(std::min(*share, 1.0) * weight) : std::nullopt);
-    json_.Key("uncappedFlops");
-    Number(share ? Figure(*share * weight) : std::nullopt);
-    json_.Key("rawFlops");
-    Number(node.work.model_flops);
-    json_.Key("bf16Flops");
-    Number(node.work.flops);
+    json_.Key("flops").DoubleOrNull(share ? Figure(std::min(*share, 1.0) * weight) : std::nullopt);
+    json_.Key("uncappedFlops").DoubleOrNull(share ? Figure(*share * weight) : std::nullopt);
+    json_.Key("rawFlops").DoubleOrNull(node.work.model_flops);
+    json_.Key("bf16Flops").DoubleOrNull(node.work.flops);
   }
 
   // HBM, then reads from and writes to the memories on the chip.
@@ -108,12 +101,12 @@ class TreeWriter {
     const double peaks[] = {chip.peak_hbm_gb_per_s(), chip.peak_sram_read_gb_per_s(),
                             chip.peak_sram_write_gb_per_s()};
     json_.Key("rawBytesAccessedArray").BeginArray();
-    for (const double each : bytes) Number(work.bytes ? Figure(each) : std::nullopt);
+    for (const double each : bytes) json_.DoubleOrNull(work.bytes ? Figure(each) : std::nullopt);
     json_.EndArray().Key("bandwidthUtils").BeginArray();
     for (size_t i = 0; i < std::size(bytes); ++i) {
       const double share = Share(Share(bytes[i], work.time_ps / 1e3), peaks[i]);
       const bool known = work.bytes && (peaks[i] > 0 || bytes[i] == 0);
-      Number(known ? Figure(std::min(share, 1.0)) : std::nullopt);
+      json_.DoubleOrNull(known ? Figure(std::min(share, 1.0)) : std::nullopt);
     }
     json_.EndArray();
   }
@@ -154,20 +147,17 @@ class TreeWriter {
 };
 
 const Grouping& RequestedGrouping(const Params& params) {
-  const std::string name = params.Text("group_by").value_or("program");
-  const Grouping* grouping = std::ranges::find(kGroupings, name, &Grouping::name);
-  if (grouping != std::end(kGroupings)) return *grouping;
-  throw UsageError("group_by must be program, category or provenance, not '" + name + "'");
+  const std::string name =
+      params.OneOf("group_by", {"program", "category", "provenance"}).value_or("program");
+  return *std::ranges::find(kGroupings, name, &Grouping::name);
 }
 
 Answer Run(const Request& request) {
   const Grouping grouping = RequestedGrouping(request.params);
-  const int64_t most_children = request.params.Int(kLimitParam).value_or(INT64_MAX);
-  if (most_children < 1) throw UsageError(absl::StrCat(kLimitParam, " must be at least 1"));
+  const int64_t most_children = request.params.IntAtLeast(kLimitParam, 1).value_or(INT64_MAX);
   const auto view = std::make_shared<const OpView>(request, kInstructionsPart | kFusedPart);
   const auto tree = std::make_shared<const OpNode>(OpTree(view->ops, grouping.levels));
-  const auto write = [=](Sink& sink) {
-    JsonWriter json(sink);
+  Answer answer = Answer::Json([=](JsonWriter& json) {
     TreeWriter writer(view->ops, most_children, json);
     const std::string root_name = absl::StrCat("by_", grouping.name);
     json.BeginObject().Key(grouping.key);
@@ -176,8 +166,9 @@ Answer Run(const Request& request) {
     writer.WriteRoot(*tree, root_name, false);
     json.Key("deviceType").Text(Hardware::Type_Name(view->ops.hardware.type()));
     json.Key("aggDvfsTimeScaleMultiplier").Double(view->ops.time_scale).EndObject();
-  };
-  return {.write = write, .notes = view->Notes()};
+  });
+  answer.notes = view->Notes();
+  return answer;
 }
 
 const RegisteredTool kTool({

@@ -89,9 +89,7 @@ Column<OpRow> BandwidthColumn(std::string id, std::string label, Memory memory) 
 Table OpRowTable(std::vector<OpRow> rows, Columns<OpRow> columns,
                  std::shared_ptr<const OpView> view) {
   Table table = Table::Of(std::move(rows), std::move(columns));
-  table.cell = [view = std::move(view), cell = std::move(table.cell)](size_t row, size_t column) {
-    return cell(row, column);
-  };
+  table.owner = std::move(view);
   return table;
 }
 

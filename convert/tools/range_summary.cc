@@ -1,10 +1,9 @@
 #include <algorithm>
-#include <cmath>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "convert/analysis/trace/trace_view.h"
 #include "convert/tools/registry/registry.h"
+#include "convert/tools/trace_request.h"
 #include "xspace/base/error.h"
 #include "xspace/base/parallel.h"
 
@@ -19,12 +18,6 @@ struct NameTotal {
   int64_t count = 0;
   int64_t time_ps = 0;
 };
-
-int64_t TimePs(const Params& params, std::string_view key, int64_t otherwise_ps) {
-  const std::optional<double> ms = params.Double(key);
-  constexpr auto kLongest = static_cast<double>(kLongestTimePs);
-  return ms ? std::llround(std::clamp(*ms * 1e9, -kLongest, 2 * kLongest)) : otherwise_ps;
-}
 
 std::vector<NameTotal> TrackTotals(const TraceIndex& index, const Track& track, TimeSpan range) {
   if (track.counters) return {};
@@ -49,18 +42,12 @@ std::vector<NameTotal> TrackTotals(const TraceIndex& index, const Track& track, 
 }
 
 Answer Run(const Request& request) {
-  const TimeSpan range = {TimePs(request.params, "start_time_ms", -kLongestTimePs),
-                          TimePs(request.params, "end_time_ms", 2 * kLongestTimePs)};
+  const TimeSpan range = {TimeParamPs(request.params, "start_time_ms").value_or(-kLongestTimePs),
+                          TimeParamPs(request.params, "end_time_ms").value_or(2 * kLongestTimePs)};
   if (range.is_none()) throw UsageError("parameter end_time_ms lies before start_time_ms");
   std::vector<NameTotal> totals;
   // The range is on the clock that the timeline of the same hosts has.
-  std::vector<TraceHost> hosts(request.session.host_count());
-  ParallelFor(hosts.size(), [&](size_t i) {
-    hosts[i].capture = request.session.Open(i);
-    hosts[i].index = &hosts[i].capture->Cached<TraceIndex>();
-  });
-  AlignClocks(hosts);
-  for (const TraceHost& host : hosts) {
+  for (const TraceHost& host : OpenTraceHosts(request.session)) {
     const TraceIndex& index = *host.index;
     std::vector<std::vector<NameTotal>> by_track(index.tracks().size());
     ParallelFor(by_track.size(), [&](size_t i) {

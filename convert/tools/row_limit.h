@@ -7,7 +7,6 @@
 #include "absl/strings/str_cat.h"
 #include "convert/tools/registry/answer.h"
 #include "convert/tools/registry/params.h"
-#include "xspace/base/error.h"
 
 namespace xplainer {
 
@@ -16,9 +15,8 @@ class RowLimit {
  public:
   static constexpr std::string_view kParam = "limit";
 
-  explicit RowLimit(const Params& params) : rows_(params.Int(kParam).value_or(INT32_MAX)) {
-    if (rows_ < 1) throw UsageError("parameter limit must be at least 1");
-  }
+  explicit RowLimit(const Params& params)
+      : rows_(params.IntAtLeast(kParam, 1).value_or(INT32_MAX)) {}
 
   size_t rows() const { return rows_; }
 

@@ -29,16 +29,16 @@ std::string Html(const Finding& finding) {
 
 Answer Run(const Request& request) {
   const Explanation explanation(request.session.Summarize(Explanation::kNeededParts));
-  const auto write = [findings = explanation.findings](Sink& sink) {
-    JsonWriter json(sink);
+  Answer answer = Answer::Json([findings = explanation.findings](JsonWriter& json) {
     json.BeginObject().Key("suggestions").BeginArray();
     for (const Finding& finding : findings) {
       json.BeginObject().Key("ruleName").Text(RuleName(finding.kind));
       json.Key("suggestionText").Text(Html(finding)).EndObject();
     }
     json.EndArray().EndObject();
-  };
-  return {.write = write, .notes = explanation.notes};
+  });
+  answer.notes = explanation.notes;
+  return answer;
 }
 
 const RegisteredTool kTool({

@@ -138,15 +138,9 @@ class ConvertCommand final : public Command {
     return fs::path(output_) / absl::StrCat(stem, suffix);
   }
 
-  std::string_view ContentType(const Answer& answer) const {
-    if (choice_.format == OutputFormat::kCsv) return "text/csv";
-    if (choice_.format == OutputFormat::kProto) return "application/octet-stream";
-    return answer.content_type;
-  }
-
   void Write(const Answer& answer, const std::string& path, const Session& session) const {
     WriteOutput(path, session, [&](Sink& sink) {
-      if (with_content_type_) sink.Write(absl::StrCat(ContentType(answer), "\n"));
+      if (with_content_type_) sink.Write(absl::StrCat(ContentTypeOf(answer, choice_.format), "\n"));
       WriteAnswer(answer, choice_, sink);
     });
   }

@@ -31,9 +31,7 @@ void WriteEntry(const Entry& entry, JsonWriter& json) {
   json.EndObject();
 }
 
-std::string ContentsJson(const ReportContents& contents) {
-  StringSink sink;
-  JsonWriter json(sink);
+void WriteContents(const ReportContents& contents, JsonWriter& json) {
   json.BeginObject().Key("run").Text(contents.run);
   if (contents.base) json.Key("base").Text(*contents.base);
   WriteTexts(contents.hosts, json.Key("hosts"));
@@ -41,8 +39,12 @@ std::string ContentsJson(const ReportContents& contents) {
   json.Key("entries").BeginArray();
   for (const Entry& entry : contents.entries) WriteEntry(entry, json);
   json.EndArray().EndObject();
+}
+
+std::string ContentsJson(const ReportContents& contents) {
+  const std::string text = JsonOf([&](JsonWriter& json) { WriteContents(contents, json); });
   // No name from a capture can then end the script element.
-  return absl::StrReplaceAll(sink.text(), {{"<", "\\u003c"}});
+  return absl::StrReplaceAll(text, {{"<", "\\u003c"}});
 }
 
 }  // namespace

@@ -101,8 +101,7 @@ HttpReply AnswerCache::Compute(const Question& question, std::span<const std::st
   };
 
   const auto answer = std::make_shared<const Answer>(question.answer(sessions));
-  const bool is_csv = question.output.format == OutputFormat::kCsv;
-  HttpReply reply = {.content_type = is_csv ? "text/csv" : answer->content_type,
+  HttpReply reply = {.content_type = std::string(ContentTypeOf(*answer, question.output.format)),
                      .is_gzipped = question.gzip};
   reply.AddNotes(answer->notes);
   auto write = [answer, output = question.output, gzip = question.gzip](Sink& sink) {

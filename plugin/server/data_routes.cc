@@ -66,19 +66,18 @@ std::optional<size_t> ChosenTable(const Params& params) {
 
 template <typename Items, typename WriteItem>
 std::string JsonArray(const Items& items, WriteItem write_item) {
-  StringSink sink;
-  JsonWriter json(sink);
-  json.BeginArray();
-  for (const auto& item : items) write_item(json, item);
-  json.EndArray();
-  return std::move(sink.text());
+  return JsonOf([&](JsonWriter& json) {
+    json.BeginArray();
+    for (const auto& item : items) write_item(json, item);
+    json.EndArray();
+  });
 }
 
 Answer ToolNames(const Session& session, bool all) {
   std::string names =
       JsonArray(all ? ToolsOfferedAnywhere(session) : ToolsFor(session, Tool::Offered::kServer),
                 [](JsonWriter& json, const Tool* tool) { json.Text(tool->name); });
-  return {.write = [names = std::move(names)](Sink& sink) { sink.Write(names); }};
+  return Answer::Text(kJsonType, std::move(names));
 }
 
 std::string CsvFileName(const Params& params) {

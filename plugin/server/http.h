@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "convert/tools/registry/answer.h"
 #include "convert/tools/registry/params.h"
 #include "xspace/base/sink.h"
 
@@ -26,9 +27,6 @@ enum HttpStatus : uint16_t {
   kInternalError = 500,
   kNotImplemented = 501,
 };
-
-constexpr std::string_view kJsonType = "application/json";
-constexpr std::string_view kTextType = "text/plain";
 
 struct HttpRequest {
   std::string method;

@@ -69,7 +69,7 @@ HttpReply Pages::Index(std::string_view base) const {
   }
   const std::string head = absl::StrCat(R"(<base href=")", HtmlEscaped(base), R"(">)",
                                         R"(<link rel="stylesheet" href="app.css">)");
-  HttpReply page = HttpReply::Of("text/html", AppPage(head, R"(<script src="app.js"></script>)"));
+  HttpReply page = HttpReply::Of(kHtmlType, AppPage(head, R"(<script src="app.js"></script>)"));
   page.security_policy = kOwnPolicy;
   return page;
 }

@@ -68,9 +68,8 @@ void WriteItem(const Excerpt& excerpt, const Item& item, JsonWriter& json) {
   json.Key("shape").Text(item.text.shape).Key("scope").Text(item.text.scope);
   json.Key("source").Text(item.text.source).Key("attributes").BeginObject();
   for (const auto& [name, value] : item.text.attributes) json.Key(name).Text(value);
-  json.EndObject().Key("constants").BeginArray();
-  for (const std::string& constant : item.constants) json.Text(constant);
-  json.EndArray().Key("hidden_neighbours").Int(static_cast<int64_t>(item.hidden_neighbours));
+  json.EndObject().Key("constants").Texts(item.constants);
+  json.Key("hidden_neighbours").Int(static_cast<int64_t>(item.hidden_neighbours));
   if (item.box) json.Key("parent").Text(excerpt.items[*item.box].name);
   json.EndObject();
 }

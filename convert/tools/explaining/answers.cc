@@ -8,16 +8,13 @@ namespace xplainer {
 namespace {
 
 Answer TextAnswer(std::string text, Prose form) {
-  return {.content_type = form == Prose::kMarkdown ? "text/markdown" : "text/plain",
-          .write = [text = std::move(text)](Sink& sink) { sink.Write(text); }};
+  return Answer::Text(form == Prose::kMarkdown ? "text/markdown" : kTextType, std::move(text));
 }
 
 template <typename Result>
 Answer JsonAnswer(std::shared_ptr<const Result> result, void (*write)(const Result&, JsonWriter&)) {
-  return {.write = [result = std::move(result), write](Sink& sink) {
-    JsonWriter json(sink);
-    write(*result, json);
-  }};
+  return Answer::Json(
+      [result = std::move(result), write](JsonWriter& json) { write(*result, json); });
 }
 
 }  // namespace

@@ -25,8 +25,8 @@ void WriteVerdict(const Comparison& comparison, JsonWriter& json) {
   json.Key("regressed").Bool(verdict.regressed).Key("verdict").Text(verdict.word);
   json.Key("step_ms").BeginObject().Key("base").Double(comparison.base.steps.mean_ms);
   json.Key("new").Double(comparison.now.steps.mean_ms).EndObject();
-  json.Key("change_percent").Double(verdict.change_percent).Key("noise_ms");
-  verdict.noise_ms ? json.Double(*verdict.noise_ms) : json.Null();
+  json.Key("change_percent").Double(verdict.change_percent);
+  json.Key("noise_ms").DoubleOrNull(verdict.noise_ms);
   if (comparison.limit_percent) {
     json.Key("limit_percent").Double(*comparison.limit_percent);
     json.Key("over_limit").Bool(verdict.over_limit);
@@ -50,11 +50,8 @@ void WriteComparisonJson(const Comparison& comparison, JsonWriter& json) {
   WriteChanges("ops", "name", comparison.ops, json);
   WriteChanges("kernels", "name", comparison.kernels, json);
   WriteChanges("host_functions", "name", comparison.functions, json);
-  json.Key("peak_memory_bytes").BeginObject().Key("base");
-  comparison.base_peak_bytes ? json.Int(*comparison.base_peak_bytes) : json.Null();
-  json.Key("new");
-  comparison.new_peak_bytes ? json.Int(*comparison.new_peak_bytes) : json.Null();
-  json.EndObject();
+  json.Key("peak_memory_bytes").BeginObject().Key("base").IntOrNull(comparison.base_peak_bytes);
+  json.Key("new").IntOrNull(comparison.new_peak_bytes).EndObject();
   WriteFindings("new_findings", comparison.findings_come, json);
   WriteFindings("gone_findings", comparison.findings_gone, json);
   json.Key("scopes").BeginArray();
@@ -64,9 +61,7 @@ void WriteComparisonJson(const Comparison& comparison, JsonWriter& json) {
     json.Key("base_self_ms").Double(pair.base.self_ms).Key("new_self_ms").Double(pair.now.self_ms);
     json.EndObject();
   }
-  json.EndArray().Key("warnings").BeginArray();
-  for (const std::string& warning : comparison.warnings) json.Text(warning);
-  json.EndArray().EndObject();
+  json.EndArray().Key("warnings").Texts(comparison.warnings).EndObject();
 }
 
 }  // namespace xplainer

@@ -109,9 +109,7 @@ void WriteExplanationJson(const Explanation& explanation, JsonWriter& json) {
   }
   json.EndArray().Key("hosts").BeginArray();
   for (const HostRun& run : job.hosts()) WriteHost(run, json);
-  json.EndArray().Key("notes").BeginArray();
-  for (const std::string& note : explanation.notes) json.Text(note);
-  json.EndArray().EndObject();
+  json.EndArray().Key("notes").Texts(explanation.notes).EndObject();
 }
 
 }  // namespace xplainer

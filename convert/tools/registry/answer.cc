@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "convert/emit/csv.h"
 #include "convert/emit/gviz.h"
+#include "convert/emit/json_writer.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/message.h"
@@ -60,9 +61,28 @@ Answer Answer::ProtoJson(Result result, ProtoDefaults defaults) {
           .result = std::move(result)};
 }
 
+Answer Answer::Json(std::function<void(JsonWriter&)> write) {
+  return {.write = [write = std::move(write)](Sink& sink) {
+    JsonWriter json(sink);
+    write(json);
+  }};
+}
+
+Answer Answer::Text(std::string_view content_type, std::string text) {
+  const auto shared = std::make_shared<const std::string>(std::move(text));
+  return {.content_type = std::string(content_type),
+          .write = [shared](Sink& sink) { sink.Write(*shared); }};
+}
+
 bool HasFormat(const Answer& answer, OutputFormat format) {
   if (format == OutputFormat::kCsv) return !answer.tables.empty();
   return format == OutputFormat::kOwn || answer.result || answer.write_proto;
+}
+
+std::string_view ContentTypeOf(const Answer& answer, OutputFormat format) {
+  if (format == OutputFormat::kCsv) return "text/csv";
+  if (format == OutputFormat::kProto) return kBinaryType;
+  return answer.content_type;
 }
 
 void WriteAnswer(const Answer& answer, const OutputChoice& choice, Sink& sink) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "convert/emit/proto_json.h"
@@ -12,6 +13,11 @@
 #include "xspace/base/sink.h"
 
 namespace xplainer {
+
+constexpr std::string_view kJsonType = "application/json";
+constexpr std::string_view kTextType = "text/plain";
+constexpr std::string_view kHtmlType = "text/html";
+constexpr std::string_view kBinaryType = "application/octet-stream";
 
 // What a tool yields. The analysis is done, but nothing is formatted until it is written, so large
 // outputs stream. It owns all that it needs.
@@ -22,8 +28,11 @@ struct Answer {
   static Answer OneTable(Table table, Result result = nullptr);
   static Answer TableArray(std::vector<Table> tables, Result result = nullptr);
   static Answer ProtoJson(Result result, ProtoDefaults defaults);
+  // `write` writes one value, and owns what it reads.
+  static Answer Json(std::function<void(JsonWriter&)> write);
+  static Answer Text(std::string_view content_type, std::string text);
 
-  std::string content_type = "application/json";
+  std::string content_type = std::string(kJsonType);
   // Writes the tool's own form.
   std::function<void(Sink&)> write;
   // For CSV and for picking one table.
@@ -46,6 +55,8 @@ struct OutputChoice {
 };
 
 bool HasFormat(const Answer& answer, OutputFormat format);
+// The media type of what WriteAnswer writes.
+std::string_view ContentTypeOf(const Answer& answer, OutputFormat format);
 // Throws a usage error, before writing anything, if the answer has no such form or table.
 void WriteAnswer(const Answer& answer, const OutputChoice& choice, Sink& sink);
 

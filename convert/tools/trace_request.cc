@@ -1,0 +1,34 @@
+#include "convert/tools/trace_request.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "xspace/base/parallel.h"
+
+namespace xplainer {
+
+std::optional<int64_t> TimeParamPs(const Params& params, std::string_view key) {
+  const std::optional<double> ms = params.Double(key);
+  if (!ms) return std::nullopt;
+  constexpr auto kLongest = static_cast<double>(kLongestTimePs);
+  return std::llround(std::clamp(*ms * 1e9, -kLongest, 2 * kLongest));
+}
+
+std::vector<TraceHost> OpenTraceHosts(const Session& session, std::span<const std::string> names) {
+  const Session chosen = names.empty() ? session : session.WithHosts(names);
+  std::vector<TraceHost> hosts;
+  for (size_t position = 0; position < session.host_count(); ++position) {
+    const std::string& name = session.files()[position].host;
+    if (names.empty() || std::ranges::count(chosen.files(), name, &CaptureFile::host) > 0) {
+      hosts.push_back({.position = position, .hosts_in_run = session.host_count()});
+    }
+  }
+  ParallelFor(hosts.size(), [&](size_t i) {
+    hosts[i].capture = session.Open(hosts[i].position);
+    hosts[i].index = &hosts[i].capture->Cached<TraceIndex>();
+  });
+  AlignClocks(hosts);
+  return hosts;
+}
+
+}  // namespace xplainer

@@ -1,0 +1,24 @@
+#pragma once
+
+// What the tools that read a part of the timeline take from a request.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "convert/analysis/trace/trace_view.h"
+#include "convert/tools/registry/registry.h"
+
+namespace xplainer {
+
+// Of a parameter in milliseconds, clamped to the times that a capture can hold.
+std::optional<int64_t> TimeParamPs(const Params& params, std::string_view key);
+
+// The named hosts, or all if there are no names, in the session's order and on one clock.
+std::vector<TraceHost> OpenTraceHosts(const Session& session,
+                                      std::span<const std::string> names = {});
+
+}  // namespace xplainer
