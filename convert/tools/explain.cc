@@ -9,6 +9,7 @@ const RegisteredTool kTool({
     .description = "Where a step's time goes, and what slows it",
     .run = [](const Request& request) { return ExplainAnswer(request.session); },
     .reads_only_summary = true,
+    .served = {.host_menu = Tool::Served::HostMenu::kMergedAndEach},
 });
 
 }  // namespace

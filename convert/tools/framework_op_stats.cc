@@ -132,6 +132,7 @@ const RegisteredTool kTool({
     .run = Run<Dialect::kToday>,
     .stored = kStored<Dialect::kToday>,
     .reads_only_summary = true,
+    .served = {.host_menu = Tool::Served::HostMenu::kMergedAndEach},
 });
 
 const RegisteredTool kToolOf2021({
@@ -149,6 +150,7 @@ const RegisteredTool kToolOf2021WithoutCaret({
     .params = {RowLimit::kParam, kPeakFlopsParam, kPeakBandwidthParam},
     .run = Run<Dialect::k2021>,
     .stored = kStored<Dialect::k2021>,
+    .served = {.host_menu = Tool::Served::HostMenu::kMergedAndEach},
 });
 
 }  // namespace

@@ -96,6 +96,7 @@ const RegisteredTool kTool({
     .applies = HasCompilerOps,
     .run = Run,
     .reads_only_summary = true,
+    .served = {.alias = "hlo_op_stats"},
 });
 
 }  // namespace

@@ -95,6 +95,7 @@ const RegisteredTool kTool({
     .run = Run<Dialect::kToday>,
     .stored = kStored<Dialect::kToday>,
     .reads_only_summary = true,
+    .served = {.host_menu = Tool::Served::HostMenu::kMergedAndEach},
 });
 
 const RegisteredTool kToolOf2021({

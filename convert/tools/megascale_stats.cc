@@ -98,6 +98,7 @@ const RegisteredTool kTool({
     .params = {"perfetto"},
     .applies = HasMegascaleEvents,
     .run = Run,
+    .served = {.host_menu = Tool::Served::HostMenu::kMergedAndEach},
 });
 
 }  // namespace

@@ -69,6 +69,8 @@ const RegisteredTool kTool({
     .params = {RowLimit::kParam, "thin_above"},
     .run = Run,
     .stored = {kStoredMemoryProfile, StoredMemoryLayout},
+    // A browser cannot chart much more, and the reply's notes say what was left out.
+    .served = {.default_params = {{"thin_above", "20000"}}},
 });
 
 const RegisteredTool kToolOf2021({

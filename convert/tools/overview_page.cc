@@ -236,6 +236,7 @@ const RegisteredTool kTool({
     .run = Run<Dialect::kToday>,
     .stored = kStored<Dialect::kToday>,
     .reads_only_summary = true,
+    .served = {.host_menu = Tool::Served::HostMenu::kMerged, .is_warmed_by_default = true},
 });
 
 const RegisteredTool kToolOf2021({

@@ -20,6 +20,7 @@ const RegisteredTool kTool({
     .offered = Tool::Offered::kCommandLine,
     .run = Run,
     .reads_only_summary = true,
+    .served = {.host_menu = Tool::Served::HostMenu::kMerged},
 });
 
 const RegisteredTool kToolOf2021({

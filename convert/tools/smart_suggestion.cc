@@ -49,6 +49,7 @@ const RegisteredTool kTool({
     .params = {"refresh_suggestion"},
     .run = Run,
     .reads_only_summary = true,
+    .served = {.host_menu = Tool::Served::HostMenu::kMerged},
 });
 
 }  // namespace

@@ -202,6 +202,7 @@ const RegisteredTool kTool({
     .applies = HasIterators,
     .run = Run,
     .stored = kStored,
+    .served = {.host_menu = Tool::Served::HostMenu::kMerged},
 });
 
 const RegisteredTool kToolOf2021({

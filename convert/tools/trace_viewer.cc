@@ -6,11 +6,13 @@
 namespace xplainer {
 namespace {
 
+constexpr std::string_view kStreamingTool = "trace_viewer@";
+
 template <TraceLayout kLayout>
 Answer Run(const Request& request) {
   if (request.params.Text("format") == "pb") {
     const Params whole({{"format", "pb"}, {"resolution", "0"}, {"full_dma", "true"}});
-    return RunTool(FindTool("trace_viewer@"), {request.session, whole});
+    return RunTool(FindTool(kStreamingTool), {request.session, whole});
   }
   const std::shared_ptr<const Capture> capture = request.session.Open(0);
   const Timeline& timeline = capture->Cached<Timeline>();
@@ -40,6 +42,7 @@ const RegisteredTool kTool({
     .params = {"format"},
     .run = Run<TraceLayout::kToday>,
     .stored = kStored,
+    .served = {.tool_for_several_hosts = kStreamingTool},
 });
 
 const RegisteredTool kToolOf2021({
@@ -48,6 +51,7 @@ const RegisteredTool kToolOf2021({
     .offered = Tool::Offered::kNowhere,
     .run = Run<TraceLayout::kOf2021>,
     .stored = kStored,
+    .served = {.tool_for_several_hosts = kStreamingTool},
 });
 
 }  // namespace

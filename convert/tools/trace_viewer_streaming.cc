@@ -98,6 +98,7 @@ const RegisteredTool kTool({
                "full_dma", "full_args", "search_prefix", "search_text", "search_limit",
                "search_metadata", "event_name", "duration_ms", "unique_id", "pid", "format"},
     .run = Run,
+    .served = {.is_warmed_by_default = true},
 });
 
 }  // namespace

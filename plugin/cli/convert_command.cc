@@ -48,7 +48,7 @@ Params ParseParams(const std::vector<std::string>& pairs) {
 
 void SayIgnoredParams(const Params& params, const std::vector<const Tool*>& tools) {
   for (const auto& [key, value] : params.values()) {
-    const auto reads = [&](const Tool* tool) { return std::ranges::count(tool->params, key) > 0; };
+    const auto reads = [&](const Tool* tool) { return tool->Reads(key); };
     if (std::ranges::none_of(tools, reads)) Say("ignoring the unknown parameter " + key);
   }
 }

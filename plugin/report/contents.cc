@@ -8,7 +8,6 @@
 #include "absl/strings/str_split.h"
 #include "convert/analysis/explain/job.h"
 #include "convert/tools/explaining/answers.h"
-#include "convert/tools/registry/offered_anywhere.h"
 #include "plugin/report/trace_entries.h"
 #include "xspace/base/error.h"
 #include "xspace/base/text.h"
@@ -109,7 +108,7 @@ class Gatherer {
     const size_t room_bytes = std::min(most_entry_bytes_, left_bytes);
     const Params::Map asked = request.params.values();
     std::optional<Entry> entry = Packed(tool.name, asked, RunTool(tool, request), room_bytes);
-    if (entry || std::ranges::count(tool.params, "limit") == 0) return entry;
+    if (entry || !tool.Reads("limit")) return entry;
     Params::Map limited = asked;
     limited["limit"] = kShortenedRows;
     request.params = Params(std::move(limited));

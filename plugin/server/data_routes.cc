@@ -10,14 +10,12 @@
 #include "absl/strings/str_split.h"
 #include "convert/emit/json_writer.h"
 #include "convert/tools/explaining/answers.h"
-#include "convert/tools/registry/offered_anywhere.h"
 #include "plugin/server/tool_hosts.h"
 #include "xspace/base/error.h"
 
 namespace xplainer {
 namespace {
 
-constexpr std::string_view kWarmedByDefault = "overview_page,trace_viewer@";
 constexpr size_t kMostWarmingJobs = 16;
 
 // They choose the files and the form, or mean nothing to us. No tool sees them.
@@ -30,12 +28,29 @@ std::string Required(const Params& params, std::string_view name) {
   return *std::move(value);
 }
 
+// `name` is not empty.
 const Tool& ToolNamed(std::string_view name) {
+  for (const Tool* tool : AllTools()) {
+    if (tool->served.alias == name) return *tool;
+  }
   try {
-    return FindTool(name == "hlo_op_stats" ? "hlo_stats" : name);
+    return FindTool(name);
   } catch (const Error& unknown) {
     throw NotFoundError(unknown.what());
   }
+}
+
+std::vector<const Tool*> ToolsToWarm(const Params& params) {
+  std::vector<const Tool*> tools;
+  if (const std::optional<std::string> names = params.Text("tools")) {
+    for (const std::string_view name : absl::StrSplit(*names, ',', absl::SkipWhitespace())) {
+      tools.push_back(&ToolNamed(absl::StripAsciiWhitespace(name)));
+    }
+    return tools;
+  }
+  tools = AllTools();
+  std::erase_if(tools, [](const Tool* tool) { return !tool->served.is_warmed_by_default; });
+  return tools;
 }
 
 Params ToolParams(const Tool& tool, const Params& params) {
@@ -45,8 +60,7 @@ Params ToolParams(const Tool& tool, const Params& params) {
     if (name == "host" || name == "hosts") return value.empty() || !ChoosesOwnHosts(tool);
     return value.empty() || std::ranges::count(kServerParams, name) > 0;
   });
-  // A browser cannot chart much more, and the reply's notes say what was left out.
-  if (std::ranges::count(tool.params, "thin_above") > 0) values.emplace("thin_above", "20000");
+  values.insert(tool.served.default_params.begin(), tool.served.default_params.end());
   return Params(std::move(values));
 }
 
@@ -149,11 +163,9 @@ HttpReply DataRoutes::DataCsv(const HttpRequest& request) {
 }
 
 HttpReply DataRoutes::GenerateCache(const HttpRequest& request) {
-  const std::string tools = request.params.Text("tools").value_or(std::string(kWarmedByDefault));
   std::vector<Question> questions;
-  for (const std::string_view name : absl::StrSplit(tools, ',', absl::SkipWhitespace())) {
-    questions.push_back(ToolQuestion(ToolNamed(absl::StripAsciiWhitespace(name)), request.params,
-                                     request.AcceptsGzip()));
+  for (const Tool* tool : ToolsToWarm(request.params)) {
+    questions.push_back(ToolQuestion(*tool, request.params, request.AcceptsGzip()));
   }
   const std::scoped_lock lock(warming_mutex_);
   std::erase_if(warming_, [](const std::future<void>& job) {

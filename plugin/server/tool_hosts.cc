@@ -3,25 +3,31 @@
 #include <algorithm>
 #include <optional>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "xspace/base/error.h"
 
 namespace xplainer {
 namespace {
 
+using HostMenu = Tool::Served::HostMenu;
+
 constexpr std::string_view kAllHosts = "ALL_HOSTS";
 
-constexpr std::string_view kListedMergedOnly[] = {"overview_page", "pod_viewer", "smart_suggestion",
-                                                  "tf_data_bottleneck_analysis"};
-constexpr std::string_view kListedMergedAndEach[] = {
-    "explain",      "framework_op_stats", "input_pipeline_analyzer",
-    "kernel_stats", "megascale_stats",    "tensorflow_stats"};
+// A layout of 2021 has the menu of today's tool.
+HostMenu HostMenuOf(std::string_view tool_name) {
+  for (const Tool* tool : AllTools()) {
+    if (tool->name == absl::StripSuffix(tool_name, "^")) return tool->served.host_menu;
+  }
+  return HostMenu::kEach;
+}
 
 std::optional<std::string> NamedHost(const Tool& tool, const Params& params) {
   std::optional<std::string> hosts = params.Text("hosts");
-  if (!hosts || !tool.name.starts_with("trace_viewer")) return params.Text("host");
+  const std::string_view other_tool = tool.served.tool_for_several_hosts;
+  if (!hosts || other_tool.empty()) return params.Text("host");
   if (hosts->find(',') != std::string::npos) {
-    throw UsageError("trace_viewer shows one host; trace_viewer@ shows several");
+    throw UsageError(absl::StrCat(tool.name, " shows one host; ", other_tool, " shows several"));
   }
   return hosts;
 }
@@ -30,12 +36,10 @@ std::optional<std::string> NamedHost(const Tool& tool, const Params& params) {
 
 std::vector<std::string> HostChoices(std::string_view tool_name,
                                      const std::vector<CaptureFile>& files) {
-  absl::ConsumeSuffix(&tool_name, "^");
+  const HostMenu menu = files.size() > 1 ? HostMenuOf(tool_name) : HostMenu::kEach;
+  if (menu == HostMenu::kMerged) return {std::string(kAllHosts)};
   std::vector<std::string> choices;
-  if (files.size() > 1) {
-    if (std::ranges::count(kListedMergedOnly, tool_name) > 0) return {std::string(kAllHosts)};
-    if (std::ranges::count(kListedMergedAndEach, tool_name) > 0) choices.emplace_back(kAllHosts);
-  }
+  if (menu == HostMenu::kMergedAndEach) choices.emplace_back(kAllHosts);
   for (const CaptureFile& file : files) choices.push_back(file.host);
   std::ranges::sort(choices);
   return choices;
@@ -52,6 +56,6 @@ std::vector<CaptureFile> ChosenFiles(const Tool& tool, const Params& params,
   return files;
 }
 
-bool ChoosesOwnHosts(const Tool& tool) { return tool.name.starts_with("trace_viewer@"); }
+bool ChoosesOwnHosts(const Tool& tool) { return tool.Reads("hosts"); }
 
 }  // namespace xplainer

@@ -19,7 +19,7 @@ std::vector<std::string> HostChoices(std::string_view tool_name,
 std::vector<CaptureFile> ChosenFiles(const Tool& tool, const Params& params,
                                      std::vector<CaptureFile> files);
 
-// The streaming trace is given every host, and reads `host` and `hosts` itself.
+// Such a tool is given every host, and reads `host` and `hosts` itself.
 bool ChoosesOwnHosts(const Tool& tool);
 
 }  // namespace xplainer

@@ -33,7 +33,28 @@ Answer StoredAnswer(const Tool& tool, const std::string& path) {
   return answer;
 }
 
+std::vector<const Tool*> ThoseWithData(std::vector<const Tool*> tools, const Session& session) {
+  std::vector<const Tool*> without_data = tools;
+  for (size_t host = 0; host < session.host_count() && !without_data.empty(); ++host) {
+    const std::string& path = session.files()[host].path;
+    std::erase_if(without_data, [&](const Tool* tool) {
+      return StoredBeside(path, tool->stored.suffix) ||
+             (tool->reads_only_summary && path.ends_with(kStoredSummary));
+    });
+    if (StoredStem(path) && !StoredBeside(path, kStoredEvents)) continue;
+    const std::shared_ptr<const Capture> capture = session.Open(host);
+    std::erase_if(without_data, [&](const Tool* tool) {
+      return tool->applies == nullptr || tool->applies(*capture);
+    });
+  }
+  std::erase_if(tools,
+                [&](const Tool* tool) { return std::ranges::count(without_data, tool) > 0; });
+  return tools;
+}
+
 }  // namespace
+
+bool Tool::Reads(std::string_view param) const { return std::ranges::count(params, param) > 0; }
 
 RegisteredTool::RegisteredTool(Tool tool) { Registered().push_back(std::move(tool)); }
 
@@ -60,22 +81,13 @@ std::vector<const Tool*> ToolsFor(const Session& session, Tool::Offered place) {
   std::erase_if(tools, [&](const Tool* tool) {
     return tool->offered != place && tool->offered != Tool::Offered::kEverywhere;
   });
-  std::vector<const Tool*> without_data = tools;
-  for (size_t host = 0; host < session.host_count() && !without_data.empty(); ++host) {
-    const std::string& path = session.files()[host].path;
-    std::erase_if(without_data, [&](const Tool* tool) {
-      return StoredBeside(path, tool->stored.suffix) ||
-             (tool->reads_only_summary && path.ends_with(kStoredSummary));
-    });
-    if (StoredStem(path) && !StoredBeside(path, kStoredEvents)) continue;
-    const std::shared_ptr<const Capture> capture = session.Open(host);
-    std::erase_if(without_data, [&](const Tool* tool) {
-      return tool->applies == nullptr || tool->applies(*capture);
-    });
-  }
-  std::erase_if(tools,
-                [&](const Tool* tool) { return std::ranges::count(without_data, tool) > 0; });
-  return tools;
+  return ThoseWithData(std::move(tools), session);
+}
+
+std::vector<const Tool*> ToolsOfferedAnywhere(const Session& session) {
+  std::vector<const Tool*> tools = AllTools();
+  std::erase_if(tools, [](const Tool* tool) { return tool->offered == Tool::Offered::kNowhere; });
+  return ThoseWithData(std::move(tools), session);
 }
 
 Answer RunTool(const Tool& tool, const Request& request) {

@@ -27,11 +27,24 @@ struct Tool {
     Answer (*lay_out)(const ByteSource& file) = nullptr;
   };
 
+  // What XProf's HTTP clients expect of the tool.
+  struct Served {
+    // What the route `hosts` lists for a run of several.
+    enum class HostMenu : uint8_t { kEach, kMerged, kMergedAndEach };
+
+    HostMenu host_menu = HostMenu::kEach;
+    std::string_view alias;  // Another name that clients ask for it by.
+    // If set, clients may name the one host in `hosts`, and those who list more are sent there.
+    std::string_view tool_for_several_hosts;
+    Params::Map default_params;
+    bool is_warmed_by_default = false;
+  };
+
   std::string_view name;
   std::string_view description;  // One line for --help.
   Hosts hosts = Hosts::kMerged;
   Offered offered = Offered::kEverywhere;
-  // The parameters that `run` reads.
+  // The parameters that `run` reads. One that reads `hosts` is served with all of a run's.
   std::vector<std::string_view> params;
   // Whether a host has data for it; null for always. Keep it cheap.
   bool (*applies)(const Capture&) = nullptr;
@@ -39,6 +52,9 @@ struct Tool {
   Stored stored;
   // Whether `run` needs only the session's summary, so that a stored one serves.
   bool reads_only_summary = false;
+  Served served;
+
+  bool Reads(std::string_view param) const;
 };
 
 // A tool's file declares one of these at namespace scope, and that is all that adding a tool takes.
@@ -52,8 +68,10 @@ std::vector<const Tool*> AllTools();
 // Throws a usage error that suggests the nearest name.
 const Tool& FindTool(std::string_view name);
 
-// The tools offered in `place` that apply to any of the session's hosts.
+// The tools offered in `place` that apply to any of the session's hosts, in the menu's order.
 std::vector<const Tool*> ToolsFor(const Session& session, Tool::Offered place);
+// The same for the command line and the server together.
+std::vector<const Tool*> ToolsOfferedAnywhere(const Session& session);
 
 // A tool of one host gets the session's first, and the answer says so. So does a stored result.
 Answer RunTool(const Tool& tool, const Request& request);
