@@ -94,13 +94,11 @@ std::optional<int64_t> PeakBytes(const Job& job) {
   return peak;
 }
 
-// Kinds with one finding at most match by kind, since their largest place may vary.
 std::vector<const Finding*> OnlyIn(const Findings& these, const Findings& others) {
   std::vector<const Finding*> only;
   for (const Finding& finding : these) {
-    const bool by_place = finding.kind == "host_bound" || finding.kind == "straggler";
     const auto matches = [&](const Finding& other) {
-      return other.kind == finding.kind && (!by_place || other.where == finding.where);
+      return other.kind == finding.kind && (!finding.is_per_place || other.where == finding.where);
     };
     if (std::ranges::none_of(others, matches)) only.push_back(&finding);
   }

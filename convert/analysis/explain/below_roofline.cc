@@ -15,8 +15,6 @@ constexpr double kSuspicious = 0.2;
 constexpr double kShortestKernelMs = 0.05;
 constexpr size_t kMostFindings = 3;
 
-}  // namespace
-
 void FindBelowRoofline(const Job& job, Findings& findings) {
   const HostRun& run = job.lead();
   const Hardware& hardware = run.host->hardware();
@@ -41,7 +39,7 @@ void FindBelowRoofline(const Job& job, Findings& findings) {
     const double lost_ms = run.PerStepMs(op.time_ps()) * (1 - attained / kAttainable);
     if (attained >= kSuspicious || lost_ms < kLeastShare * job.step_ms()) continue;
     const bool by_memory = memory_ms > compute_ms;
-    Finding finding = FindingAt("below_roofline", lost_ms, job, op);
+    Finding finding = FindingAt(lost_ms, job, op);
     finding.facts.emplace_back("roofline_share", attained);
     finding.facts.emplace_back("bound_by", by_memory ? "memory" : "compute");
     finding.summary = absl::StrFormat(
@@ -59,4 +57,7 @@ void FindBelowRoofline(const Job& job, Findings& findings) {
   findings.insert(findings.end(), found.begin(), found.end());
 }
 
+const RegisteredRule kRule({.kind = "below_roofline", .find = FindBelowRoofline});
+
+}  // namespace
 }  // namespace xplainer

@@ -20,14 +20,12 @@ constexpr Advice kAdvice = {
     .otherwise = "Copy on another stream while the device computes, or copy less.",
 };
 
-}  // namespace
-
 void FindBlockingCopies(const Job& job, Findings& findings) {
   const double lost_ms = job.PartMs(PART_COPY);
   const double least_share = job.lead().delays.device() == "CPU" ? kLeastShareOnCpu : kLeastShare;
   const std::vector<Delay> delays = job.lead().DelaysOf(PART_COPY);
   if (lost_ms < least_share * job.step_ms() || delays.empty()) return;
-  Finding finding = FindingAt("blocking_copy", lost_ms, job, delays[0]);
+  Finding finding = FindingAt(lost_ms, job, delays[0]);
   finding.summary = absl::StrCat("Nothing computes while data moves between the host and ",
                                  job.lead().delays.device() == "CPU" ? "the runtime" : Worker(job),
                                  ", ", HowOften(job, delays[0]), ".", OtherPlaces(job, delays));
@@ -35,4 +33,11 @@ void FindBlockingCopies(const Job& job, Findings& findings) {
   findings.push_back(std::move(finding));
 }
 
+const RegisteredRule kRule({
+    .kind = "blocking_copy",
+    .find = FindBlockingCopies,
+    .informs_overview = true,
+});
+
+}  // namespace
 }  // namespace xplainer

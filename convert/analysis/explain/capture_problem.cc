@@ -18,8 +18,7 @@ constexpr double kLeastTracingShare = 0.2;
 
 void Add(const HostRun& run, std::string where, std::string summary, std::string advice,
          Findings& findings) {
-  findings.push_back({.kind = "capture_problem",
-                      .where = std::move(where),
+  findings.push_back({.where = std::move(where),
                       .summary = std::move(summary),
                       .advice = std::move(advice),
                       .host = run.host->name()});
@@ -62,8 +61,6 @@ void FindMissingEvents(const HostRun& run, Findings& findings) {
   }
 }
 
-}  // namespace
-
 void FindCaptureProblems(const Job& job, Findings& findings) {
   constexpr size_t kMostHosts = 3;
   const HostRun& lead = job.lead();
@@ -91,4 +88,11 @@ void FindCaptureProblems(const Job& job, Findings& findings) {
   }
 }
 
+const RegisteredRule kRule({
+    .kind = "capture_problem",
+    .find = FindCaptureProblems,
+    .needs_steps = false,
+});
+
+}  // namespace
 }  // namespace xplainer

@@ -20,8 +20,6 @@ constexpr Advice kAdvice = {
     .otherwise = "Overlap it with computation, or move less data less often.",
 };
 
-}  // namespace
-
 void FindExposedCommunication(const Job& job, Findings& findings) {
   const HostRun& run = job.lead();
   const double lost_ms = job.PartMs(PART_COMMUNICATION);
@@ -31,7 +29,7 @@ void FindExposedCommunication(const Job& job, Findings& findings) {
   for (const WorkTotal& op : run.delays.work()) {
     if (op.part() == PART_COMMUNICATION) total_ms += run.PerStepMs(op.time_ps());
   }
-  Finding finding = FindingAt("exposed_communication", lost_ms, job, delays[0]);
+  Finding finding = FindingAt(lost_ms, job, delays[0]);
   if (total_ms > 0) finding.facts.emplace_back("communication_ms_per_step", total_ms);
   const bool sees_peers = run.peer.collectives > 0 || run.delays.collectives_size() > 1;
   finding.summary = absl::StrCat(
@@ -45,4 +43,7 @@ void FindExposedCommunication(const Job& job, Findings& findings) {
   findings.push_back(std::move(finding));
 }
 
+const RegisteredRule kRule({.kind = "exposed_communication", .find = FindExposedCommunication});
+
+}  // namespace
 }  // namespace xplainer

@@ -8,9 +8,8 @@
 
 namespace xplainer {
 
-Finding FindingAt(std::string_view kind, double lost_ms, const Job& job, const Delay& delay) {
-  Finding finding = {.kind = kind,
-                     .lost_ms_per_step = lost_ms,
+Finding FindingAt(double lost_ms, const Job& job, const Delay& delay) {
+  Finding finding = {.lost_ms_per_step = lost_ms,
                      .where = delay.where(),
                      .source = delay.source(),
                      .host = job.lead().host->name()};
@@ -20,9 +19,8 @@ Finding FindingAt(std::string_view kind, double lost_ms, const Job& job, const D
   return finding;
 }
 
-Finding FindingAt(std::string_view kind, double lost_ms, const Job& job, const WorkTotal& op) {
-  Finding finding = {.kind = kind,
-                     .lost_ms_per_step = lost_ms,
+Finding FindingAt(double lost_ms, const Job& job, const WorkTotal& op) {
+  Finding finding = {.lost_ms_per_step = lost_ms,
                      .where = absl::StrCat(op.scope(), op.scope().empty() ? "" : " > ", op.name()),
                      .source = op.source(),
                      .host = job.lead().host->name()};

@@ -14,7 +14,10 @@ namespace xplainer {
 struct Finding {
   using Fact = std::pair<std::string_view, std::variant<int64_t, double, std::string>>;
 
+  // These two are its rule's.
   std::string_view kind;
+  bool is_per_place = false;
+
   double lost_ms_per_step = 0;
   std::string where;
   std::string source;   // "train.py:12", or empty.
@@ -28,9 +31,9 @@ struct Finding {
 using Findings = std::vector<Finding>;
 
 // A finding at the place of one of the lead's delays, with its longest occurrence to look at.
-Finding FindingAt(std::string_view kind, double lost_ms, const Job& job, const Delay& delay);
+Finding FindingAt(double lost_ms, const Job& job, const Delay& delay);
 // The same for an op.
-Finding FindingAt(std::string_view kind, double lost_ms, const Job& job, const WorkTotal& op);
+Finding FindingAt(double lost_ms, const Job& job, const WorkTotal& op);
 
 // "in every step" or "in 2 of 6 steps".
 std::string HowOften(const Job& job, const Delay& delay);

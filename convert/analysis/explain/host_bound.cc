@@ -24,7 +24,7 @@ constexpr Advice kAdvice = {
 };
 
 Finding Describe(const Job& job, const Delay& delay, double lost_ms) {
-  Finding finding = FindingAt("host_bound", lost_ms, job, delay);
+  Finding finding = FindingAt(lost_ms, job, delay);
   finding.summary = absl::StrCat(
       "The host runs this while ", Worker(job), " has nothing to do, ", HowOften(job, delay),
       delay.inside().empty() ? "" : "; most of the time is in ", delay.inside(), ".");
@@ -35,8 +35,6 @@ Finding Describe(const Job& job, const Delay& delay, double lost_ms) {
                        : kAdvice.For(job);
   return finding;
 }
-
-}  // namespace
 
 void FindHostBound(const Job& job, Findings& findings) {
   const std::vector<Delay> delays = job.lead().DelaysOf(PART_HOST);
@@ -54,4 +52,12 @@ void FindHostBound(const Job& job, Findings& findings) {
                   OtherPlaces(job, delays));
 }
 
+const RegisteredRule kRule({
+    .kind = "host_bound",
+    .find = FindHostBound,
+    .informs_overview = true,
+    .is_per_place = true,
+});
+
+}  // namespace
 }  // namespace xplainer

@@ -22,8 +22,6 @@ constexpr Advice kAdvice = {
     .otherwise = "Prepare the next batch in the background while the step runs.",
 };
 
-}  // namespace
-
 void FindInputBound(const Job& job, Findings& findings) {
   const double lost_ms = job.PartMs(PART_INPUT);
   const std::vector<Delay> delays = job.lead().DelaysOf(PART_INPUT);
@@ -32,7 +30,7 @@ void FindInputBound(const Job& job, Findings& findings) {
       delays.empty())
     return;
   const Delay& largest = delays[0];
-  Finding finding = FindingAt("input_bound", lost_ms, job, largest);
+  Finding finding = FindingAt(lost_ms, job, largest);
   finding.summary = absl::StrCat(
       "Nothing computes while the loop waits for its data, ", HowOften(job, largest),
       largest.inside().empty() ? "" : "; most of the wait is in ", largest.inside(), ".",
@@ -44,4 +42,11 @@ void FindInputBound(const Job& job, Findings& findings) {
   findings.push_back(std::move(finding));
 }
 
+const RegisteredRule kRule({
+    .kind = "input_bound",
+    .find = FindInputBound,
+    .informs_overview = true,
+});
+
+}  // namespace
 }  // namespace xplainer

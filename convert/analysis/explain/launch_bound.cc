@@ -41,8 +41,6 @@ bool HoldsInMostSteps(const HostRun& run, double least_share) {
   return 2 * holding >= run.delays.steps_size();
 }
 
-}  // namespace
-
 void FindLaunchBound(const Job& job, Findings& findings) {
   const HostRun& run = job.lead();
   const double lost_ms = job.PartMs(PART_LAUNCH);
@@ -59,7 +57,7 @@ void FindLaunchBound(const Job& job, Findings& findings) {
     if (op.part() == PART_COMPUTE) pieces += Share(op.occurrences(), run.delays.steps_size());
   }
   const double piece_us = Share(1e3 * job.PartMs(PART_COMPUTE), pieces);
-  Finding finding = FindingAt("launch_bound", lost_ms, job, delays[0]);
+  Finding finding = FindingAt(lost_ms, job, delays[0]);
   finding.facts.emplace_back("dispatches_per_step", dispatches);
   finding.facts.emplace_back("kernels_per_step", pieces);
   finding.facts.emplace_back("mean_kernel_us", piece_us);
@@ -74,4 +72,7 @@ void FindLaunchBound(const Job& job, Findings& findings) {
   findings.push_back(std::move(finding));
 }
 
+const RegisteredRule kRule({.kind = "launch_bound", .find = FindLaunchBound});
+
+}  // namespace
 }  // namespace xplainer

@@ -37,8 +37,6 @@ int64_t GrowthPerStep(const MemoryTrend& trend) {
   return Share(large, rises.size()) >= kGrowingShare ? rises[(rises.size() - 1) / 2] : 0;
 }
 
-}  // namespace
-
 // It costs no time until the memory runs out, so the loss is 0.
 void FindMemoryGrowth(const Job& job, Findings& findings) {
   const HostRun* run = nullptr;
@@ -55,7 +53,6 @@ void FindMemoryGrowth(const Job& job, Findings& findings) {
   if (fastest == nullptr) return;
   const StepWindow& last = *run->delays.steps().rbegin();
   Finding finding = {
-      .kind = "memory_growth",
       .where = fastest->keeper().empty() ? fastest->allocator() : fastest->keeper(),
       .summary = absl::StrCat("Each step keeps ", FormatBytes(static_cast<double>(bytes)),
                               " more in ", fastest->allocator(), " memory."),
@@ -71,4 +68,7 @@ void FindMemoryGrowth(const Job& job, Findings& findings) {
   findings.push_back(std::move(finding));
 }
 
+const RegisteredRule kRule({.kind = "memory_growth", .find = FindMemoryGrowth});
+
+}  // namespace
 }  // namespace xplainer

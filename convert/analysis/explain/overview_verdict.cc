@@ -25,12 +25,7 @@ tensorflow::profiler::BottleneckAnalysis ReviseVerdict(
   if (!std::ranges::all_of(summary->hosts(), is_open)) return verdict;
   const Job job(std::move(summary));
   if (job.step_ms() == 0) return verdict;
-  // The other rules need totals that only `explain` pays for.
-  Findings findings;
-  for (const auto rule :
-       {FindInputBound, FindHostBound, FindRecompilation, FindStragglers, FindBlockingCopies}) {
-    rule(job, findings);
-  }
+  const Findings findings = FindForOverview(job);
   const auto percent = [&](double ms) { return 100 * ms / job.step_ms(); };
   if (const double input = percent(job.PartMs(PART_INPUT));
       input >= verdict.input_percent() + kNotablePercent) {
@@ -39,11 +34,11 @@ tensorflow::profiler::BottleneckAnalysis ReviseVerdict(
     verdict.set_input_statement(revised.input_statement());
     result.mutable_recommendation()->set_summary_next_step(NextStep(verdict, false));
   }
-  const auto largest = std::ranges::max_element(findings, {}, &Finding::lost_ms_per_step);
-  if (largest != findings.end() && percent(largest->lost_ms_per_step) >= kNotablePercent) {
+  if (!findings.empty() && percent(findings[0].lost_ms_per_step) >= kNotablePercent) {
+    const Finding& largest = findings[0];
     absl::StrAppendFormat(verdict.mutable_input_statement(),
-                          " xplainer explain finds %s at %s, which costs %s a step.", largest->kind,
-                          HtmlEscaped(largest->where), FormatMs(largest->lost_ms_per_step));
+                          " xplainer explain finds %s at %s, which costs %s a step.", largest.kind,
+                          HtmlEscaped(largest.where), FormatMs(largest.lost_ms_per_step));
   }
   result.mutable_recommendation()->mutable_bottleneck_analysis()->PackFrom(verdict);
   return verdict;

@@ -20,14 +20,12 @@ constexpr Advice kAdvice = {
     .otherwise = "Keep shapes and types the same from step to step.",
 };
 
-}  // namespace
-
 void FindRecompilation(const Job& job, Findings& findings) {
   const double lost_ms = job.PartMs(PART_COMPILE);
   const std::vector<Delay> delays = job.lead().DelaysOf(PART_COMPILE);
   if (lost_ms < kLeastShare * job.step_ms() || delays.empty()) return;
   const Delay& largest = delays[0];
-  Finding finding = FindingAt("recompilation", lost_ms, job, largest);
+  Finding finding = FindingAt(lost_ms, job, largest);
   finding.summary =
       absl::StrCat("It is traced or compiled ", HowOften(job, largest), ", for up to ",
                    FormatMs(PsToMs(largest.longest_ps())), ".", OtherPlaces(job, delays));
@@ -38,4 +36,11 @@ void FindRecompilation(const Job& job, Findings& findings) {
   findings.push_back(std::move(finding));
 }
 
+const RegisteredRule kRule({
+    .kind = "recompilation",
+    .find = FindRecompilation,
+    .informs_overview = true,
+});
+
+}  // namespace
 }  // namespace xplainer

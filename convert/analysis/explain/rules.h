@@ -2,23 +2,33 @@
 
 // Each rule has a file of its own, named after its kind of finding.
 
+#include <string_view>
+
 #include "convert/analysis/explain/finding.h"
 
 namespace xplainer {
 
-void FindInputBound(const Job& job, Findings& findings);
-void FindLaunchBound(const Job& job, Findings& findings);
-void FindHostBound(const Job& job, Findings& findings);
-void FindRecompilation(const Job& job, Findings& findings);
-void FindStragglers(const Job& job, Findings& findings);
-void FindExposedCommunication(const Job& job, Findings& findings);
-void FindBlockingCopies(const Job& job, Findings& findings);
-void FindSlowPrecision(const Job& job, Findings& findings);
-void FindBelowRoofline(const Job& job, Findings& findings);
-void FindMemoryGrowth(const Job& job, Findings& findings);
-void FindCaptureProblems(const Job& job, Findings& findings);
+struct Rule {
+  std::string_view kind;
+  // Adds findings, and leaves their kind to the caller.
+  void (*find)(const Job&, Findings&) = nullptr;
+  // If so, `find` is only called for a step time above 0.
+  bool needs_steps = true;
+  // Whether it may overrule the overview's verdict. It must then do without the totals of ops and
+  // functions, which only `explain` pays for.
+  bool informs_overview = false;
+  // Whether findings at two places are two problems, and not one whose largest place has moved.
+  bool is_per_place = false;
+};
+
+// A rule's file declares one of these at namespace scope, and that is all that adding a rule takes.
+struct RegisteredRule {
+  explicit RegisteredRule(Rule rule);
+};
 
 // The findings of all rules, largest first.
 Findings FindAll(const Job& job);
+// The same of the rules that inform the overview.
+Findings FindForOverview(const Job& job);
 
 }  // namespace xplainer

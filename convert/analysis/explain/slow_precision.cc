@@ -47,8 +47,6 @@ std::string CommonScope(const std::vector<Slow>& slow, std::string scope, double
   return scope;
 }
 
-}  // namespace
-
 void FindSlowPrecision(const Job& job, Findings& findings) {
   const HostRun& run = job.lead();
   if (!run.delays.has_matrix_cores()) return;
@@ -71,7 +69,7 @@ void FindSlowPrecision(const Job& job, Findings& findings) {
   if (gain_ms < kLeastShare * job.step_ms() || job.PartMs(PART_LAUNCH) > job.PartMs(PART_COMPUTE))
     return;
   const WorkTotal& largest = *std::ranges::max(slow, {}, &Slow::lost_ms).op;
-  Finding finding = FindingAt("slow_precision", gain_ms, job, largest);
+  Finding finding = FindingAt(gain_ms, job, largest);
   const std::string scope = CommonScope(slow, largest.scope(), lost_ms);
   finding.where = scope.empty() ? finding.where + (slow.size() > 1 ? " and others" : "") : scope;
   std::string type = "full float32";
@@ -85,4 +83,7 @@ void FindSlowPrecision(const Job& job, Findings& findings) {
   findings.push_back(std::move(finding));
 }
 
+const RegisteredRule kRule({.kind = "slow_precision", .find = FindSlowPrecision});
+
+}  // namespace
 }  // namespace xplainer

@@ -34,14 +34,11 @@ void AddCause(const Job& job, const HostRun& late, Finding& finding) {
   }
 }
 
-}  // namespace
-
 void FindStragglers(const Job& job, Findings& findings) {
   for (size_t i = 0; i < job.stragglers().size() && i < kMostFindings; ++i) {
     const Straggler& late = job.stragglers()[i];
     const std::string& host = late.run->host->name();
     Finding finding = {
-        .kind = "straggler",
         .lost_ms_per_step = late.lost_ms,
         .where = absl::StrCat(host, late.device.empty() ? "" : " ", late.device,
                               late.takes_turns ? " and others in turn" : ""),
@@ -58,4 +55,12 @@ void FindStragglers(const Job& job, Findings& findings) {
   }
 }
 
+const RegisteredRule kRule({
+    .kind = "straggler",
+    .find = FindStragglers,
+    .informs_overview = true,
+    .is_per_place = true,
+});
+
+}  // namespace
 }  // namespace xplainer
