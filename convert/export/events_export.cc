@@ -8,7 +8,7 @@
 #include "convert/emit/csv.h"
 #include "convert/export/clock.h"
 #include "convert/export/event_origins.h"
-#include "convert/export/exporter.h"
+#include "convert/export/registry/exporter.h"
 #include "xspace/base/buffered_writer.h"
 #include "xspace/link/nesting.h"
 

@@ -5,9 +5,9 @@
 #include "convert/analysis/timeline/arg_reader.h"
 #include "convert/analysis/timeline/timeline.h"
 #include "convert/export/clock.h"
-#include "convert/export/exporter.h"
 #include "convert/export/lanes.h"
 #include "convert/export/perfetto_writer.h"
+#include "convert/export/registry/exporter.h"
 #include "xspace/link/nesting.h"
 
 namespace xplainer {

@@ -2,7 +2,7 @@
 #include <deque>
 #include <variant>
 
-#include "convert/export/exporter.h"
+#include "convert/export/registry/exporter.h"
 #include "xspace/import/xspace/xspace_reader.h"
 #include "xspace/import/xspace/xspace_writer.h"
 #include "xspace/model/stat_reader.h"

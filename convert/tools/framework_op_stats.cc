@@ -4,12 +4,12 @@
 #include "absl/strings/match.h"
 #include "convert/analysis/results/messages.h"
 #include "convert/analysis/results/op_stats.h"
-#include "convert/tools/dialect.h"
-#include "convert/tools/op_source.h"
-#include "convert/tools/op_views.h"
+#include "convert/tools/common/dialect.h"
+#include "convert/tools/common/op_source.h"
+#include "convert/tools/common/peak_params.h"
+#include "convert/tools/common/row_limit.h"
 #include "convert/tools/registry/registry.h"
 #include "convert/tools/registry/stored.h"
-#include "convert/tools/row_limit.h"
 #include "xspace/model/op_name.h"
 
 namespace xplainer {

@@ -6,7 +6,7 @@
 #include "convert/analysis/graph/excerpt.h"
 #include "convert/analysis/graph/hlo_graph.h"
 #include "convert/emit/json_writer.h"
-#include "convert/tools/module_choice.h"
+#include "convert/tools/common/module_choice.h"
 #include "convert/tools/registry/registry.h"
 #include "google/protobuf/text_format.h"
 #include "protos/hlo.pb.h"

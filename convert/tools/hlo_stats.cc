@@ -2,8 +2,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "convert/tools/op_views.h"
-#include "convert/tools/row_limit.h"
+#include "convert/tools/common/op_views.h"
+#include "convert/tools/common/row_limit.h"
 
 namespace xplainer {
 namespace {

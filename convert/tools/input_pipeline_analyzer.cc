@@ -5,10 +5,10 @@
 #include "convert/analysis/explain/overview_verdict.h"
 #include "convert/analysis/results/input_analysis.h"
 #include "convert/analysis/results/messages.h"
-#include "convert/tools/dialect.h"
+#include "convert/tools/common/dialect.h"
+#include "convert/tools/common/step_tables.h"
 #include "convert/tools/registry/registry.h"
 #include "convert/tools/registry/stored.h"
-#include "convert/tools/step_tables.h"
 
 namespace xplainer {
 namespace {

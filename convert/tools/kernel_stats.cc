@@ -2,11 +2,11 @@
 
 #include "absl/strings/str_join.h"
 #include "convert/analysis/results/messages.h"
-#include "convert/tools/dialect.h"
-#include "convert/tools/op_source.h"
+#include "convert/tools/common/dialect.h"
+#include "convert/tools/common/op_source.h"
+#include "convert/tools/common/row_limit.h"
 #include "convert/tools/registry/registry.h"
 #include "convert/tools/registry/stored.h"
-#include "convert/tools/row_limit.h"
 #include "xspace/base/time_span.h"
 
 namespace xplainer {

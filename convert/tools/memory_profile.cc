@@ -2,9 +2,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "convert/analysis/memory/allocator_events.h"
+#include "convert/tools/common/row_limit.h"
 #include "convert/tools/memory_layouts.h"
 #include "convert/tools/registry/registry.h"
-#include "convert/tools/row_limit.h"
 #include "xspace/import/stored_results.h"
 
 namespace xplainer {

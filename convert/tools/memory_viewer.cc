@@ -1,6 +1,6 @@
 #include "convert/analysis/buffers/memory_view.h"
 #include "convert/analysis/buffers/timeline_page.h"
-#include "convert/tools/module_choice.h"
+#include "convert/tools/common/module_choice.h"
 #include "convert/tools/registry/registry.h"
 
 namespace xplainer {

@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "convert/analysis/results/op_tree.h"
 #include "convert/emit/json_writer.h"
-#include "convert/tools/op_views.h"
+#include "convert/tools/common/op_views.h"
 #include "xspace/hlo/backend_config.h"
 
 namespace xplainer {

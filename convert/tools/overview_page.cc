@@ -6,11 +6,11 @@
 #include "convert/analysis/explain/overview_verdict.h"
 #include "convert/analysis/results/messages.h"
 #include "convert/analysis/results/overview.h"
-#include "convert/tools/dialect.h"
-#include "convert/tools/op_views.h"
+#include "convert/tools/common/dialect.h"
+#include "convert/tools/common/peak_params.h"
+#include "convert/tools/common/step_tables.h"
 #include "convert/tools/registry/registry.h"
 #include "convert/tools/registry/stored.h"
-#include "convert/tools/step_tables.h"
 #include "xspace/base/text.h"
 
 namespace xplainer {

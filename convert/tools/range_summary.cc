@@ -2,8 +2,8 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "convert/tools/common/trace_request.h"
 #include "convert/tools/registry/registry.h"
-#include "convert/tools/trace_request.h"
 #include "xspace/base/error.h"
 #include "xspace/base/parallel.h"
 

@@ -4,8 +4,8 @@
 #include "absl/strings/str_format.h"
 #include "convert/analysis/results/messages.h"
 #include "convert/analysis/results/step_diagnostics.h"
-#include "convert/tools/op_views.h"
-#include "convert/tools/step_tables.h"
+#include "convert/tools/common/op_views.h"
+#include "convert/tools/common/step_tables.h"
 
 namespace xplainer {
 namespace {

@@ -6,7 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "convert/analysis/tf_data/bottlenecks.h"
 #include "convert/analysis/tf_data/pipelines.h"
-#include "convert/tools/dialect.h"
+#include "convert/tools/common/dialect.h"
 #include "convert/tools/registry/registry.h"
 #include "convert/tools/registry/stored.h"
 #include "xspace/base/parallel.h"

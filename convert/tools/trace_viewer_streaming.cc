@@ -4,8 +4,8 @@
 #include "absl/strings/str_split.h"
 #include "convert/analysis/trace/view_json.h"
 #include "convert/analysis/trace/view_proto.h"
+#include "convert/tools/common/trace_request.h"
 #include "convert/tools/registry/registry.h"
-#include "convert/tools/trace_request.h"
 #include "xspace/base/error.h"
 
 namespace xplainer {

@@ -5,7 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
-#include "convert/export/exporter.h"
+#include "convert/export/registry/exporter.h"
 #include "plugin/cli/console.h"
 #include "plugin/cli/inputs.h"
 #include "plugin/cli/output.h"

@@ -1,11 +1,11 @@
 #include <set>
 
-#include "convert/emit/mindspore/graph_order.h"
-#include "convert/emit/mindspore/job_timeline.h"
-#include "convert/emit/mindspore/op_times.h"
-#include "convert/emit/mindspore/step_table.h"
-#include "convert/emit/mindspore/tables.h"
-#include "convert/export/exporter.h"
+#include "convert/export/registry/exporter.h"
+#include "convert/mindspore/graph_order.h"
+#include "convert/mindspore/job_timeline.h"
+#include "convert/mindspore/op_times.h"
+#include "convert/mindspore/step_table.h"
+#include "convert/mindspore/tables.h"
 #include "xspace/base/error.h"
 
 namespace xplainer::mindspore {

@@ -1,4 +1,4 @@
-#include "convert/emit/mindspore/python_text.h"
+#include "convert/mindspore/python_text.h"
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"

@@ -1,4 +1,4 @@
-#include "convert/emit/mindspore/python_text.h"
+#include "convert/mindspore/python_text.h"
 #include "convert/tools/registry/registry.h"
 #include "xspace/base/error.h"
 #include "xspace/import/mindspore/job.h"

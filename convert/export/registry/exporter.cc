@@ -1,4 +1,4 @@
-#include "convert/export/exporter.h"
+#include "convert/export/registry/exporter.h"
 
 #include <algorithm>
 #include <deque>

@@ -1,4 +1,4 @@
-#include "convert/tools/step_tables.h"
+#include "convert/tools/common/step_tables.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,24 +1,17 @@
 #pragma once
 
-// What the tools that rate ops against a chip's peaks have in common.
+// What the tools that list compiled ops have in common.
 
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "convert/analysis/results/compiler_ops.h"
 #include "convert/analysis/results/op_rows.h"
+#include "convert/tools/common/peak_params.h"
 #include "convert/tools/registry/registry.h"
 
 namespace xplainer {
-
-// Of one chip, or of the CPU.
-constexpr std::string_view kPeakFlopsParam = "peak_tflops";
-constexpr std::string_view kPeakBandwidthParam = "peak_hbm_gb_per_s";
-
-// The session's hardware, with the peaks that the parameters give.
-Hardware RequestedHardware(const Summary& summary, const Params& params);
 
 bool HasCompilerOps(const Capture& capture);
 

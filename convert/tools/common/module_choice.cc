@@ -1,4 +1,4 @@
-#include "convert/tools/module_choice.h"
+#include "convert/tools/common/module_choice.h"
 
 #include <algorithm>
 #include <set>

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "convert/emit/mindspore/python_text.h"
+#include "convert/mindspore/python_text.h"
 #include "xspace/import/mindspore/job.h"
 
 namespace xplainer::mindspore {

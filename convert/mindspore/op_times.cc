@@ -1,4 +1,4 @@
-#include "convert/emit/mindspore/op_times.h"
+#include "convert/mindspore/op_times.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
-#include "convert/emit/mindspore/tables.h"
+#include "convert/mindspore/tables.h"
 #include "xspace/base/text.h"
 
 namespace xplainer::mindspore {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "convert/emit/mindspore/python_text.h"
+#include "convert/mindspore/python_text.h"
 #include "xspace/import/mindspore/step_trace.h"
 
 namespace xplainer::mindspore {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "convert/emit/mindspore/python_text.h"
+#include "convert/mindspore/python_text.h"
 #include "xspace/import/mindspore/job.h"
 
 namespace xplainer::mindspore {

@@ -1,13 +1,13 @@
-#include "convert/emit/mindspore/job_timeline.h"
+#include "convert/mindspore/job_timeline.h"
 
 #include <algorithm>
 #include <set>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/numbers.h"
-#include "convert/emit/mindspore/op_times.h"
-#include "convert/emit/mindspore/step_table.h"
-#include "convert/emit/mindspore/tables.h"
+#include "convert/mindspore/op_times.h"
+#include "convert/mindspore/step_table.h"
+#include "convert/mindspore/tables.h"
 #include "xspace/base/text.h"
 
 namespace xplainer::mindspore {

@@ -1,4 +1,4 @@
-#include "convert/tools/op_source.h"
+#include "convert/tools/common/op_source.h"
 
 #include <optional>
 

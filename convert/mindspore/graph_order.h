@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "convert/emit/mindspore/python_text.h"
+#include "convert/mindspore/python_text.h"
 #include "xspace/import/mindspore/graph_file.h"
 #include "xspace/import/mindspore/input.h"
 

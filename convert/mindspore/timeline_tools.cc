@@ -1,4 +1,4 @@
-#include "convert/emit/mindspore/job_timeline.h"
+#include "convert/mindspore/job_timeline.h"
 #include "convert/tools/registry/registry.h"
 #include "xspace/base/error.h"
 

@@ -1,4 +1,4 @@
-#include "convert/emit/mindspore/graph_order.h"
+#include "convert/mindspore/graph_order.h"
 
 #include <optional>
 #include <vector>

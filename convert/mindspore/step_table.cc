@@ -1,4 +1,4 @@
-#include "convert/emit/mindspore/step_table.h"
+#include "convert/mindspore/step_table.h"
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"

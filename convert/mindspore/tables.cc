@@ -1,4 +1,4 @@
-#include "convert/emit/mindspore/tables.h"
+#include "convert/mindspore/tables.h"
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"

@@ -1,4 +1,4 @@
-#include "convert/tools/trace_request.h"
+#include "convert/tools/common/trace_request.h"
 
 #include <algorithm>
 #include <cmath>

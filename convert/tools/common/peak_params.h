@@ -1,0 +1,19 @@
+#pragma once
+
+// The parameters by which a caller states a chip's peak rates.
+
+#include <string_view>
+
+#include "convert/tools/registry/params.h"
+#include "protos/summary.pb.h"
+
+namespace xplainer {
+
+// Of one chip, or of the CPU.
+constexpr std::string_view kPeakFlopsParam = "peak_tflops";
+constexpr std::string_view kPeakBandwidthParam = "peak_hbm_gb_per_s";
+
+// The session's hardware, with the peaks that the parameters give.
+Hardware RequestedHardware(const Summary& summary, const Params& params);
+
+}  // namespace xplainer
