@@ -9,6 +9,7 @@
 #include "convert/mindspore/step_table.h"
 #include "convert/mindspore/tables.h"
 #include "xspace/base/text.h"
+#include "xspace/import/mindspore/json_input.h"
 
 namespace xplainer::mindspore {
 namespace {

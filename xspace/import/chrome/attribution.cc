@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "xspace/base/time_span.h"
+#include "xspace/import/chrome/op_flops.h"
 #include "xspace/import/chrome/thread_sweep.h"
 
 namespace xplainer::chrome {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <functional>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "rapidjson/error/en.h"
@@ -13,6 +11,7 @@
 #include "rapidjson/writer.h"
 #include "xspace/base/time_span.h"
 #include "xspace/import/chrome/json_number.h"
+#include "xspace/import/chrome/json_repair.h"
 
 namespace xplainer::chrome {
 namespace {
@@ -269,32 +268,6 @@ class EventHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Even
 };
 // NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
-// Turns the bare word around `at` into an empty string.
-bool MendBareWord(std::string& text, size_t at) {
-  const size_t begin = text.find_last_of(":,[ \t\r\n", at) + 1;
-  const size_t end = text.find_first_of(",]} \t\r\n", at);
-  if (end == std::string::npos || begin >= end) return false;
-  std::string_view word = std::string_view(text).substr(begin, end - begin);
-  absl::ConsumePrefix(&word, "-");
-  const auto is_word = [&](std::string_view known) { return absl::EqualsIgnoreCase(word, known); };
-  if (!is_word("inf") && !is_word("infinity") && !is_word("nan") && !is_word("N/A")) return false;
-  std::fill_n(&text[begin], end - begin, ' ');
-  text[begin] = text[begin + 1] = '"';
-  return true;
-}
-
-bool Mend(std::string& text, size_t at, rapidjson::ParseErrorCode error) {
-  if (at >= text.size()) return false;
-  if (error == rapidjson::kParseErrorValueInvalid) return MendBareWord(text, at);
-  const bool in_string = error == rapidjson::kParseErrorStringEscapeInvalid ||
-                         error == rapidjson::kParseErrorStringUnicodeEscapeInvalidHex ||
-                         error == rapidjson::kParseErrorStringInvalidEncoding;
-  if (!in_string || (text[at] != '\\' && !absl::ascii_iscntrl(text[at]))) return false;
-  // Only a path on Windows has lone backslashes.
-  text[at] = text[at] == '\\' ? '/' : ' ';
-  return true;
-}
-
 // Parses the event at `parsed.consumed` and passes it, or says why not.
 bool ParseEvent(std::string& text, rapidjson::Reader& reader, EventHandler& handler,
                 ParsedEvents& parsed) {
@@ -314,7 +287,7 @@ bool ParseEvent(std::string& text, rapidjson::Reader& reader, EventHandler& hand
       parsed.stop = ParsedEvents::Stop::kWithinEvent;
       return false;
     }
-    if (repairs < kMostRepairsPerEvent && Mend(text, at, result.Code())) continue;
+    if (repairs < kMostRepairsPerEvent && MendJson(text, at, result.Code())) continue;
     parsed.stop = ParsedEvents::Stop::kMalformed;
     parsed.consumed = at;
     parsed.error = result.Code() == rapidjson::kParseErrorTermination

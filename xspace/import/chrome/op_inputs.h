@@ -1,6 +1,6 @@
 #pragma once
 
-// What PyTorch records of an op's inputs with `record_shapes=True`, and what follows from it.
+// What PyTorch records of an op's inputs with `record_shapes=True`.
 
 #include <cstdint>
 #include <optional>
@@ -34,11 +34,5 @@ class OpInputs {
 
 // Of a type as C++ ("c10::Half") or PyTorch ("Half") names it.
 std::optional<int64_t> TensorBytes(std::string_view element_type, int64_t elements);
-
-// Whether the op is a matrix product, a convolution or fused attention.
-bool HasFlopFormula(std::string_view op);
-
-// Counts a multiply-add as two, as torch.utils.flop_counter does. Empty if the inputs do not tell.
-std::optional<int64_t> Flops(std::string_view op, const OpInputs& inputs);
 
 }  // namespace xplainer::chrome

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "xspace/import/chrome/op_flops.h"
 #include "xspace/import/chrome/python_frame.h"
 #include "xspace/import/chrome/text_classes.h"
 #include "xspace/model/op_name.h"

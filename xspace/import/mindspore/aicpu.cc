@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "xspace/base/gzip.h"
 #include "xspace/base/text.h"
+#include "xspace/import/mindspore/csv_input.h"
 
 namespace xplainer::mindspore {
 namespace {

@@ -8,6 +8,8 @@
 #include "absl/strings/strip.h"
 #include "rapidjson/document.h"
 #include "xspace/base/error.h"
+#include "xspace/import/mindspore/csv_input.h"
+#include "xspace/import/mindspore/json_input.h"
 #include "xspace/import/mindspore/tensor_codes.h"
 
 namespace xplainer::mindspore {

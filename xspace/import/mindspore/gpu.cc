@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "xspace/import/mindspore/csv_input.h"
 
 namespace xplainer::mindspore {
 namespace {

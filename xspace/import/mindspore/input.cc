@@ -8,9 +8,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "rapidjson/document.h"
-#include "rapidjson/error/en.h"
-#include "rapidjson/memorystream.h"
 #include "xspace/base/error.h"
 #include "xspace/base/gzip.h"
 #include "xspace/base/text.h"
@@ -20,49 +17,11 @@ namespace {
 
 constexpr uint64_t kPieceBytes = 256 << 10;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-// Python writes NaN and Infinity.
-constexpr unsigned kJsonFlags = rapidjson::kParseIterativeFlag | rapidjson::kParseNanAndInfFlag;
 
 BadLine NotA(std::string_view expected, std::string_view text) {
   constexpr size_t kMostShown = 40;
   return {
       absl::StrCat("expected ", expected, ", not '", ValidUtf8(text.substr(0, kMostShown)), "'")};
-}
-
-Error LineError(const std::string& path, size_t line, const BadLine& bad) {
-  return InputError(path, absl::StrCat("line ", line, ": ", bad.cause));
-}
-
-// Takes one cell off the front of `text`, up to its separator.
-std::string TakeCsvCell(std::string_view& text) {
-  std::string cell;
-  for (bool first = true; absl::ConsumePrefix(&text, "\""); first = false) {
-    const size_t quote = text.find('"');
-    if (quote == std::string_view::npos) throw BadLine{"a quote is never closed"};
-    absl::StrAppend(&cell, first ? "" : "\"", text.substr(0, quote));
-    text.remove_prefix(quote + 1);
-  }
-  const size_t end = std::min(text.find_first_of(",\r\n"), text.size());
-  absl::StrAppend(&cell, absl::StripAsciiWhitespace(text.substr(0, end)));
-  text.remove_prefix(end);
-  return ValidUtf8(cell);
-}
-
-std::vector<std::string> TakeCsvRow(std::string_view& text) {
-  std::vector<std::string> cells = {TakeCsvCell(text)};
-  while (absl::ConsumePrefix(&text, ",")) cells.push_back(TakeCsvCell(text));
-  absl::ConsumePrefix(&text, "\r");
-  absl::ConsumePrefix(&text, "\n");
-  return cells;
-}
-
-void ThrowUnlessParsed(rapidjson::ParseResult result, const std::string& path) {
-  if (!result.IsError()) return;
-  if (result.Code() == rapidjson::kParseErrorDocumentEmpty) {
-    throw InputError(path, "the file is empty");
-  }
-  throw InputError(path, absl::StrCat("malformed JSON at byte ", result.Offset(), ": ",
-                                      rapidjson::GetParseError_En(result.Code())));
 }
 
 }  // namespace
@@ -94,6 +53,10 @@ std::string ReadText(const std::string& path) {
   std::string text = source->Copy({0, source->size()});
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   return text;
+}
+
+Error LineError(const std::string& path, size_t line, const BadLine& bad) {
+  return InputError(path, absl::StrCat("line ", line, ": ", bad.cause));
 }
 
 void ForEachLine(Slices slices, Notes& notes, absl::FunctionRef<void(std::string_view)> visit) {
@@ -147,61 +110,6 @@ double RealNumber(std::string_view text) {
     throw NotA("a number", text);
   }
   return number;
-}
-
-bool CsvRow::Has(std::string_view column) const {
-  return std::ranges::find(header_, column) != header_.end();
-}
-
-const std::string& CsvRow::operator[](std::string_view column) const {
-  const auto found = std::ranges::find(header_, column);
-  if (found == header_.end()) throw BadLine{absl::StrCat("the header has no column ", column)};
-  return cells_[found - header_.begin()];
-}
-
-void ForEachCsvRow(const std::string& path, absl::FunctionRef<void(const CsvRow&)> visit) {
-  const std::string text = ReadText(path);
-  std::string_view rest = text;
-  std::vector<std::string> header;
-  for (size_t number = 1; !rest.empty(); ++number) {
-    try {
-      std::vector<std::string> cells = TakeCsvRow(rest);
-      if (std::ranges::all_of(cells, &std::string::empty)) continue;
-      if (header.empty()) {
-        header = std::move(cells);
-      } else if (cells.size() != header.size()) {
-        throw BadLine{absl::StrCat(cells.size(), " cells under a header of ", header.size())};
-      } else {
-        visit(CsvRow(header, cells));
-      }
-    } catch (const BadLine& bad) {
-      throw LineError(path, number, bad);
-    }
-  }
-}
-
-rapidjson::Document ParseJson(std::string_view text, const std::string& path) {
-  rapidjson::Document document;
-  rapidjson::MemoryStream stream(text.data(), text.size());
-  ThrowUnlessParsed(document.ParseStream<kJsonFlags>(stream), path);
-  return document;
-}
-
-void CheckJson(std::string_view text, const std::string& path) {
-  rapidjson::MemoryStream stream(text.data(), text.size());
-  rapidjson::BaseReaderHandler<> ignore;
-  ThrowUnlessParsed(rapidjson::Reader().Parse<kJsonFlags>(stream, ignore), path);
-}
-
-const rapidjson::Value* Member(const rapidjson::Value& object, const char* name) {
-  if (!object.IsObject()) return nullptr;
-  const auto found = object.FindMember(name);
-  return found == object.MemberEnd() || found->value.IsNull() ? nullptr : &found->value;
-}
-
-std::string JsonText(const rapidjson::Value* value) {
-  if (value == nullptr || !value->IsString()) return "";
-  return ValidUtf8({value->GetString(), value->GetStringLength()});
 }
 
 }  // namespace xplainer::mindspore

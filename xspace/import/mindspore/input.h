@@ -1,6 +1,6 @@
 #pragma once
 
-// The shapes that MindSpore's files come in: fixed records, lines, CSV and JSON.
+// MindSpore's streams of fixed records and of lines.
 
 #include <cstdint>
 #include <cstring>
@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "rapidjson/fwd.h"
+#include "xspace/base/error.h"
 #include "xspace/import/mindspore/job_files.h"
 
 namespace xplainer::mindspore {
@@ -47,6 +47,8 @@ struct BadLine {
   std::string cause;
 };
 
+Error LineError(const std::string& path, size_t line, const BadLine& bad);
+
 // Visits each line that is not blank, without the space around it. A bad last line that was cut
 // short is dropped with a note.
 void ForEachLine(Slices slices, Notes& notes, absl::FunctionRef<void(std::string_view)> visit);
@@ -56,32 +58,5 @@ std::vector<std::string_view> Words(std::string_view line);
 int64_t WholeNumber(std::string_view text);
 int64_t Tick(std::string_view text);
 double RealNumber(std::string_view text);
-
-// A row of a CSV file with a header.
-class CsvRow {
- public:
-  CsvRow(std::span<const std::string> header, std::span<const std::string> cells)
-      : header_(header), cells_(cells) {}
-
-  std::span<const std::string> header() const { return header_; }
-  bool Has(std::string_view column) const;
-  // Throws BadLine if there is no such column.
-  const std::string& operator[](std::string_view column) const;
-  const std::string& operator[](size_t index) const { return cells_[index]; }
-
- private:
-  std::span<const std::string> header_;
-  std::span<const std::string> cells_;
-};
-
-void ForEachCsvRow(const std::string& path, absl::FunctionRef<void(const CsvRow&)> visit);
-
-// Throws an error that names `path` if the text is empty or malformed.
-rapidjson::Document ParseJson(std::string_view text, const std::string& path);
-void CheckJson(std::string_view text, const std::string& path);
-// Null if `object` is no object, lacks the member or holds null there.
-const rapidjson::Value* Member(const rapidjson::Value& object, const char* name);
-// Empty unless the value is a string.
-std::string JsonText(const rapidjson::Value* value);
 
 }  // namespace xplainer::mindspore

@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "rapidjson/document.h"
 #include "xspace/base/error.h"
+#include "xspace/import/mindspore/json_input.h"
 
 namespace xplainer::mindspore {
 namespace {

@@ -7,7 +7,9 @@
 #include "absl/strings/str_split.h"
 #include "rapidjson/document.h"
 #include "xspace/base/error.h"
+#include "xspace/import/mindspore/csv_input.h"
 #include "xspace/import/mindspore/input.h"
+#include "xspace/import/mindspore/json_input.h"
 
 namespace xplainer::mindspore {
 namespace {

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "xspace/base/error.h"
+#include "xspace/import/mindspore/csv_input.h"
 
 namespace xplainer::mindspore {
 namespace {
