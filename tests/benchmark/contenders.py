@@ -34,18 +34,26 @@ class RefusedError(Exception):
     pass
 
 
+def peak_and_output(arguments, stdout=subprocess.PIPE):
+    """Runs a program to its end, and returns its peak memory in MB and its standard output."""
+    # A small parent measures the memory: a child of this process would report this one's peak.
+    with tempfile.NamedTemporaryFile("r") as report:
+        gnu_time = [PEERS / "time", "-f%M", f"-o{report.name}"]
+        process = subprocess.run([*gnu_time, *arguments], stdout=stdout, stderr=subprocess.PIPE)
+        if process.returncode != 0:
+            raise RuntimeError(f"{arguments[0]} failed: {process.stderr.decode(errors='replace')}")
+        return int(report.read()) / 1000, process.stdout
+
+
 def command(*arguments):
     """From starting the process to its exit, with the output discarded."""
-    # A small parent measures the memory: a child of this process would report this one's peak.
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     start = time.perf_counter()
     if subprocess.run([PROGRAM, *arguments], **quiet).returncode != 0:
         raise RefusedError
     seconds = time.perf_counter() - start
-    with tempfile.NamedTemporaryFile("r") as report:
-        gnu_time = [PEERS / "time", "-f%M", f"-o{report.name}"]
-        subprocess.run([*gnu_time, PROGRAM, *arguments], check=True, **quiet)
-        return Cost(seconds, int(report.read()) / 1000)
+    peak_mb, _ = peak_and_output([PROGRAM, *arguments], stdout=subprocess.DEVNULL)
+    return Cost(seconds, peak_mb)
 
 
 @contextlib.contextmanager

@@ -3,7 +3,7 @@
 The trace repeats the steps of a real one, as Kineto formatted them, with later times and new ids.
 Exits with 1 unless xplainer is at least 5 times as fast, in less memory than the file's size.
 
-    python tests/benchmark/pytorch_load.py --megabytes 500 [--seed TRACE] [--json]
+    python -m tests.benchmark.pytorch_load --megabytes 500 [--seed TRACE] [--json]
 """
 
 import argparse
@@ -12,13 +12,13 @@ import json
 import os
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+from tests.benchmark.contenders import command, peak_and_output
+from tests.support.program import ROOT
+
 GPU_SEED = ROOT.parent / "shared/captures/public/kineto-a100-nccl-metadata/nccl_data.json.gz"
 OWN_SEED = ROOT / "tests/captures/torch-cpu-slow-loader/cpu-0.pt.trace.json.gz"
 LEAST_SPEEDUP = 5
@@ -64,25 +64,10 @@ def write_long_trace(seed, path, size_bytes):
         file.write(text[end - 1 :])
 
 
-def measure(command):
-    """Returns the seconds, the peak megabytes and the output of a command."""
-    with tempfile.TemporaryFile() as output, tempfile.NamedTemporaryFile("r") as peak:
-        start = time.perf_counter()
-        # A child of this process would start out with this process's peak.
-        timed = [Path(sys.executable).parent / "time", "-f", "%M", "-o", peak.name, *command]
-        process = subprocess.run(timed, stdout=output, stderr=subprocess.PIPE, text=True)
-        seconds = time.perf_counter() - start
-        if process.returncode != 0:
-            sys.exit(f"{command[0]} ended with status {process.returncode}: {process.stderr}")
-        output.seek(0)
-        return seconds, int(peak.read()) * 1024 / MEGABYTE, output.read()
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--megabytes", type=int, default=500)
     parser.add_argument("--seed", type=Path, default=GPU_SEED if GPU_SEED.exists() else OWN_SEED)
-    parser.add_argument("--program", default=ROOT / "bazel-bin/xplainer")
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
     options = parser.parse_args()
 
@@ -91,14 +76,14 @@ def main():
         write_long_trace(options.seed, path, options.megabytes * MEGABYTE)
         file_mb = os.path.getsize(path) / MEGABYTE
         # This loads the trace, links it and sums it up: more than the other side does.
-        ours = [measure([options.program, "convert", "overview_page", path]) for _ in range(3)]
-        _, hta_mb, printed = measure([sys.executable, "-c", HTA_LOAD, folder])
+        ours = [command("convert", "overview_page", path) for _ in range(3)]
+        hta_mb, printed = peak_and_output([sys.executable, "-c", HTA_LOAD, folder])
 
     figures = {
         "seed": options.seed.name,
         "file_mb": file_mb,
-        "xplainer_s": statistics.median(seconds for seconds, _, _ in ours),
-        "xplainer_mb": max(megabytes for _, megabytes, _ in ours),
+        "xplainer_s": statistics.median(cost.seconds for cost in ours),
+        "xplainer_mb": max(cost.peak_mb for cost in ours),
         "hta_s": float(printed.split()[-1]),
         "hta_mb": hta_mb,
     }
