@@ -4,12 +4,12 @@
 #include "absl/strings/match.h"
 #include "convert/analysis/results/messages.h"
 #include "convert/analysis/results/op_stats.h"
-#include "convert/tools/dialect.h"
-#include "convert/tools/op_source.h"
-#include "convert/tools/op_views.h"
+#include "convert/tools/common/dialect.h"
+#include "convert/tools/common/op_source.h"
+#include "convert/tools/common/peak_params.h"
+#include "convert/tools/common/row_limit.h"
 #include "convert/tools/registry/registry.h"
 #include "convert/tools/registry/stored.h"
-#include "convert/tools/row_limit.h"
 #include "xspace/model/op_name.h"
 
 namespace xplainer {
@@ -132,6 +132,7 @@ const RegisteredTool kTool({
     .run = Run<Dialect::kToday>,
     .stored = kStored<Dialect::kToday>,
     .reads_only_summary = true,
+    .served = {.host_menu = Tool::Served::HostMenu::kMergedAndEach},
 });
 
 const RegisteredTool kToolOf2021({
@@ -149,6 +150,7 @@ const RegisteredTool kToolOf2021WithoutCaret({
     .params = {RowLimit::kParam, kPeakFlopsParam, kPeakBandwidthParam},
     .run = Run<Dialect::k2021>,
     .stored = kStored<Dialect::k2021>,
+    .served = {.host_menu = Tool::Served::HostMenu::kMergedAndEach},
 });
 
 }  // namespace

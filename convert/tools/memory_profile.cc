@@ -2,9 +2,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "convert/analysis/memory/allocator_events.h"
+#include "convert/tools/common/row_limit.h"
 #include "convert/tools/memory_layouts.h"
 #include "convert/tools/registry/registry.h"
-#include "convert/tools/row_limit.h"
 #include "xspace/import/stored_results.h"
 
 namespace xplainer {
@@ -69,6 +69,8 @@ const RegisteredTool kTool({
     .params = {RowLimit::kParam, "thin_above"},
     .run = Run,
     .stored = {kStoredMemoryProfile, StoredMemoryLayout},
+    // A browser cannot chart much more, and the reply's notes say what was left out.
+    .served = {.default_params = {{"thin_above", "20000"}}},
 });
 
 const RegisteredTool kToolOf2021({

@@ -33,11 +33,7 @@ Answer StoredAnswer(const Tool& tool, const std::string& path) {
   return answer;
 }
 
-std::vector<const Tool*> ToolsThatApply(const Session& session, Tool::Offered place) {
-  std::vector<const Tool*> tools = AllTools();
-  std::erase_if(tools, [&](const Tool* tool) {
-    return tool->offered != place && tool->offered != Tool::Offered::kEverywhere;
-  });
+std::vector<const Tool*> ThoseWithData(std::vector<const Tool*> tools, const Session& session) {
   std::vector<const Tool*> without_data = tools;
   for (size_t host = 0; host < session.host_count() && !without_data.empty(); ++host) {
     const std::string& path = session.files()[host].path;
@@ -56,6 +52,12 @@ std::vector<const Tool*> ToolsThatApply(const Session& session, Tool::Offered pl
   return tools;
 }
 
+std::vector<const Tool*> ThoseThatApply(const std::vector<const Tool*>& tools,
+                                        const Session& session) {
+  return session.DespiteUnreadableHosts(
+      [&](const Session& hosts) { return ThoseWithData(tools, hosts); });
+}
+
 Answer RunOnItsHosts(const Tool& tool, const Request& request) {
   const Session& session = request.session;
   const std::optional<std::string> stored =
@@ -71,6 +73,8 @@ Answer RunOnItsHosts(const Tool& tool, const Request& request) {
 }
 
 }  // namespace
+
+bool Tool::Reads(std::string_view param) const { return std::ranges::count(params, param) > 0; }
 
 RegisteredTool::RegisteredTool(Tool tool) { Registered().push_back(std::move(tool)); }
 
@@ -93,8 +97,17 @@ const Tool& FindTool(std::string_view name) {
 }
 
 std::vector<const Tool*> ToolsFor(const Session& session, Tool::Offered place) {
-  return session.DespiteUnreadableHosts(
-      [&](const Session& hosts) { return ToolsThatApply(hosts, place); });
+  std::vector<const Tool*> tools = AllTools();
+  std::erase_if(tools, [&](const Tool* tool) {
+    return tool->offered != place && tool->offered != Tool::Offered::kEverywhere;
+  });
+  return ThoseThatApply(tools, session);
+}
+
+std::vector<const Tool*> ToolsOfferedAnywhere(const Session& session) {
+  std::vector<const Tool*> tools = AllTools();
+  std::erase_if(tools, [](const Tool* tool) { return tool->offered == Tool::Offered::kNowhere; });
+  return ThoseThatApply(tools, session);
 }
 
 Answer RunTool(const Tool& tool, const Request& request) {
