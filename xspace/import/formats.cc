@@ -31,7 +31,8 @@ std::span<const Format> Formats() {
        ReadInflated<ReadXSpace>},
       {"a Riegeli file of XSpaces", ".xplane.riegeli", 3, LooksLikeRiegeli,
        ReadInflated<ReadRiegeli>},
-      {"a PyTorch or Chrome trace", ".pt.trace.json", 1, LooksLikeChromeTrace, ReadChromeTrace},
+      {"a PyTorch or Chrome trace", ".pt.trace.json", 1, LooksLikeChromeTrace, ReadChromeTrace,
+       WorkerOfCycle},
       {"a MindSpore graph", "", 1, mindspore::LooksLikeGraph, mindspore::ReadGraph},
   };
   return kFormats;

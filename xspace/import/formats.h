@@ -20,6 +20,9 @@ struct Format {
   bool (*matches)(std::string_view head);
   // `source` is the file as stored, perhaps gzipped.
   void (*read)(const std::shared_ptr<const ByteSource>& source, Capture& capture);
+  // For recorders that leave successive recordings side by side: what those of one host share, or
+  // nothing if `name` is not of that kind. Their names sort by time.
+  std::string (*series_of)(std::string_view name, std::string_view head) = nullptr;
 };
 
 // A kind of capture that is spread over the files of a folder, one capture for each device.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include "absl/strings/match.h"
@@ -63,8 +64,10 @@ bool WasRewrittenAsText(std::string_view head) {
          ValidUtf8(whole_characters) == whole_characters;
 }
 
-std::string WhyUnrecognised(const std::shared_ptr<const ByteSource>& source, std::string_view head) {
-  if (head.size() < kHeadBytes && InflatedUpToCut(source).is_cut_off) return std::string(kGzipCutOff);
+std::string WhyUnrecognised(const std::shared_ptr<const ByteSource>& source,
+                            std::string_view head) {
+  if (head.size() < kHeadBytes && InflatedUpToCut(source).is_cut_off)
+    return std::string(kGzipCutOff);
   if (head.empty()) {
     return "the file is empty (recorders leave an empty file when a capture outgrows 2 GB; record "
            "fewer steps)";
@@ -116,6 +119,33 @@ std::vector<CaptureFile> DevicesAt(const std::string& path) {
     if (!devices.empty()) break;
   }
   return devices;
+}
+
+std::string SeriesOf(const CaptureFile& file) {
+  const Format* format = FormatByName(file.path);
+  if (format == nullptr || format->series_of == nullptr) return "";
+  try {
+    return format->series_of(file.host, ReadHead(*OpenFile(file.path)));
+  } catch (const Error&) {
+    return "";  // It is reported when it is read.
+  }
+}
+
+// Successive recordings of one host would otherwise count as hosts that ran side by side.
+void KeepNewestOfEachSeries(std::vector<CaptureFile>& captures) {
+  std::map<std::string, std::vector<CaptureFile*>> by_series;
+  for (CaptureFile& file : captures) by_series[SeriesOf(file)].push_back(&file);
+  by_series.erase("");
+  std::set<std::string> earlier;
+  for (const auto& [series, files] : by_series) {
+    if (files.size() == 1) continue;
+    files.back()->note =
+        ValidUtf8(absl::StrCat(files.back()->path, " is the newest of ", files.size(),
+                               " recordings of its host; name another's file to read that"));
+    for (const CaptureFile* file : std::span(files).first(files.size() - 1))
+      earlier.insert(file->path);
+  }
+  std::erase_if(captures, [&](const CaptureFile& file) { return earlier.contains(file.path); });
 }
 
 }  // namespace
@@ -176,6 +206,7 @@ FolderContents ListCaptures(const std::string& folder) {
     return a.host == b.host && StoredStem(a.path).has_value();
   });
   contents.captures.erase(repeats.begin(), repeats.end());
+  KeepNewestOfEachSeries(contents.captures);
   if (device_richness == best_richness) {
     contents.captures.insert(contents.captures.begin(), devices.begin(), devices.end());
   }
@@ -211,6 +242,7 @@ std::unique_ptr<Capture> ImportCapture(const CaptureFile& file) {
   } else {
     ReadFile(file.content ? file.content : OpenFile(EventsPath(file.path)), *capture);
   }
+  if (!file.note.empty()) capture->notes.push_back(file.note);
   for (std::string& loss : capture->losses) {
     // A folder's reader names the file itself.
     loss = ValidUtf8(loss.starts_with(file.path) ? loss : absl::StrCat(file.path, ": ", loss));

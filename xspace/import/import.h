@@ -23,6 +23,8 @@ struct CaptureFile {
   const FolderFormat* folder_format = nullptr;
   FileSet members;
   ImportOptions options;
+  // What the user should know of how it was chosen.
+  std::string note;
 
   // Every file that importing it reads.
   std::vector<std::string> InputPaths() const;

@@ -4,6 +4,7 @@
 // other as a plain timeline.
 
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "xspace/base/byte_source.h"
@@ -13,6 +14,10 @@ namespace xplainer {
 
 // Whether a file that starts with `head` is a Chrome trace, as opposed to other JSON.
 bool LooksLikeChromeTrace(std::string_view head);
+
+// PyTorch's TensorBoard handler names each cycle of a schedule WORKER.TIME. Returns the worker with
+// the rank that `head` states, since ranks may share a name; empty for any other `name`.
+std::string WorkerOfCycle(std::string_view name, std::string_view head);
 
 // `source` may be gzipped.
 void ReadChromeTrace(const std::shared_ptr<const ByteSource>& source, Capture& capture);

@@ -19,8 +19,6 @@ namespace {
 constexpr unsigned kParseFlags =
     rapidjson::kParseStopWhenDoneFlag | rapidjson::kParseNumbersAsStringsFlag;
 constexpr size_t kMostCachedTexts = 1 << 14;
-// Each repair parses its event again.
-constexpr int kMostRepairsPerEvent = 32;
 // A parse that fails this near the end may only have met a token that was cut in two.
 constexpr size_t kLongestTokenBytes = 12;
 // Past this, a time that went through a double has noise for picoseconds.
@@ -72,7 +70,10 @@ class EventHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Even
     args_.clear();
     depth_ = 0;
     field_ = Field::kOther;
-    in_args_ = binds_to_enclosing_ = false;
+    id_.clear();
+    name_.clear();
+    process_.clear();
+    in_args_ = binds_to_enclosing_ = id_is_local_ = false;
   }
 
   void Commit() {
@@ -83,6 +84,7 @@ class EventHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Even
     }
     // Chrome's own traces may end with an empty object.
     if (event_.phase == Phase::kUnsupported && !event_.has_start && event_.name == 0) return;
+    if (!id_.empty()) ApplyId();
     event_.packed_args_bytes = args_.size();
     parsed_.packed_args += args_;
     parsed_.events.push_back(event_);
@@ -90,6 +92,7 @@ class EventHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Even
 
   bool Key(const char* text, rapidjson::SizeType size, bool /*copy*/) {
     if (depth_ == kEventDepth) field_ = FieldNamed({text, size});
+    if (field_ == Field::kId) id_is_local_ = std::string_view(text, size) == "local";
     if (in_args_ && depth_ == kArgsDepth) arg_key_ = texts_.Intern({text, size});
     return !in_nested_arg() || nested_.Key(text, size);
   }
@@ -196,12 +199,14 @@ class EventHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Even
         event_.phase = PhaseOf(text);
         break;
       case Field::kName:
+        name_ = text;
         event_.name = texts_.Intern(text);
         break;
       case Field::kCategory:
         event_.category = texts_.Intern(text);
         break;
       case Field::kProcess:
+        process_ = text;
         event_.process = texts_.Intern(text);
         break;
       case Field::kThread:
@@ -214,7 +219,7 @@ class EventHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Even
         SetDuration(text);
         break;
       case Field::kId:
-        event_.id = std::hash<std::string_view>()(text);
+        id_ = text;
         break;
       case Field::kBindingPoint:
         binds_to_enclosing_ = text == "e";
@@ -222,6 +227,15 @@ class EventHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Even
       default:
         break;
     }
+  }
+
+  void ApplyId() {
+    // An id tells counters of one name apart.
+    if (event_.phase == Phase::kCounter) {
+      event_.name = texts_.Intern(absl::StrCat(name_, "[", id_, "]"));
+    }
+    if (id_is_local_) absl::StrAppend(&id_, " in ", process_);
+    event_.id = std::hash<std::string_view>()(id_);
   }
 
   void SetStart(std::string_view text) {
@@ -258,10 +272,15 @@ class EventHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Even
   const TextId launch_flow_category_;
   TraceEvent event_;
   std::string args_;
+  // As written, since the shared table cannot be read while it grows.
+  std::string id_;
+  std::string name_;
+  std::string process_;
   int depth_ = 0;
   Field field_ = Field::kOther;
   TextId arg_key_ = 0;
   bool in_args_ = false;
+  bool id_is_local_ = false;  // To its process.
   bool binds_to_enclosing_ = false;
   rapidjson::StringBuffer nested_text_;
   rapidjson::Writer<rapidjson::StringBuffer> nested_;
@@ -287,7 +306,8 @@ bool ParseEvent(std::string& text, rapidjson::Reader& reader, EventHandler& hand
       parsed.stop = ParsedEvents::Stop::kWithinEvent;
       return false;
     }
-    if (repairs < kMostRepairsPerEvent && MendJson(text, at, result.Code())) continue;
+    const std::span<char> event = std::span(text).subspan(parsed.consumed);
+    if (repairs < kMostRepairsPerValue && MendJson(event, result.Offset(), result.Code())) continue;
     parsed.stop = ParsedEvents::Stop::kMalformed;
     parsed.consumed = at;
     parsed.error = result.Code() == rapidjson::kParseErrorTermination

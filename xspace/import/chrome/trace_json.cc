@@ -14,6 +14,7 @@
 #include "xspace/base/parallel.h"
 #include "xspace/base/text.h"
 #include "xspace/import/chrome/event_parser.h"
+#include "xspace/import/chrome/json_repair.h"
 
 namespace xplainer::chrome {
 namespace {
@@ -171,12 +172,21 @@ class TraceJsonReader {
     constexpr unsigned kFlags = rapidjson::kParseStopWhenDoneFlag | rapidjson::kParseIterativeFlag |
                                 rapidjson::kParseNanAndInfFlag;
     constexpr size_t kLookAheadBytes = 12;
-    for (bool is_last_try = false;; is_last_try = !Refill()) {
+    bool is_last_try = false;
+    for (int repairs = 0;;) {
       rapidjson::StringStream stream(text_.c_str() + position_);
       rapidjson::Document value;
       value.ParseStream<kFlags>(stream);
       const size_t length = value.HasParseError() ? value.GetErrorOffset() : stream.Tell();
-      if (!is_last_try && unread().size() - length < kLookAheadBytes) continue;
+      if (!is_last_try && unread().size() - length < kLookAheadBytes) {
+        is_last_try = !Refill();
+        continue;
+      }
+      if (value.HasParseError() && ++repairs <= kMostRepairsPerValue &&
+          MendJson(std::span(text_).subspan(position_), length, value.GetParseError())) {
+        ++mended_values_;
+        continue;
+      }
       position_ += length;
       if (!value.HasParseError()) return value;
       // The parser reports a cut escape or number at its start.
