@@ -74,16 +74,23 @@ JsonWriter& JsonWriter::Null() {
 }
 
 JsonWriter& JsonWriter::Raw(std::string_view json) {
-  writer_.RawValue(json.data(), json.size(), rapidjson::kObjectType);
-  return AfterValue();
+  // A long text bypasses the buffer, which then takes only the comma before it.
+  const bool is_long = json.size() >= kFlushBytes;
+  writer_.RawValue(json.data(), is_long ? 0 : json.size(), rapidjson::kObjectType);
+  if (!is_long) return AfterValue();
+  Flush();
+  sink_.Write(json);
+  return *this;
 }
 
 JsonWriter& JsonWriter::AfterValue() {
-  if (buffer_.GetSize() >= kFlushBytes || writer_.IsComplete()) {
-    sink_.Write({buffer_.GetString(), buffer_.GetSize()});
-    buffer_.Clear();
-  }
+  if (buffer_.GetSize() >= kFlushBytes || writer_.IsComplete()) Flush();
   return *this;
+}
+
+void JsonWriter::Flush() {
+  if (buffer_.GetSize() > 0) sink_.Write({buffer_.GetString(), buffer_.GetSize()});
+  buffer_.Clear();
 }
 
 std::string JsonOf(absl::FunctionRef<void(JsonWriter&)> write) {

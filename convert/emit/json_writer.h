@@ -34,11 +34,12 @@ class JsonWriter {
   JsonWriter& DoubleOrNull(std::optional<double> value);
   JsonWriter& Bool(bool value);
   JsonWriter& Null();
-  // A value that is JSON already.
+  // A value that is JSON already or, in an array, several with commas between them.
   JsonWriter& Raw(std::string_view json);
 
  private:
   JsonWriter& AfterValue();
+  void Flush();
 
   Sink& sink_;
   rapidjson::StringBuffer buffer_;

@@ -108,11 +108,16 @@ void WriteProtoJson(const Message& message, ProtoDefaults defaults, Sink& sink) 
 }
 
 void WriteProtoJson(const Message& message, ProtoDefaults defaults, JsonWriter& json) {
+  WriteProtoMembers(message, defaults, 0, json.BeginObject());
+  json.EndObject();
+}
+
+void WriteProtoMembers(const Message& message, ProtoDefaults defaults, int omitted_field,
+                       JsonWriter& json) {
   const google::protobuf::Descriptor& type = *message.GetDescriptor();
-  json.BeginObject();
   for (int number = 0; number < type.field_count(); ++number) {
     const FieldDescriptor* field = type.field(number);
-    if (!IsPrinted(message, field, defaults)) continue;
+    if (field->number() == omitted_field || !IsPrinted(message, field, defaults)) continue;
     json.Key(field->json_name());
     if (field->is_map()) {
       WriteMap(message, field, defaults, json);
@@ -125,7 +130,6 @@ void WriteProtoJson(const Message& message, ProtoDefaults defaults, JsonWriter& 
       WriteValue({message, field}, defaults, json);
     }
   }
-  json.EndObject();
 }
 
 }  // namespace xplainer

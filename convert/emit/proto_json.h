@@ -20,4 +20,8 @@ void WriteProtoJson(const google::protobuf::Message& message, ProtoDefaults defa
 void WriteProtoJson(const google::protobuf::Message& message, ProtoDefaults defaults,
                     JsonWriter& json);
 
+// The members of the message's object, without the braces and the field of that number.
+void WriteProtoMembers(const google::protobuf::Message& message, ProtoDefaults defaults,
+                       int omitted_field, JsonWriter& json);
+
 }  // namespace xplainer

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "convert/analysis/memory/allocator_events.h"
+#include "convert/analysis/memory/profile_json.h"
 #include "convert/tools/common/row_limit.h"
 #include "convert/tools/memory_layouts.h"
 #include "convert/tools/registry/registry.h"
@@ -12,12 +13,10 @@ namespace {
 
 constexpr size_t kXprofSnapshots = 1000;
 
-size_t OmittedSnapshots(const MemoryProfile& profile) {
+size_t OmittedSnapshots(const Capture& capture, size_t most_snapshots) {
   size_t omitted = 0;
-  for (const auto& [name, allocator] : profile.memory_profile_per_allocator()) {
-    const MemoryProfile::Peak& peak = allocator.profile_summary();
-    omitted += peak.num_allocations() + peak.num_deallocations() -
-               allocator.sampled_timeline_snapshots_size();
+  for (const auto& [name, history] : capture.Cached<AllocatorEvents>().by_allocator()) {
+    omitted += history.size() - std::min(history.size(), most_snapshots);
   }
   return omitted;
 }
@@ -47,16 +46,23 @@ RowLimit LimitFor(const Capture& capture, const Params& params) {
 Answer Run(const Request& request) {
   const auto capture = request.session.Open(0);
   const RowLimit limit = LimitFor(*capture, request.params);
-  const auto profile = std::make_shared<const MemoryProfile>(ProfileMemory(*capture, limit.rows()));
-  Answer answer = Answer::ProtoJson(profile, ProtoDefaults::kPrint);
+  const auto profile = std::make_shared<const MemoryProfile>(ProfileMemory(*capture));
+  const size_t most_snapshots = limit.rows();
+  Answer answer = Answer::Json([=](JsonWriter& json) {
+    WriteMemoryProfile(*profile, capture->Cached<AllocatorEvents>(), most_snapshots, json);
+  });
+  answer.write_proto = [=](Sink& sink) {
+    sink.Write(WithTimelines(*profile, *capture, most_snapshots).SerializeAsString());
+  };
   AddNotes(*capture, *profile, answer);
-  limit.NoteOmitted(OmittedSnapshots(*profile), "snapshots from the timeline", answer);
+  limit.NoteOmitted(OmittedSnapshots(*capture, most_snapshots), "snapshots from the timeline",
+                    answer);
   return answer;
 }
 
 Answer RunAsIn2021(const Request& request) {
   const auto capture = request.session.Open(0);
-  const MemoryProfile profile = ProfileMemory(*capture, SIZE_MAX);
+  const MemoryProfile profile = WithTimelines(ProfileMemory(*capture), *capture, SIZE_MAX);
   Answer answer = MemoryLayoutOf2021(profile, kXprofSnapshots);
   AddNotes(*capture, profile, answer);
   return answer;

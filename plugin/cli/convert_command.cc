@@ -33,7 +33,7 @@ Examples:
   xplainer convert overview_page logs/
   xplainer convert kernel_stats host.xplane.pb --format csv -o kernels.csv
   xplainer convert framework_op_stats logs/ --table 1 --host worker-0
-  xplainer convert all logs/ -o results/)";
+  xplainer convert all logs/ --except trace_viewer -o results/)";
 }
 
 Params ParseParams(const std::vector<std::string>& pairs) {
@@ -69,6 +69,7 @@ class ConvertCommand final : public Command {
     arguments.Choice("--format", format_, {"json", "csv", "proto"}, "The default is json");
     arguments.Optional("--table", table_, "Only this table of the answer, counted from 0");
     arguments.Repeated("--param", params_, "KEY=VALUE for the tool; may be repeated");
+    arguments.Repeated("--except", left_out_, "A tool that 'all' leaves out; may be repeated");
     arguments.Flag("--content-type", with_content_type_, "Write the media type on a first line");
     arguments.Footer(HelpFooter());
   }
@@ -88,6 +89,7 @@ class ConvertCommand final : public Command {
 
  private:
   void ConvertOne(const Tool& tool, const Params& params) const {
+    if (!left_out_.empty()) throw UsageError("--except needs all, not one tool");
     const Session session = inputs_.Open();
     SayIgnoredParams(params, {&tool});
     const Answer answer = RunWithProgress(tool, {session, params});
@@ -102,11 +104,12 @@ class ConvertCommand final : public Command {
     if (table_) throw UsageError("--table needs one tool, not all");
     const Session session = inputs_.Open(kConvertAllCacheBytes).Readable();
     const bool is_stored = StoredStem(session.files()[0].path).has_value();
-    const std::vector<const Tool*> tools = [&] {
+    std::vector<const Tool*> tools = [&] {
       const Progress progress("reading");
       if (!is_stored) session.Summarize(kAllParts);
       return ToolsFor(session, Tool::Offered::kCommandLine);
     }();
+    for (const std::string& name : left_out_) std::erase(tools, &FindTool(name));
     SayIgnoredParams(params, tools);
     for (const Tool* tool : tools) {
       if ((tool->hosts == Tool::Hosts::kMerged && !is_stored) || session.host_count() == 1) {
@@ -151,6 +154,7 @@ class ConvertCommand final : public Command {
   std::string format_ = "json";
   std::optional<int64_t> table_;
   std::vector<std::string> params_;
+  std::vector<std::string> left_out_;
   bool with_content_type_ = false;
   OutputChoice choice_;
 };

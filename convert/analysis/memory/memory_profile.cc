@@ -7,7 +7,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "convert/analysis/memory/allocator_events.h"
 #include "xspace/link/runtime_names.h"
 
 namespace xplainer {
@@ -48,17 +47,6 @@ constexpr std::string_view kDataTypes[] = {"INVALID",
                                            "int4",
                                            "uint4"};
 
-std::string DataTypeName(int32_t number) {
-  constexpr int32_t kReferenceOffset = 100;
-  if (number < 0) return "";
-  const bool is_reference = number > kReferenceOffset;
-  if (is_reference) number -= kReferenceOffset;
-  const std::string name = number < std::ssize(kDataTypes)
-                               ? std::string(kDataTypes[number])
-                               : absl::StrCat("unknown dtype enum (", number, ")");
-  return is_reference ? name + "_ref" : name;
-}
-
 void FillUsage(const AllocatorEvent& event, MemoryProfile::Usage& usage) {
   usage.set_stack_reserved_bytes(event.reserved_bytes);
   usage.set_heap_allocated_bytes(event.allocated_bytes);
@@ -82,19 +70,6 @@ void FillSnapshot(const AllocatorEvents& all, const AllocatorEvent& event,
   request.set_region_type(std::string(all.Region(event.tensor.region)));
   request.set_data_type(DataTypeName(event.tensor.data_type));
   request.set_tensor_shape(std::string(all.Text(event.tensor.shape)));
-}
-
-void AddTimeline(const AllocatorEvents& all, History history, size_t most_snapshots,
-                 MemoryProfile::Allocator& allocator) {
-  const size_t runs = std::min(history.size(), most_snapshots);
-  const size_t short_runs = runs - history.size() % runs;
-  const size_t short_length = history.size() / runs;
-  for (size_t run = 0; run < runs; ++run) {
-    const size_t length = short_length + (run < short_runs ? 0 : 1);
-    FillSnapshot(all, *std::ranges::max(history.first(length), {}, &AllocatorEvent::used_bytes),
-                 *allocator.add_sampled_timeline_snapshots());
-    history = history.subspan(length);
-  }
 }
 
 // The history up to and including the last moment of greatest use.
@@ -211,7 +186,43 @@ void AddModuleRuns(const Capture& capture, MemoryProfile& profile) {
 
 }  // namespace
 
-MemoryProfile ProfileMemory(const Capture& capture, size_t most_snapshots) {
+std::string DataTypeName(int32_t number) {
+  constexpr int32_t kReferenceOffset = 100;
+  if (number < 0) return "";
+  const bool is_reference = number > kReferenceOffset;
+  if (is_reference) number -= kReferenceOffset;
+  const std::string name = number < std::ssize(kDataTypes)
+                               ? std::string(kDataTypes[number])
+                               : absl::StrCat("unknown dtype enum (", number, ")");
+  return is_reference ? name + "_ref" : name;
+}
+
+AllocatorEvents::History SampleTimeline(const AllocatorEvents::History& history,
+                                        size_t most_snapshots) {
+  if (history.size() <= most_snapshots) return history;
+  const size_t short_runs = most_snapshots - history.size() % most_snapshots;
+  const size_t short_length = history.size() / most_snapshots;
+  AllocatorEvents::History timeline;
+  for (History rest = history; !rest.empty();) {
+    const size_t length = short_length + (timeline.size() < short_runs ? 0 : 1);
+    timeline.push_back(std::ranges::max(rest.first(length), {}, &AllocatorEvent::used_bytes));
+    rest = rest.subspan(length);
+  }
+  return timeline;
+}
+
+MemoryProfile WithTimelines(MemoryProfile profile, const Capture& capture, size_t most_snapshots) {
+  const auto& all = capture.Cached<AllocatorEvents>();
+  for (const auto& [name, history] : all.by_allocator()) {
+    MemoryProfile::Allocator& allocator = (*profile.mutable_memory_profile_per_allocator())[name];
+    for (const AllocatorEvent* event : SampleTimeline(history, most_snapshots)) {
+      FillSnapshot(all, *event, *allocator.add_sampled_timeline_snapshots());
+    }
+  }
+  return profile;
+}
+
+MemoryProfile ProfileMemory(const Capture& capture) {
   MemoryProfile profile;
   profile.set_num_hosts(1);
   profile.set_version(1);
@@ -222,7 +233,6 @@ MemoryProfile ProfileMemory(const Capture& capture, size_t most_snapshots) {
     const History up_to_peak = UpToPeak(history);
     FillPeak(history, *up_to_peak.back(), *allocator.mutable_profile_summary());
     AddLiveAllocations(all, up_to_peak, allocator);
-    AddTimeline(all, history, most_snapshots, allocator);
   }
   AddModuleRuns(capture, profile);
   return profile;

@@ -160,6 +160,7 @@ Call HostCalls::Describe(Row row) const {
 
 std::vector<Call> HostCalls::CallsOf(const Line& line) const {
   std::vector<Call> calls;
+  calls.reserve(line.end - line.begin);  // Pages that stay unwritten cost nothing.
   for (Row row = line.begin; row < line.end;) {
     if (RoleOf(row) == kPlain && LaunchedBy(row) == 0) {
       ++row;

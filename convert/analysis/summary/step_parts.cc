@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <deque>
-#include <functional>
+#include <optional>
+#include <ranges>
 
 #include "convert/analysis/summary/activity.h"
 #include "convert/analysis/summary/step_spans.h"
@@ -19,84 +19,111 @@ struct Busy {
   Activity activity;
 };
 
-// Consecutive entries of one line's list that belong to one step.
+// A host's thread or a GPU's stream.
+struct Source {
+  const Plane* plane;
+  const Line* line;
+  const GpuWork::Device* device = nullptr;
+};
+
+// Consecutive rows of one source that belong to one step, apart from those without a duration.
 struct Stretch {
+  const Source* source;
   uint32_t step;
-  uint32_t begin;
-  uint32_t end;
+  Row begin;
+  Row end;
 };
 
-// What one line did for the steps, in time order, with overlapping events of one activity joined.
-struct LineActivity {
-  std::deque<Busy> busy;  // Grows without copying, and most lines need little.
+std::vector<Stretch> StretchesOf(const Source& source, GroupColumn group_of,
+                                 const StepIndex& index) {
+  const EventColumns& events = source.plane->events;
   std::vector<Stretch> stretches;
-};
-
-template <typename Classify>
-LineActivity Collect(const Plane& plane, const Line& line, GroupColumn group_of,
-                     const StepIndex& index, Classify classify) {
-  LineActivity result;
   StepIndex::Cursor cursor(index);
-  std::array<Busy*, kActivityCount> latest = {};
-  uint32_t count = 0;
-  for (const Row row : line.rows()) {
-    if (plane.events.duration_ps[row] == 0) continue;
+  uint32_t open_step = StepIndex::kNoStep;
+  for (const Row row : source.line->rows()) {
+    if (events.duration_ps[row] == 0) continue;
+    const uint32_t step = cursor.StepOf(group_of[row], events.span(row));
+    if (step != StepIndex::kNoStep) {
+      if (step != open_step) stretches.push_back({&source, step, row, row});
+      stretches.back().end = row + 1;
+    }
+    open_step = step;
+  }
+  return stretches;
+}
+
+// Joins overlapping events of one activity, which leaves far fewer to sort.
+template <typename Classify>
+void AddBusy(const Stretch& stretch, Classify classify, std::vector<Busy>& busy) {
+  const EventColumns& events = stretch.source->plane->events;
+  std::array<size_t, kActivityCount> latest = {};  // Counted from 1.
+  for (Row row = stretch.begin; row < stretch.end; ++row) {
+    if (events.duration_ps[row] == 0) continue;
     const Activity activity = classify(row);
     if (activity == Activity::kNone) continue;
-    const uint32_t step = cursor.StepOf(group_of[row], plane.events.span(row));
-    if (step == StepIndex::kNoStep) continue;
-    if (result.stretches.empty() || result.stretches.back().step != step) {
-      result.stretches.push_back({step, count, count});
-      latest = {};
-    }
-    const TimeSpan span = plane.events.span(row);
-    Busy*& same = latest[static_cast<size_t>(activity)];
-    if (same != nullptr && span.start_ps <= same->span.end_ps) {
-      same->span.Enclose(span);
+    const TimeSpan span = events.span(row);
+    size_t& same = latest[static_cast<size_t>(activity)];
+    if (same != 0 && span.start_ps <= busy[same - 1].span.end_ps) {
+      busy[same - 1].span.Enclose(span);
     } else {
-      same = &result.busy.emplace_back(span, activity);
-      result.stretches.back().end = ++count;
+      busy.push_back({span, activity});
+      same = busy.size();
     }
   }
-  return result;
 }
 
-std::vector<LineActivity> CollectLines(const Capture& capture, const StepTable& table) {
-  const auto& groups = capture.Cached<Groups>();
-  const auto& gpu_work = capture.Cached<GpuWork>();
-  const StepIndex index(table);
-  std::vector<std::function<LineActivity()>> jobs;
-  for (const GpuWork::Device& device : gpu_work.devices()) {
-    for (const Line* stream : device.streams) {
-      jobs.emplace_back([&, stream] {
-        return Collect(*device.plane, *stream, groups.Of(*device.plane), index, [&](Row row) {
-          return ActivityOf(device.kinds[device.kind_of_row[row]].role);
-        });
-      });
+// Finds what the threads and streams did for each step. Only ranges of rows are kept, since a copy
+// of the events would take as much memory as the capture.
+class StepActivity {
+ public:
+  StepActivity(const Capture& capture, const StepTable& table) : by_step_(table.steps_size()) {
+    const auto& groups = capture.Cached<Groups>();
+    const auto& gpu_work = capture.Cached<GpuWork>();
+    for (const GpuWork::Device& device : gpu_work.devices()) {
+      for (const Line* stream : device.streams) sources_.push_back({device.plane, stream, &device});
     }
-  }
-  std::optional<HostActivities> activities;
-  std::vector<bool> names_step;
-  if (const Plane* host = capture.FindPlane(PlaneKind::kHost)) {
-    activities.emplace(capture, *host, !gpu_work.empty());
-    names_step.resize(host->events.size());
-    for (const Group& group : groups.all()) {
-      if (group.root.plane == host->index && !groups.StepName(group.root).empty()) {
-        names_step[group.root.row] = true;
+    if (const Plane* host = capture.FindPlane(PlaneKind::kHost)) {
+      on_host_.emplace(capture, *host, !gpu_work.empty());
+      names_step_.resize(host->events.size());
+      for (const Group& group : groups.all()) {
+        if (group.root.plane == host->index && !groups.StepName(group.root).empty()) {
+          names_step_[group.root.row] = true;
+        }
       }
+      for (const Line& line : host->lines) sources_.push_back({host, &line});
     }
-    for (const Line& line : host->lines) {
-      jobs.emplace_back([&, host] {
-        return Collect(*host, line, groups.Of(*host), index, [&](Row row) {
-          return names_step[row] ? Activity::kNone : activities->Of(row);
-        });
-      });
+    const StepIndex index(table);
+    std::vector<std::vector<Stretch>> by_source(sources_.size());
+    ParallelFor(sources_.size(), [&](size_t i) {
+      by_source[i] = StretchesOf(sources_[i], groups.Of(*sources_[i].plane), index);
+    });
+    for (const Stretch& stretch : by_source | std::views::join) {
+      by_step_[stretch.step].push_back(stretch);
     }
   }
-  std::vector<LineActivity> lines(jobs.size());
-  ParallelFor(jobs.size(), [&](size_t i) { lines[i] = jobs[i](); });
-  return lines;
-}
+
+  // Fills `busy` in order of start.
+  void Collect(size_t step, std::vector<Busy>& busy) const {
+    busy.clear();
+    for (const Stretch& stretch : by_step_[step]) {
+      const GpuWork::Device* device = stretch.source->device;
+      const auto on_device = [&](Row row) {
+        return ActivityOf(device->kinds[device->kind_of_row[row]].role);
+      };
+      const auto on_host = [&](Row row) {
+        return names_step_[row] ? Activity::kNone : on_host_->Of(row);
+      };
+      device != nullptr ? AddBusy(stretch, on_device, busy) : AddBusy(stretch, on_host, busy);
+    }
+    std::ranges::stable_sort(busy, {}, [](const Busy& entry) { return entry.span.start_ps; });
+  }
+
+ private:
+  std::vector<Source> sources_;
+  std::optional<HostActivities> on_host_;
+  std::vector<bool> names_step_;  // By the host's row.
+  std::vector<std::vector<Stretch>> by_step_;
+};
 
 using TimeByActivity = std::array<int64_t, kActivityCount>;
 
@@ -144,21 +171,11 @@ void WriteParts(const TimeByActivity& time_ps, StepParts& parts) {
 
 void SplitSteps(const Capture& capture, StepTable& table) {
   if (table.steps().empty()) return;
-  const std::vector<LineActivity> lines = CollectLines(capture, table);
-  using Run = std::ranges::subrange<std::deque<Busy>::const_iterator>;
-  std::vector<std::vector<Run>> by_step(table.steps_size());
-  for (const LineActivity& line : lines) {
-    for (const Stretch& stretch : line.stretches) {
-      by_step[stretch.step].emplace_back(line.busy.begin() + stretch.begin,
-                                         line.busy.begin() + stretch.end);
-    }
-  }
-  ParallelWorkers(by_step.size(), [&](IndexQueue& queue) {
+  const StepActivity activity(capture, table);
+  ParallelWorkers(table.steps_size(), [&](IndexQueue& queue) {
     std::vector<Busy> busy;
     while (const auto i = queue.Next()) {
-      busy.clear();
-      for (const Run& run : by_step[*i]) busy.insert(busy.end(), run.begin(), run.end());
-      std::ranges::stable_sort(busy, {}, [](const Busy& entry) { return entry.span.start_ps; });
+      activity.Collect(*i, busy);
       Step& step = *table.mutable_steps(*i);
       const TimeSpan span = {step.start_ps(), step.start_ps() + step.duration_ps()};
       WriteParts(Resolve(busy, span), *step.mutable_parts());

@@ -98,16 +98,13 @@ StepIndex::StepIndex(const StepTable& table) {
   }
 }
 
-uint32_t StepIndex::Cursor::StepAt(TimeSpan span) {
+bool StepIndex::Cursor::MoveTo(int64_t time_ps) {
   const std::vector<TimeSpan>& steps = index_.inferred_;
-  if (step_ == kNoStep || span.start_ps < steps[step_].start_ps ||
-      span.start_ps >= steps[step_].end_ps) {
-    const auto found = std::ranges::upper_bound(steps, span.start_ps, {}, &TimeSpan::end_ps);
-    if (found == steps.end() || span.start_ps < found->start_ps) return kNoStep;
-    step_ = found - steps.begin();
-  }
-  // What outlasts a step, such as the function around the loop, is no part of it.
-  return span.duration_ps() <= steps[step_].duration_ps() ? step_ : kNoStep;
+  const auto found = std::ranges::upper_bound(steps, time_ps, {}, &TimeSpan::end_ps);
+  if (found == steps.end() || time_ps < found->start_ps) return false;
+  step_ = found - steps.begin();
+  step_span_ = *found;
+  return true;
 }
 
 StepTable FindSteps(const Capture& capture) {

@@ -40,11 +40,20 @@ class StepIndex {
     }
 
    private:
-    uint32_t StepAt(TimeSpan span);
+    uint32_t StepAt(TimeSpan span) {
+      const bool is_current =
+          span.start_ps >= step_span_.start_ps && span.start_ps < step_span_.end_ps;
+      if (!is_current && !MoveTo(span.start_ps)) return kNoStep;
+      // What outlasts a step, such as the function around the loop, is no part of it.
+      return span.duration_ps() <= step_span_.duration_ps() ? step_ : kNoStep;
+    }
+    // False if no inferred step has that time.
+    bool MoveTo(int64_t time_ps);
 
     const StepIndex& index_;
     int64_t group_ = -1;
     uint32_t step_ = kNoStep;
+    TimeSpan step_span_ = {0, 0};
   };
 
  private:
