@@ -1,13 +1,15 @@
 """Where the tests' captures are: ours in the project, and more in ../shared if that exists."""
 
 import json
+import os
+from pathlib import Path
 
 import pytest
 
 from tests.support.program import ROOT
 
 OWN = ROOT / "tests/captures"
-SHARED = ROOT.parent / "shared"
+SHARED = Path(os.environ.get("XPLAINER_SHARED", ROOT.parent / "shared"))
 needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="../shared is absent")
 
 
