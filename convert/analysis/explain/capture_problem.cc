@@ -61,15 +61,15 @@ void FindMissingEvents(const HostRun& run, Findings& findings) {
   }
 }
 
-void FindCaptureProblems(const Job& job, Findings& findings) {
+Findings FindGaps(const Job& job) {
   constexpr size_t kMostHosts = 3;
+  Findings findings;
   const HostRun& lead = job.lead();
   if (const auto& losses = job.summary().losses(); !losses.empty()) {
     const std::string more =
         losses.size() > 1 ? absl::StrCat(" The notes name ", losses.size() - 1, " more.") : "";
     findings.push_back(
-        {.kind = "capture_problem",
-         .where = "the capture's files",
+        {.where = "the capture's files",
          .summary = absl::StrCat("Part of the run is missing: ", losses[0], ".", more),
          .advice = "Copy the file again, or record again with room on the disk and let the "
                    "profiler finish."});
@@ -81,7 +81,14 @@ void FindCaptureProblems(const Job& job, Findings& findings) {
     if (&run == &lead || run.delays.steps().empty()) continue;
     if (findings.size() < before + kMostHosts) FindMissingEvents(run, findings);
   }
+  return findings;
+}
+
+void FindCaptureProblems(const Job& job, Findings& findings) {
+  for (Finding& gap : FindGaps(job))
+    findings.emplace_back(std::move(gap)).events_are_missing = true;
   if (job.step_ms() == 0) return;
+  const HostRun& lead = job.lead();
   if (job.PartMs(PART_PROFILER) >= kLeastShare * job.step_ms()) {
     Add(lead, "the profiler", "The profiler's own work falls inside the steps.",
         "Start recording a step earlier, and stop it outside the step's mark.", findings);

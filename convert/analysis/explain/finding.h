@@ -26,6 +26,8 @@ struct Finding {
   std::string host;
   std::optional<TimeSpan> look_at;  // On that host's clock.
   std::vector<Fact> facts;
+  // Such a finding puts the others' figures in doubt, so it comes before them.
+  bool events_are_missing = false;
 };
 
 using Findings = std::vector<Finding>;

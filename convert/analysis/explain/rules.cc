@@ -33,7 +33,9 @@ Findings Apply(std::vector<Rule> rules, const Job& job) {
       finding.is_per_place = rule.is_per_place;
     }
   }
-  std::ranges::stable_sort(findings, std::greater(), &Finding::lost_ms_per_step);
+  std::ranges::stable_sort(findings, std::greater(), [](const Finding& finding) {
+    return std::pair(finding.events_are_missing, finding.lost_ms_per_step);
+  });
   return findings;
 }
 

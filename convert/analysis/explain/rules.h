@@ -26,7 +26,7 @@ struct RegisteredRule {
   explicit RegisteredRule(Rule rule);
 };
 
-// The findings of all rules, largest first.
+// The findings of all rules: those of missing events, then the largest first.
 Findings FindAll(const Job& job);
 // The same of the rules that inform the overview.
 Findings FindForOverview(const Job& job);
