@@ -63,8 +63,10 @@ bool WasRewrittenAsText(std::string_view head) {
          ValidUtf8(whole_characters) == whole_characters;
 }
 
-std::string WhyUnrecognised(const std::shared_ptr<const ByteSource>& source, std::string_view head) {
-  if (head.size() < kHeadBytes && InflatedUpToCut(source).is_cut_off) return std::string(kGzipCutOff);
+std::string WhyUnrecognised(const std::shared_ptr<const ByteSource>& source,
+                            std::string_view head) {
+  if (head.size() < kHeadBytes && InflatedUpToCut(source).is_cut_off)
+    return std::string(kGzipCutOff);
   if (head.empty()) {
     return "the file is empty (recorders leave an empty file when a capture outgrows 2 GB; record "
            "fewer steps)";

@@ -172,6 +172,7 @@ class TraceJsonReader {
                                 rapidjson::kParseNanAndInfFlag;
     constexpr size_t kLookAheadBytes = 12;
     for (bool is_last_try = false;; is_last_try = !Refill()) {
+      CheckNesting(unread(), path_);
       rapidjson::StringStream stream(text_.c_str() + position_);
       rapidjson::Document value;
       value.ParseStream<kFlags>(stream);
@@ -280,6 +281,23 @@ class TraceJsonReader {
 std::string_view JsonStart(std::string_view text) {
   absl::ConsumePrefix(&text, "\uFEFF");
   return text.substr(LeadingSpace(text));
+}
+
+void CheckNesting(std::string_view json, std::string_view path) {
+  json = JsonStart(json);
+  int depth = 0;
+  bool in_string = false;
+  for (size_t at = 0; at < json.size() && (at == 0 || depth > 0); ++at) {
+    const char c = json[at];
+    if (c == '"') in_string = !in_string;
+    if (c == '\\') ++at;
+    if (in_string) continue;
+    if (c == ']' || c == '}') --depth;
+    if ((c == '[' || c == '{') && ++depth > kDeepestJsonNesting) {
+      throw InputError(
+          path, absl::StrCat("the JSON is nested deeper than ", kDeepestJsonNesting, " levels"));
+    }
+  }
 }
 
 void ReadTraceJson(const ByteSource& source, Trace& trace, size_t piece_bytes) {

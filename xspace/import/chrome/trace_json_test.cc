@@ -1,5 +1,7 @@
 #include "xspace/import/chrome/trace_json.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "gmock/gmock.h"
 #include "xspace/base/error.h"
@@ -43,11 +45,15 @@ TEST(TraceJson, GivesTheSameEventsWhereverPiecesAreCut) {
   }
 }
 
-TEST(TraceJson, RefusesEveryProperPrefixOfAnObject) {
+TEST(TraceJson, EveryProperPrefixOfAnObjectGivesItsWholeEventsAndALoss) {
+  // Each event has a line of its own.
+  const size_t ends[] = {kAwkward.find("}},\n") + 2, kAwkward.find("\"X\"},\n") + 4,
+                         kAwkward.find("9}]}") + 4};
   for (size_t size = 1; size < kAwkward.size(); ++size) {
-    ASSERT_THAT([&] { Events(kAwkward.substr(0, size), 16); },
-                ThrowsMessage<Error>(HasSubstr("cut off")))
-        << size;
+    Trace trace;
+    ReadTraceJson(*MemorySource("file", kAwkward.substr(0, size)), trace, 16);
+    ASSERT_EQ(trace.events.size(), std::ranges::upper_bound(ends, size) - ends) << size;
+    ASSERT_THAT(trace.losses, ElementsAre(HasSubstr(absl::StrCat("cut off at byte ", size, " "))));
   }
 }
 

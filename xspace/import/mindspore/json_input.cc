@@ -6,6 +6,7 @@
 #include "rapidjson/memorystream.h"
 #include "xspace/base/error.h"
 #include "xspace/base/text.h"
+#include "xspace/import/chrome/trace_json.h"
 
 namespace xplainer::mindspore {
 namespace {
@@ -25,6 +26,7 @@ void ThrowUnlessParsed(rapidjson::ParseResult result, const std::string& path) {
 }  // namespace
 
 rapidjson::Document ParseJson(std::string_view text, const std::string& path) {
+  chrome::CheckNesting(text, path);
   rapidjson::Document document;
   rapidjson::MemoryStream stream(text.data(), text.size());
   ThrowUnlessParsed(document.ParseStream<kJsonFlags>(stream), path);
@@ -32,6 +34,7 @@ rapidjson::Document ParseJson(std::string_view text, const std::string& path) {
 }
 
 void CheckJson(std::string_view text, const std::string& path) {
+  chrome::CheckNesting(text, path);
   rapidjson::MemoryStream stream(text.data(), text.size());
   rapidjson::BaseReaderHandler<> ignore;
   ThrowUnlessParsed(rapidjson::Reader().Parse<kJsonFlags>(stream, ignore), path);

@@ -98,11 +98,11 @@ ChunkList ScanChunks(const ByteSource& source) {
       continue;
     }
     Chunk chunk = {.offset = offset,
-                         .data_size = Word(header, 1),
-                         .data_hash = Word(header, 2),
-                         .type = static_cast<char>(Word(header, 3)),
-                         .record_count = Word(header, 3) >> 8,
-                         .decoded_size = Word(header, 4)};
+                   .data_size = Word(header, 1),
+                   .data_hash = Word(header, 2),
+                   .type = static_cast<char>(Word(header, 3)),
+                   .record_count = Word(header, 3) >> 8,
+                   .decoded_size = Word(header, 4)};
     if (chunk.data_size > source.size() || EndOf(chunk) > source.size()) {
       list.losses.push_back({source.size(), kCutOff});
       const uint64_t left = DataBytesBetween(EndOf(offset, kChunkHeaderBytes), source.size());

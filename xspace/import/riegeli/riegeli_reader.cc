@@ -58,7 +58,9 @@ std::vector<ByteRange> DecodeChunk(const ByteSource& source, const Chunk& chunk,
   if (data.empty()) wire::Fail("it is empty");
   wire::Reader reader(std::string_view(data).substr(1));
   const StoredBuffer stored_sizes(data[0], reader.Bytes());
-  if (stored_sizes.size() > chunk.record_count * wire::kLongestVarintBytes) {
+  // A whole chunk spans a byte for each record, but one that is cut off can claim any number.
+  if (stored_sizes.size() >
+      std::min(chunk.record_count, source.size()) * wire::kLongestVarintBytes) {
     wire::Fail("its sizes disagree");
   }
   std::string sizes(stored_sizes.size(), '\0');

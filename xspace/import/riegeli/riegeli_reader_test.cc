@@ -126,7 +126,7 @@ TEST(Riegeli, MergesRecordsOfEachCodecAcrossBlocks) {
   EXPECT_TRUE(LooksLikeRiegeli(file.bytes));
   const auto capture = file.Read();
   EXPECT_THAT(Names(*capture), ElementsAre("a", "b", "c", "d", "a"));
-  EXPECT_THAT(capture->notes, IsEmpty());
+  EXPECT_THAT(capture->losses, IsEmpty());
 }
 
 TEST(Riegeli, FindsChunksWhereverABlockHeaderFalls) {
@@ -150,9 +150,21 @@ TEST(Riegeli, ReportsEachLossAndKeepsTheRest) {
   file.bytes[bad_header + 9] ^= 1;
   file.bytes.pop_back();
   const auto capture = file.Read();
-  EXPECT_THAT(Names(*capture), ElementsAre("kept", "found"));
-  EXPECT_THAT(capture->notes, ElementsAre(HasSubstr("hash does not match"),
-                                          HasSubstr("header is damaged"), HasSubstr("cut off")));
+  EXPECT_THAT(Names(*capture), ElementsAre("kept", "found", "cut"));
+  EXPECT_THAT(capture->losses, ElementsAre(HasSubstr("hash does not match"),
+                                           HasSubstr("header is damaged"), HasSubstr("cut off")));
+}
+
+TEST(Riegeli, ACompressedChunkThatIsCutOffGivesItsWholeEvents) {
+  for (const char codec : {'z', 's'}) {
+    FileBuilder file;
+    // Zstandard decodes whole blocks of 128 KiB. The noise is stored after its event.
+    file.AddRecords(codec, {Record(1, "whole"), Record(2, "cut", 8 * kBlock), Record(3, "lost")});
+    file.bytes.resize(file.bytes.size() / 2);
+    const auto capture = file.Read();
+    EXPECT_THAT(Names(*capture), ElementsAre("whole", "cut")) << codec;
+    EXPECT_THAT(capture->losses, ElementsAre(HasSubstr("cut off")));
+  }
 }
 
 TEST(Riegeli, RefusesFilesWithNothingToRead) {

@@ -68,8 +68,8 @@ bool LooksLikeXSpace(std::string_view head) {
 void ReadXSpace(const std::shared_ptr<const ByteSource>& source, Capture& capture) {
   const ByteRange whole = {0, source->size()};
   if (ReadXSpaceRecords(source, {&whole, 1}, capture)) return capture.Attach(WholeXSpace{source});
-  capture.losses.push_back(absl::StrCat("cut off at byte ", whole.size,
-                                        "; the events and names after it are missing"));
+  capture.losses.push_back(
+      absl::StrCat("cut off at byte ", whole.size, "; the events and names after it are missing"));
 }
 
 bool ReadXSpaceRecords(const std::shared_ptr<const ByteSource>& source,
