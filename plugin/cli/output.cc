@@ -2,18 +2,56 @@
 
 #include <unistd.h>
 
+#include <csignal>
 #include <filesystem>
+#include <utility>
 
+#include "absl/strings/str_format.h"
 #include "plugin/cli/console.h"
 #include "xspace/base/error.h"
 
 namespace xplainer {
 namespace {
 
+// Spells out control characters other than tabs and line ends, since names come from strangers. It
+// uses JSON's escapes, so that JSON keeps its meaning.
+class TerminalSink final : public Sink {
+ public:
+  explicit TerminalSink(Sink& terminal) : terminal_(terminal) {}
+
+  void Write(std::string_view bytes) override {
+    std::string safe;
+    for (const unsigned char byte : bytes) {
+      const unsigned char held = std::exchange(held_, 0);
+      const bool is_c1 = held == kC1Lead && byte >= 0x80 && byte < 0xa0;
+      if (held == kC1Lead && !is_c1) safe += static_cast<char>(held);
+      if (held == '\r' && byte != '\n') safe += "\\u000d";
+      if (byte == kC1Lead || byte == '\r') {
+        held_ = byte;
+      } else if (is_c1 || byte == 0x7f || (byte < 0x20 && byte != '\t' && byte != '\n')) {
+        absl::StrAppendFormat(&safe, "\\u%04x", byte);
+      } else {
+        safe += static_cast<char>(byte);
+      }
+    }
+    terminal_.Write(safe);
+  }
+
+ private:
+  // Starts U+0080 to U+00BF in UTF-8, of which the first half are control characters.
+  static constexpr unsigned char kC1Lead = 0xc2;
+
+  Sink& terminal_;
+  unsigned char held_ = 0;  // A byte whose meaning depends on the next.
+};
+
 void WriteStandardOutput(absl::FunctionRef<void(Sink&)> write) {
   DescriptorSink sink(STDOUT_FILENO, "standard output");
   // On a terminal the output itself shows progress, and a progress line would garble it.
-  if (isatty(STDOUT_FILENO) == 1) return write(sink);
+  if (isatty(STDOUT_FILENO) == 1) {
+    TerminalSink terminal(sink);
+    return write(terminal);
+  }
   const Progress progress("writing");
   write(sink);
 }
@@ -40,6 +78,8 @@ void RefuseToReplaceInput(const std::string& path, const Session& inputs) {
 
 void WriteOutput(const std::string& path, const Session& inputs,
                  absl::FunctionRef<void(Sink&)> write) {
+  // A limit on file sizes is then an error like a full disk, and does not kill the process.
+  std::signal(SIGXFSZ, SIG_IGN);
   if (path.empty() || path == "-") {
     WriteStandardOutput(write);
   } else {

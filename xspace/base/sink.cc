@@ -3,7 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <filesystem>
 #include <utility>
 
@@ -12,7 +14,30 @@
 
 namespace xplainer {
 
+namespace {
+
 namespace fs = std::filesystem;
+
+// Of the latest OutputFile; the program writes one at a time.
+std::atomic<const char*> open_draft = nullptr;
+
+void RemoveDraftAndEnd(int signal) {
+  if (const char* path = open_draft) unlink(path);
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+// Leaves alone a signal that the program ignores or handles.
+void RemoveOnInterrupt(const std::string& draft_path) {
+  open_draft = draft_path.c_str();
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) {
+    struct sigaction current = {};
+    sigaction(signal, nullptr, &current);
+    if (current.sa_handler == SIG_DFL) std::signal(signal, RemoveDraftAndEnd);
+  }
+}
+
+}  // namespace
 
 void DescriptorSink::Write(std::string_view bytes) {
   while (!bytes.empty()) {
@@ -42,11 +67,13 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
     if (descriptor_ < 0) descriptor_ = open(draft_path_.c_str(), kFlags | O_CREAT | O_EXCL, kMode);
   }
   if (descriptor_ < 0) throw SystemError(path_);
+  if (draft_ != Draft::kNone) RemoveOnInterrupt(draft_path_);
 }
 
 OutputFile::~OutputFile() {
   if (descriptor_ >= 0) close(descriptor_);
   if (draft_ == Draft::kNamed) unlink(draft_path_.c_str());
+  open_draft = nullptr;
 }
 
 void OutputFile::Write(std::string_view bytes) { DescriptorSink(descriptor_, path_).Write(bytes); }
