@@ -150,6 +150,8 @@ const RegisteredExporter kExporter({
     .description = "MindSpore's own result files, from a job folder or a graph",
     .dialects = {"1.0", "2020"},
     .run = Run,
+    // A malformed or misplaced framework file stops MindSpore too.
+    .needs_every_host = true,
 });
 
 }  // namespace

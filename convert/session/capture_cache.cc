@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "xspace/base/error.h"
 
 namespace xplainer {
 namespace {
@@ -21,7 +20,8 @@ std::string FileIdentity(const CaptureFile& file) {
   if (file.content) return absl::StrCat(identity, absl::Hex(file.content.get()));
   for (const std::string& path : file.InputPaths()) {
     struct stat status = {};
-    if (stat(path.c_str(), &status) != 0) throw SystemError(path);
+    // Opening reports a missing file, and then only its own host is left out.
+    if (stat(path.c_str(), &status) != 0) status = {};
     absl::StrAppend(&identity, status.st_ino, " ", status.st_size, " ", status.st_ctim.tv_sec, ".",
                     status.st_ctim.tv_nsec, "\n");
   }

@@ -11,8 +11,7 @@
 
 namespace xplainer {
 
-// A text that changes whenever one of the capture's files is replaced or written to. Throws if one
-// is gone.
+// A text that changes whenever one of the capture's files is replaced, written to or removed.
 std::string FileIdentity(const CaptureFile& file);
 
 // Keeps opened captures, so that one decoding serves many tools. Safe for many threads.

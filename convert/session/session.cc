@@ -170,7 +170,8 @@ Summary Session::SummaryOf(size_t host, SummaryParts parts) const {
   const CaptureFile& file = state_->files[host];
   if (file.path.ends_with(kStoredSummary)) {
     Summary stored = ReadSummary(file.path);
-    if (file.options.strict && !stored.losses().empty()) throw InputError(file.path, stored.losses(0));
+    if (file.options.strict && !stored.losses().empty())
+      throw InputError(file.path, stored.losses(0));
     return stored;
   }
   const std::shared_ptr<const Capture> capture = Open(host);

@@ -55,9 +55,15 @@ void SayIgnoredParams(const Params& params, const std::vector<const Tool*>& tool
 
 Answer RunWithProgress(const Tool& tool, const Request& request) {
   const Progress progress(tool.name);
-  Answer answer = RunTool(tool, request);
-  SayOnce(answer.notes);
-  return answer;
+  try {
+    Answer answer = RunTool(tool, request);
+    SayOnce(answer.notes);
+    return answer;
+  } catch (const Error&) {
+    // What was asked for may lie after a cut.
+    SayOnce(request.session.Losses());
+    throw;
+  }
 }
 
 class ConvertCommand final : public Command {

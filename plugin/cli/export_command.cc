@@ -84,9 +84,11 @@ class ExportCommand final : public Command {
     if (!dialect_.empty() && std::ranges::count(exporter.dialects, dialect_) == 0) {
       throw UsageError(absl::StrCat("export ", format_, " has no dialect '", dialect_, "'"));
     }
-    const ExportRequest request = {inputs_.Open().Readable(), dialect_};
+    const Session all = inputs_.Open();
+    const ExportRequest request = {exporter.needs_every_host ? all : all.Readable(), dialect_};
     PathTarget target(output_, request.session);
     exporter.run(request, target);
+    SayOnce(all.Losses());
     return 0;
   }
 

@@ -18,7 +18,8 @@ void Inputs::DeclareOptions(Arguments& arguments) {
   arguments.Optional(
       "--task-names", options.task_names_path,
       "A JSON map from task key to op name, for a MindSpore job without framework files");
-  arguments.Flag("--strict", options.strict, "Fail if a capture is cut off or a host is unreadable");
+  arguments.Flag("--strict", options.strict,
+                 "Fail if a capture is cut off or a host is unreadable");
 }
 
 Session Inputs::Open(size_t cache_bytes) const {

@@ -33,7 +33,9 @@ class Part(NamedTuple):
     failures: list[str]
 
 
-def summarize(paths: Sequence[str], names: Sequence[str], executor: Executor) -> bytes:
+def summarize(
+    paths: Sequence[str], names: Sequence[str], executor: Executor, strict: bool
+) -> bytes:
     """The serialized summary of the hosts that `paths` stand for, or only of those in `names`."""
     is_dask = hasattr(executor, "gather")
     # Dask would otherwise reuse the result of an earlier call, though the file may have changed.
@@ -43,7 +45,7 @@ def summarize(paths: Sequence[str], names: Sequence[str], executor: Executor) ->
         return executor.submit(function, *arguments, **options)
 
     hosts = _chosen(_find_hosts(paths, submit), names)
-    level = [submit(_summarize_host, host) for host in hosts]
+    level = [submit(_summarize_host, host, strict) for host in hosts]
     while len(level) > 1:
         groups = [level[first : first + _FAN_IN] for first in range(0, len(level), _FAN_IN)]
         # Given futures, Dask moves summaries between workers, and makes lost ones again.
@@ -94,10 +96,12 @@ def _chosen(hosts: list[Host], names: Sequence[str]) -> list[Host]:
     return [by_name[name] for name in dict.fromkeys(names)] or hosts
 
 
-def _summarize_host(host: Host) -> Part:
+def _summarize_host(host: Host, strict: bool) -> Part:
     # A folder may hold several hosts.
     is_folder = host.is_remote_folder or os.path.isdir(host.path)
     options = [f"--host={host.name}"] if is_folder else []
+    if strict:
+        return Part(process.run("summarize", ["--strict", *options], [host.path]), [])
     try:
         return Part(process.run("summarize", options, [host.path]), [])
     except Error as error:

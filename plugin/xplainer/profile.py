@@ -26,14 +26,23 @@ class Profile:
     """The names of the tools that have data for this profile."""
 
     def __init__(
-        self, paths: Sequence[str], hosts: Sequence[str], executor: cluster.Executor | None
+        self,
+        paths: Sequence[str],
+        hosts: Sequence[str],
+        executor: cluster.Executor | None,
+        strict: bool,
     ) -> None:
         if executor is None:
             self._paths, self._options = list(paths), [f"--host={host}" for host in hosts]
         else:
             files = ExitStack()
             weakref.finalize(self, files.close)
-            self._paths, self._options = files.enter_context(_summary(paths, hosts, executor)), []
+            self._paths, self._options = (
+                files.enter_context(_summary(paths, hosts, executor, strict)),
+                [],
+            )
+        if strict:
+            self._options.append("--strict")
         self.tools = process.run("tools", self._options, self._paths).decode().split()
 
     def __repr__(self) -> str:
@@ -89,22 +98,33 @@ def open(
     *,
     hosts: str | Sequence[str] = (),
     executor: cluster.Executor | None = None,
+    strict: bool = False,
 ) -> Profile:
     """Opens a capture file, a session folder or a log directory's newest session, or several.
 
     `hosts` keeps only the hosts of those names. With an `executor`, its workers read the captures
-    now, and the profile answers from their summary.
+    now, and the profile answers from their summary. With `strict`, reading a cut-off capture or an
+    unreadable host raises instead of logging the loss.
     """
-    return Profile(_lasting(paths), [hosts] if isinstance(hosts, str) else hosts, executor)
+    return Profile(_lasting(paths), [hosts] if isinstance(hosts, str) else hosts, executor, strict)
 
 
-def diff(base: process.Path, new: process.Path, *, executor: cluster.Executor | None = None) -> Any:
+def diff(
+    base: process.Path,
+    new: process.Path,
+    *,
+    executor: cluster.Executor | None = None,
+    strict: bool = False,
+) -> Any:
     """What changed between two runs: the JSON of `xplainer diff`, parsed."""
     paths = _lasting([base, new])
     with ExitStack() as files:
         if executor is not None:
-            paths = [files.enter_context(_summary([path], (), executor))[0] for path in paths]
-        return json.loads(process.run("diff", ["--format=json"], paths))
+            paths = [
+                files.enter_context(_summary([path], (), executor, strict))[0] for path in paths
+            ]
+        options = ["--format=json", "--strict"] if strict else ["--format=json"]
+        return json.loads(process.run("diff", options, paths))
 
 
 def _lasting(paths: process.Paths) -> list[str]:
@@ -116,6 +136,7 @@ def _lasting(paths: process.Paths) -> list[str]:
 
 
 def _summary(
-    paths: Sequence[str], hosts: Sequence[str], executor: cluster.Executor
+    paths: Sequence[str], hosts: Sequence[str], executor: cluster.Executor, strict: bool
 ) -> AbstractContextManager[list[str]]:
-    return process.as_files([cluster.summarize(paths, hosts, executor)], ["hosts.summary.pb"])
+    summary = cluster.summarize(paths, hosts, executor, strict)
+    return process.as_files([summary], ["hosts.summary.pb"])

@@ -153,9 +153,11 @@ Comparison::Comparison(std::shared_ptr<const Summary> base_summary,
       findings_gone(OnlyIn(base.findings, now.findings)) {
   for (const Explanation* run : {&base, &now}) {
     if (run->steps.mean_ms > 0) continue;
+    const auto& losses = run->job.summary().losses();
     throw InputError(
         run->job.lead().host->name(),
-        absl::StrCat("the ", run == &base ? "base" : "new", " run holds no work to compare"));
+        absl::StrCat("the ", run == &base ? "base" : "new", " run holds no work to compare",
+                     losses.empty() ? "" : "; " + losses[0]));
   }
   for (const auto& [path, cost] : base.scopes) scopes[path].base = cost;
   for (const auto& [path, cost] : now.scopes) scopes[path].now = cost;

@@ -1,8 +1,8 @@
 #include "convert/analysis/results/input_analysis.h"
 
 #include "convert/analysis/results/input_ops.h"
-#include "convert/analysis/results/paired_steps.h"
 #include "convert/analysis/results/messages.h"
+#include "convert/analysis/results/paired_steps.h"
 #include "convert/analysis/results/step_diagnostics.h"
 #include "convert/analysis/results/tpu_step_results.h"
 #include "convert/analysis/results/verdicts.h"

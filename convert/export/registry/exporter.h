@@ -39,6 +39,8 @@ struct Exporter {
   std::string_view description;            // One line for --help.
   std::vector<std::string_view> dialects;  // What --dialect may be.
   void (*run)(const ExportRequest&, ExportTarget&) = nullptr;
+  // Otherwise an unreadable host is left out.
+  bool needs_every_host = false;
 };
 
 // An exporter's file declares one of these at namespace scope.
