@@ -115,7 +115,8 @@ def test_framework_errors_stop_the_export(removed, added, cause, tmp_path):
     ("content", "cause"),
     [
         ("", "empty"),
-        ("[" * 100_000, "malformed JSON"),
+        ("[1 2]", "malformed JSON"),
+        ("[" * 100_000, "deeper than 100 levels"),
         ('{"op_info": []}', "sampling_interval is missing"),
         ('{"sampling_interval": 1}', "op_info is missing"),
         (jobs.pipeline(stage(1)), "no op 0"),

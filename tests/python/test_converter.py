@@ -56,8 +56,9 @@ def gpu(tmp_path):
 
 @pytest.fixture
 def damaged(tmp_path):
-    path = tmp_path / "cut.xplane.pb"
-    path.write_bytes(ONE[0].read_bytes()[:5000])
+    path = tmp_path / "bad.xplane.pb"
+    # Only the start is an XSpace's.
+    path.write_bytes(ONE[0].read_bytes()[:30].ljust(50_000, b"\xff"))
     return path
 
 
@@ -155,8 +156,16 @@ def test_today_fails_with_none_and_logs_the_cause(damaged, tmp_path, caplog):
         assert cause in caplog.text
 
 
+def test_a_cut_off_capture_answers_and_logs_the_loss(tmp_path, caplog):
+    path = tmp_path / "cut.xplane.pb"
+    path.write_bytes(ONE[0].read_bytes()[:5000])
+    data, _ = xplainer.xspace_to_tool_data([path], "overview_page", {})
+    assert f"{path}: cut off at byte 5000" in caplog.text
+    assert f"{path}: cut off at byte 5000".encode() in data
+
+
 def test_today_raises_where_xprof_does(damaged):
-    with pytest.raises(ValueError, match=r"cut\.xplane\.pb"):
+    with pytest.raises(ValueError, match=r"bad\.xplane\.pb"):
         xplainer.xspace_to_tool_data([damaged], "graph_viewer", {})
     with pytest.raises(AssertionError):
         xplainer.xspace_to_tool_data(TWO, "memory_profile", {})
@@ -269,7 +278,7 @@ def test_2021_failures(damaged, caplog):
         with pytest.raises(AssertionError):
             call(paths, tool, "")
     message, success = xplainer.xspace_to_tools_data([damaged], "overview_page")
-    assert not success and b"cut.xplane.pb" in message
+    assert not success and b"bad.xplane.pb" in message
 
 
 def run_python(code):

@@ -80,16 +80,17 @@ def test_hosts_are_chosen_by_name(threads):
 
 
 def test_an_unreadable_host_is_named_and_left_out(tmp_path, threads):
-    cut = tmp_path / "cpu-2.xplane.pb"
-    cut.write_bytes((TWO_HOSTS / "cpu-0.xplane.pb").read_bytes()[:5000])
-    profile = xplainer.open([TWO_HOSTS, cut], executor=threads)
+    empty = tmp_path / "cpu-2.xplane.pb"
+    empty.touch()
+    profile = xplainer.open([TWO_HOSTS, empty], executor=threads)
     assert profile.rows("framework_op_stats") == xplainer.open(TWO_HOSTS).rows("framework_op_stats")
     texts = [row["message"] for row in profile.tables("overview_page")[-1].rows]
-    assert any(text.startswith(f"host cpu-2 is left out: {cut}: ") for text in texts)
+    assert any(text.startswith(f"host cpu-2 is left out: {empty}: ") for text in texts)
 
     assert "host cpu-2 is left out" in str(profile.explain())
+    assert answers(profile) == answers(xplainer.open([TWO_HOSTS, empty]))
     with pytest.raises(xplainer.Error, match="no host could be read"):
-        xplainer.open(cut, executor=threads)
+        xplainer.open(empty, executor=threads)
 
 
 def test_a_tool_that_needs_events_says_so(threads):

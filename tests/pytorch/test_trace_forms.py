@@ -169,10 +169,11 @@ def test_a_folder_yields_its_traces_and_no_other_json(tmp_path):
     assert {row["host"] for row in exported_events(tmp_path)} == {"rank-0", "rank-1"}
 
 
-def test_a_trace_that_is_cut_off_is_refused(tmp_path):
+def test_a_trace_that_is_cut_off_loses_only_its_last_kernel(tmp_path):
     path = write_trace(tmp_path / "worker.json", training())
-    path.write_bytes(path.read_bytes()[:-500])
-    error = run("convert", "kernel_stats", path, status=1).stderr
+    path.write_bytes(path.read_bytes()[:-50])
+    assert [k["occurrences"] for k in rows(convert("kernel_stats", path))] == [2, 2, 1, 2]
+    error = run("convert", "kernel_stats", path, "--strict", status=1).stderr
     assert error.count("\n") == 1 and f"{path}: cut off" in error
 
 

@@ -25,7 +25,8 @@ def logdir(tmp_path_factory):
     (logdir / "plugins/profile/empty").mkdir()
     (logdir / "plugins/profile/empty/notes.txt").write_text("not a capture")
     (logdir / "plugins/profile/damaged").mkdir()
-    (logdir / "plugins/profile/damaged/h.xplane.pb").write_bytes(MLP.read_bytes()[:9000])
+    damaged = MLP.read_bytes()[:30].ljust(50_000, b"\xff")
+    (logdir / "plugins/profile/damaged/h.xplane.pb").write_bytes(damaged)
     return logdir
 
 
@@ -191,7 +192,8 @@ def test_changes_are_seen_by_the_next_request(tmp_path):
         shutil.copyfile(MLP, folder / "added.xplane.pb")
         check()
         os.truncate(file, 5000)
-        assert server.ask("data", run="r", tag=OPS).status == 500
+        check()
+        assert f"{file}: cut off" in server.ask("data", run="r", tag=OPS).notes
         file.unlink()
         check()
         shutil.rmtree(folder)
