@@ -56,7 +56,7 @@ def summarize(paths: Sequence[str], names: Sequence[str], executor: Executor) ->
 
 def _find_hosts(paths: Sequence[str], submit: Callable[..., Any]) -> list[Host]:
     """Folders are listed by workers, since the caller may not reach them."""
-    listings = {p: submit(_list_hosts, p) for p in paths if not p.endswith(_XSPACE_SUFFIXES)}
+    listings = {p: submit(list_hosts, p) for p in paths if not p.endswith(_XSPACE_SUFFIXES)}
     hosts: list[Host] = []
     for path in paths:
         hosts += listings[path].result() if path in listings else [_named_after_file(path)]
@@ -67,7 +67,7 @@ def _named_after_file(path: str) -> Host:
     return Host(os.path.basename(path).rpartition(".xplane.")[0], path)
 
 
-def _list_hosts(path: str) -> list[Host]:
+def list_hosts(path: str) -> list[Host]:
     if is_address(path):
         from xplainer.remote.store import Store
 

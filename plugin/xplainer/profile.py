@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack
 from typing import TYPE_CHECKING, Any, Literal
 
 from xplainer import cluster, process
-from xplainer.errors import Error
+from xplainer.errors import Error, logger
 from xplainer.program import is_address
 from xplainer.table import Table
 
@@ -26,14 +26,20 @@ class Profile:
     """The names of the tools that have data for this profile."""
 
     def __init__(
-        self, paths: Sequence[str], hosts: Sequence[str], executor: cluster.Executor | None
+        self,
+        paths: Sequence[str],
+        hosts: Sequence[str],
+        executor: cluster.Executor | None,
+        strict: bool = False,
     ) -> None:
+        self._options = ["--strict"] if strict else []
         if executor is None:
-            self._paths, self._options = list(paths), [f"--host={host}" for host in hosts]
+            self._paths = list(map(_pinned, paths))
+            self._options += [f"--host={host}" for host in hosts]
         else:
             files = ExitStack()
             weakref.finalize(self, files.close)
-            self._paths, self._options = files.enter_context(_summary(paths, hosts, executor)), []
+            self._paths = files.enter_context(_summary(paths, hosts, executor))
         self.tools = process.run("tools", self._options, self._paths).decode().split()
 
     def __repr__(self) -> str:
@@ -89,22 +95,31 @@ def open(
     *,
     hosts: str | Sequence[str] = (),
     executor: cluster.Executor | None = None,
+    strict: bool = False,
 ) -> Profile:
     """Opens a capture file, a session folder or a log directory's newest session, or several.
 
     `hosts` keeps only the hosts of those names. With an `executor`, its workers read the captures
-    now, and the profile answers from their summary.
+    now, and the profile answers from their summary. With `strict`, a cut-off capture or an
+    unreadable host is an error, not a warning.
     """
-    return Profile(_lasting(paths), [hosts] if isinstance(hosts, str) else hosts, executor)
+    return Profile(_lasting(paths), [hosts] if isinstance(hosts, str) else hosts, executor, strict)
 
 
-def diff(base: process.Path, new: process.Path, *, executor: cluster.Executor | None = None) -> Any:
+def diff(
+    base: process.Path,
+    new: process.Path,
+    *,
+    executor: cluster.Executor | None = None,
+    strict: bool = False,
+) -> Any:
     """What changed between two runs: the JSON of `xplainer diff`, parsed."""
     paths = _lasting([base, new])
+    options = ["--format=json", "--strict"] if strict else ["--format=json"]
     with ExitStack() as files:
         if executor is not None:
             paths = [files.enter_context(_summary([path], (), executor))[0] for path in paths]
-        return json.loads(process.run("diff", ["--format=json"], paths))
+        return json.loads(process.run("diff", options, paths))
 
 
 def _lasting(paths: process.Paths) -> list[str]:
@@ -113,6 +128,23 @@ def _lasting(paths: process.Paths) -> list[str]:
     if not listed:
         raise Error("no capture was given")
     return [path if is_address(path) else os.path.join(os.getcwd(), path) for path in listed]
+
+
+def _pinned(path: str) -> str:
+    """A log directory's newest session, so that a later recording does not change a profile."""
+    if is_address(path):
+        from xplainer.remote.store import Store
+
+        store = Store(path)
+        session = store.root if store.as_file() else store.session()[0]
+        if session == store.root:
+            return path
+        logger.warning("using session %s", store.address_of(session))
+        return store.address_of(session)
+    if not os.path.isdir(path):
+        return path
+    capture = cluster.list_hosts(path)[0].path
+    return capture if os.path.isdir(capture) else os.path.dirname(capture)
 
 
 def _summary(

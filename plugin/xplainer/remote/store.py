@@ -75,7 +75,7 @@ class Store:
         try:
             import fsspec  # type: ignore[import-untyped]
         except ImportError as error:
-            raise Error(f"{address}: this needs fsspec: pip install 'xplainer[remote]'") from error
+            raise Error(f"{address}: this needs fsspec: pip install fsspec") from error
         with naming(address):
             self.filesystem, root = fsspec.core.url_to_fs(address)
         self.root: str = root.rstrip("/")
