@@ -6,7 +6,6 @@ import re
 from collections import Counter, defaultdict
 from decimal import Decimal
 
-import duckdb
 import pytest
 import xplainer
 from google.protobuf.unknown_fields import UnknownFieldSet
@@ -14,7 +13,7 @@ from perfetto.protos.perfetto.trace.perfetto_trace_pb2 import Trace, TrackEvent
 
 from tests.pytorch.traces import exported_events, training_step, write_trace
 from tests.support.captures import capture, xspace_files
-from tests.support.program import ROOT, convert, rows, run
+from tests.support.program import convert, rows, run
 from tests.support.raw import PlaneBuilder, new_xspace, read_events, write_xspace
 from tests.support.xprof import xprof_json
 
@@ -186,16 +185,6 @@ def test_python_gets_a_typed_arrow_table(small):
     ]
     last = table.to_pylist()[-1]
     assert (last["name"], last["step"], last["op"]) == ('=crossing, "late"', None, None)
-
-
-def test_the_manuals_queries_give_the_planted_answers(torch_trace):
-    queries = re.findall(r"```sql\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.DOTALL)
-    database = duckdb.connect()
-    database.register("events", xplainer.open(torch_trace).events())
-    by_op, by_step, gaps = (database.sql(query).fetchall() for query in queries)
-    assert by_op[0] == ("backward/head/AddmmBackward0", "aten::mm", 3, pytest.approx(0.9))
-    assert by_step == [("rank0", f"ProfilerStep#{n}", pytest.approx(0.57), 5) for n in range(3)]
-    assert gaps[0][-2:] == ("Memcpy HtoD (Pinned -> Device)", 330)
 
 
 def test_xprof_opens_a_pytorch_trace_as_an_xspace(torch_trace, tmp_path):

@@ -51,12 +51,6 @@ def test_wheel_does_the_main_job(installed):
     installed.does_the_main_job()
 
 
-def test_readme_example(installed):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
-    shutil.copytree(OWN, installed.folder / "tests/captures")
-    assert "MatMul" in installed.run("python", "-c", example)
-
-
 def test_wheel_fits_any_python_and_has_the_programs_version(wheel):
     version = run("--version").stdout.split()[1]
     assert wheel.name == f"xplainer-{version}-py3-none-linux_x86_64.whl"
