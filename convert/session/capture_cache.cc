@@ -14,6 +14,43 @@ namespace {
 // Each holds a file descriptor.
 constexpr size_t kMostCaptures = 256;
 
+// Takes out the entries that are over the budget, for the caller to free outside its lock.
+template <typename Entries>
+Entries TakeExcess(Entries& entries, size_t budget_bytes) {
+  const auto bytes_of = [](const auto& entry) -> size_t {
+    const Capture* capture = entry->capture.IfMade();
+    return capture != nullptr ? capture->MemoryBytes() : 0;
+  };
+  // Those in use cannot go, so the others get only what these leave.
+  size_t bytes = 0;
+  for (const auto& entry : entries) bytes += entry.use_count() > 1 ? bytes_of(entry) : 0;
+  Entries excess;
+  size_t kept = 0;
+  for (auto next = entries.begin(); next != entries.end();) {
+    const auto entry = next++;
+    if (entry->use_count() == 1) {
+      const size_t entry_bytes = bytes_of(*entry);
+      const bool fits = (*entry)->capture.IfMade() != nullptr && kept < kMostCaptures &&
+                        (kept == 0 || bytes + entry_bytes <= budget_bytes);
+      if (!fits) {
+        excess.splice(excess.end(), entries, entry);
+        continue;
+      }
+      bytes += entry_bytes;
+    }
+    ++kept;
+  }
+  return excess;
+}
+
+bool IsCurrent(const CaptureFile& file, const std::string& identity) {
+  try {
+    return FileIdentity(file) == identity;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 std::string FileIdentity(const CaptureFile& file) {
@@ -21,7 +58,10 @@ std::string FileIdentity(const CaptureFile& file) {
   if (file.content) return absl::StrCat(identity, absl::Hex(file.content.get()));
   for (const std::string& path : file.InputPaths()) {
     struct stat status = {};
-    if (stat(path.c_str(), &status) != 0) throw SystemError(path);
+    // A broken link is not gone, but a host that cannot be read.
+    if (stat(path.c_str(), &status) != 0 && lstat(path.c_str(), &status) != 0) {
+      throw SystemError(path);
+    }
     absl::StrAppend(&identity, status.st_ino, " ", status.st_size, " ", status.st_ctim.tv_sec, ".",
                     status.st_ctim.tv_nsec, "\n");
   }
@@ -32,6 +72,7 @@ std::shared_ptr<const Capture> CaptureCache::Open(const CaptureFile& file) {
   const std::string identity = FileIdentity(file);
   std::shared_ptr<Entry> entry;
   {
+    decltype(entries_) evicted;  // Freed after the lock is released.
     const std::scoped_lock lock(mutex_);
     const auto found = std::ranges::find(entries_, identity, &Entry::identity);
     if (found == entries_.end()) {
@@ -44,31 +85,29 @@ std::shared_ptr<const Capture> CaptureCache::Open(const CaptureFile& file) {
       entries_.splice(entries_.begin(), entries_, found);
     }
     entry = entries_.front();
+    evicted = TakeExcess(entries_, budget_bytes_);
   }
-  Trim();
   const Capture& capture = entry->capture.Get([&] { return ImportCapture(file); });
   return {entry, &capture};
 }
 
 void CaptureCache::Trim() {
-  std::vector<std::shared_ptr<Entry>> evicted;  // Freed after the lock is released.
-  const std::scoped_lock lock(mutex_);
-  size_t bytes = 0;
-  size_t kept = 0;
-  for (auto entry = entries_.begin(); entry != entries_.end();) {
-    const Capture* capture = (*entry)->capture.IfMade();
-    const size_t capture_bytes = capture != nullptr ? capture->MemoryBytes() : 0;
-    const bool fits = capture != nullptr && kept < kMostCaptures &&
-                      (kept == 0 || bytes + capture_bytes <= budget_bytes_);
-    if (fits || entry->use_count() > 1) {
-      bytes += capture_bytes;
-      ++kept;
-      ++entry;
-    } else {
-      evicted.push_back(std::move(*entry));
-      entry = entries_.erase(entry);
-    }
+  // A deleted file keeps its disk space while it is open. Looking may be slow, so not under the
+  // lock.
+  std::vector<std::weak_ptr<Entry>> known;
+  {
+    const std::scoped_lock lock(mutex_);
+    known.assign(entries_.begin(), entries_.end());
   }
+  for (const std::weak_ptr<Entry>& weak : known) {
+    const std::shared_ptr<Entry> entry = weak.lock();
+    if (entry == nullptr || IsCurrent(entry->file, entry->identity)) continue;
+    const std::scoped_lock lock(mutex_);
+    entries_.remove(entry);
+  }
+  decltype(entries_) evicted;  // Freed after the lock is released.
+  const std::scoped_lock lock(mutex_);
+  evicted = TakeExcess(entries_, budget_bytes_);
 }
 
 }  // namespace xplainer

@@ -14,6 +14,7 @@
 #include "absl/strings/strip.h"
 #include "plugin/cli/command.h"
 #include "plugin/cli/console.h"
+#include "plugin/server/allocator.h"
 #include "plugin/server/http_server.h"
 #include "plugin/server/router.h"
 #include "xspace/base/error.h"
@@ -84,6 +85,7 @@ class ServeCommand final : public Command {
   }
 
   int Run() override {
+    ReturnLargeBlocksAtOnce();
     options_.memory_bytes = ParseBytes(memory_);
     options_.folders = Folders();
     Router router(options_);

@@ -1,11 +1,13 @@
 #include "plugin/server/answer_cache.h"
 
 #include <algorithm>
+#include <chrono>
+#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "convert/emit/gzip_sink.h"
+#include "plugin/server/allocator.h"
 #include "xspace/base/error.h"
 #include "xspace/base/memory_sink.h"
 
@@ -19,18 +21,31 @@ constexpr size_t kReplyShare = 3;
 
 constexpr size_t kAlwaysKeptBytes = 64 << 10;
 constexpr size_t kNeverKeptBytes = 128 << 20;
-constexpr int kAnswersAtOnce = 6;
+// What work on a capture takes: XSpace files of CPU runs need two to four times their size.
+constexpr size_t kMemoryPerFileByte = 3;
+constexpr size_t kAnswersAtOnce = 6;
+constexpr std::chrono::seconds kPatienceWithClients(5);
 constexpr int kAttempts = 3;
 
 size_t ShareOf(size_t budget_bytes, size_t sixteenths) { return budget_bytes / 16 * sixteenths; }
 
-std::vector<std::string> Identities(const Question& question) {
-  std::vector<std::string> identities;
-  for (const std::vector<CaptureFile>& files : question.sessions) {
-    std::string& identity = identities.emplace_back();
-    for (const CaptureFile& file : files) absl::StrAppend(&identity, FileIdentity(file), "\n");
+std::string ReplyKey(const Question& question, const FileVersions& files) {
+  return absl::StrCat(files.Identity(), "\n", static_cast<int>(question.output.format), " ",
+                      question.output.table.value_or(SIZE_MAX), question.gzip ? " gzip" : "", "\n",
+                      question.key);
+}
+
+Error KeepChanging(const SessionFiles& sessions) {
+  return InputError(sessions[0][0].path,
+                    "this run's files keep changing; ask again once they are written");
+}
+
+FileVersions ListVersions(const Question& question) {
+  for (int attempt = 1;; ++attempt) {
+    const SessionFiles sessions = question.list_files();
+    if (std::optional<FileVersions> files = FileVersions::Of(sessions)) return *std::move(files);
+    if (attempt == kAttempts) throw KeepChanging(sessions);
   }
-  return identities;
 }
 
 void WriteEncoded(const Answer& answer, const OutputChoice& output, bool gzip, Sink& sink) {
@@ -42,38 +57,78 @@ void WriteEncoded(const Answer& answer, const OutputChoice& output, bool gzip, S
 
 }  // namespace
 
+// A request's use of captures, which for a streamed reply lasts until it is sent.
+class AnswerCache::Work {
+ public:
+  Work(AnswerCache& cache, const FileVersions& files)
+      : turn(cache.turns_, files.Identity(), kMemoryPerFileByte * files.BytesOnDisk()),
+        cache_(cache) {}
+  ~Work() {
+    stream = nullptr;  // It holds its captures.
+    cache_.captures_->Trim();
+    ReturnFreePagesAbove(cache_.budget_bytes_);
+  }
+
+  Turns::Turn turn;
+  std::function<void(Sink&)> stream;
+
+ private:
+  AnswerCache& cache_;
+};
+
 AnswerCache::AnswerCache(size_t budget_bytes)
-    : longest_kept_bytes_(
+    : budget_bytes_(budget_bytes),
+      longest_kept_bytes_(
           std::clamp(ShareOf(budget_bytes, kReplyShare) / 2, kAlwaysKeptBytes, kNeverKeptBytes)),
       captures_(std::make_shared<CaptureCache>(ShareOf(budget_bytes, kCaptureShare))),
       sessions_(ShareOf(budget_bytes, kSummaryShare)),
       replies_(ShareOf(budget_bytes, kReplyShare)),
-      turns_(kAnswersAtOnce) {}
+      turns_({.turns = kAnswersAtOnce,
+              .bytes = ShareOf(budget_bytes, kCaptureShare),
+              .patience = kPatienceWithClients}) {}
 
 HttpReply AnswerCache::Reply(const Question& question) {
-  const std::string form =
-      absl::StrCat(static_cast<int>(question.output.format), " ",
-                   question.output.table.value_or(SIZE_MAX), question.gzip ? " gzip" : "");
-  for (int attempt = 0; attempt < kAttempts; ++attempt) {
-    const std::vector<std::string> identities = Identities(question);
-    const std::string key =
-        absl::StrCat(absl::StrJoin(identities, "\n"), "\n", form, "\n", question.key);
-    // Whatever came of a file that changed while it was read, success or failure, is void.
-    try {
-      HttpReply reply = Remembered(question, identities, key);
-      if (Identities(question) == identities) return reply;
-    } catch (const Error&) {
-      if (Identities(question) == identities) throw;
-    }
-    replies_.Erase(key);
-    for (const std::string& identity : identities) sessions_.Erase(identity);
+  FileVersions files = ListVersions(question);
+  const auto kept = replies_.Find(ReplyKey(question, files));
+  if (const HttpReply* reply = kept ? kept->IfMade() : nullptr) {
+    if (!reply->stream && files.AreCurrent()) return *reply;
   }
-  throw InputError(question.sessions[0][0].path,
-                   "this run's files keep changing; ask again once they are written");
+
+  // One turn serves all attempts, so that a change does not send the request back in the queue.
+  const auto work = std::make_shared<Work>(*this, files);
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    if (!files.AreCurrent()) files = ListVersions(question);
+    std::optional<HttpReply> reply = TryReply(question, files);
+    if (!reply) continue;
+    if (!reply->stream) return *std::move(reply);
+    work->turn.StartSending();
+    work->stream = std::move(reply->stream);
+    reply->stream = [work, files](Sink& sink) {
+      work->stream(sink);
+      // Writing reads the files too, and may have mixed two versions.
+      if (!files.AreCurrent()) throw KeepChanging(files.sessions);
+    };
+    return *std::move(reply);
+  }
+  throw KeepChanging(files.sessions);
 }
 
-HttpReply AnswerCache::Remembered(const Question& question, std::span<const std::string> identities,
-                                  const std::string& key) {
+std::optional<HttpReply> AnswerCache::TryReply(const Question& question,
+                                               const FileVersions& files) {
+  // Whatever came of a file that changed while it was read, success or failure, is void.
+  try {
+    HttpReply reply = Remembered(question, files);
+    if (files.AreCurrent()) return reply;
+  } catch (const Error&) {
+    if (files.AreCurrent()) throw;
+  }
+  replies_.Erase(ReplyKey(question, files));
+  for (const std::string& identity : files.identities) sessions_.Erase(identity);
+  return std::nullopt;
+}
+
+HttpReply AnswerCache::Remembered(const Question& question, const FileVersions& files) {
+  const std::string key = ReplyKey(question, files);
   const auto entry = replies_.Get(key, [] { return std::make_shared<Lazy<HttpReply>>(); });
   const absl::Cleanup account = [&] {
     // A reply that streams holds on to its capture.
@@ -81,23 +136,21 @@ HttpReply AnswerCache::Remembered(const Question& question, std::span<const std:
     if (reply != nullptr && !reply->stream) return replies_.Weigh(key, reply->body.bytes.size());
     replies_.Erase(key);
   };
-  return entry->Get([&] { return std::make_unique<HttpReply>(Compute(question, identities)); });
+  return entry->Get([&] { return std::make_unique<HttpReply>(Compute(question, files)); });
 }
 
-HttpReply AnswerCache::Compute(const Question& question, std::span<const std::string> identities) {
+HttpReply AnswerCache::Compute(const Question& question, const FileVersions& files) {
   std::vector<Session> sessions;
-  sessions.reserve(identities.size());
-  for (size_t i = 0; i < identities.size(); ++i) {
-    sessions.push_back(*sessions_.Get(
-        identities[i], [&] { return std::make_shared<Session>(question.sessions[i], captures_); }));
+  sessions.reserve(files.sessions.size());
+  for (size_t i = 0; i < files.sessions.size(); ++i) {
+    sessions.push_back(*sessions_.Get(files.identities[i], [&] {
+      return std::make_shared<Session>(files.sessions[i], captures_);
+    }));
   }
-  turns_.acquire();
   const absl::Cleanup account = [&] {
-    turns_.release();
     for (size_t i = 0; i < sessions.size(); ++i) {
-      sessions_.Weigh(identities[i], sessions[i].MemoryBytes());
+      sessions_.Weigh(files.identities[i], sessions[i].MemoryBytes());
     }
-    captures_->Trim();
   };
 
   const auto answer = std::make_shared<const Answer>(question.answer(sessions));

@@ -3,22 +3,23 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
-#include <semaphore>
+#include <optional>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "convert/session/session.h"
 #include "convert/tools/registry/answer.h"
+#include "plugin/server/file_versions.h"
 #include "plugin/server/http.h"
 #include "plugin/server/lru_cache.h"
+#include "plugin/server/turns.h"
 #include "xspace/base/lazy.h"
 
 namespace xplainer {
 
 struct Question {
-  // The files of each session that `answer` is given; none is empty.
-  std::vector<std::vector<CaptureFile>> sessions;
+  // Lists the sessions that `answer` is given. It is called again if their files change.
+  std::function<SessionFiles()> list_files;
   // Everything else that the answer depends on.
   std::string key;
   std::function<Answer(std::span<const Session>)> answer;
@@ -33,20 +34,24 @@ class AnswerCache {
  public:
   explicit AnswerCache(size_t budget_bytes);
 
-  // An answer that is too large to keep streams instead. Throws what `question.answer` throws.
+  // An answer that is too large to keep streams instead, and must not outlive the cache.
+  // Throws what the question's functions throw.
   HttpReply Reply(const Question& question);
 
  private:
-  HttpReply Compute(const Question& question, std::span<const std::string> identities);
-  HttpReply Remembered(const Question& question, std::span<const std::string> identities,
-                       const std::string& key);
+  class Work;
 
+  // Nothing if the files changed meanwhile.
+  std::optional<HttpReply> TryReply(const Question& question, const FileVersions& files);
+  HttpReply Remembered(const Question& question, const FileVersions& files);
+  HttpReply Compute(const Question& question, const FileVersions& files);
+
+  const size_t budget_bytes_;
   const size_t longest_kept_bytes_;
   std::shared_ptr<CaptureCache> captures_;
   LruCache<Session> sessions_;
   LruCache<Lazy<HttpReply>> replies_;
-  // Bounds the memory of work in progress.
-  std::counting_semaphore<> turns_;
+  Turns turns_;
 };
 
 }  // namespace xplainer

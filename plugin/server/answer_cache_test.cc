@@ -1,6 +1,7 @@
 #include "plugin/server/answer_cache.h"
 
 #include <atomic>
+#include <filesystem>
 #include <fstream>
 #include <latch>
 #include <thread>
@@ -27,7 +28,8 @@ class AnswerCacheTest : public testing::Test {
       during_();
       return {.write = [text](Sink& sink) { sink.Write(text); }};
     };
-    return {.sessions = {{{"host", path_}}}, .key = std::move(key), .answer = answer};
+    const auto list_files = [this] { return SessionFiles{{{"host", path_}}}; };
+    return {.list_files = list_files, .key = std::move(key), .answer = answer};
   }
 
   std::string Ask(const Question& question) {
@@ -75,6 +77,28 @@ TEST_F(AnswerCacheTest, StreamsWhatIsTooLargeToKeep) {
   reply.stream(sink);
   EXPECT_EQ(sink.text().size(), kBudgetBytes);
   EXPECT_TRUE(reply.body.bytes.empty());
+}
+
+TEST_F(AnswerCacheTest, AStreamFailsIfTheFileChangedUnderIt) {
+  const HttpReply reply = cache_.Reply(Counting("a", kBudgetBytes));
+  Append();
+  StringSink sink;
+  EXPECT_THROW(reply.stream(sink), Error);
+}
+
+TEST_F(AnswerCacheTest, ListsAgainIfAHostWentMeanwhile) {
+  const std::string other = path_ + "-other";
+  std::ofstream(other) << "x";
+  const auto list_files = [&] {
+    SessionFiles files = {{{"host", path_}}};
+    if (std::filesystem::exists(other)) files[0].push_back({"other", other});
+    return files;
+  };
+  const auto count_hosts = [&](std::span<const Session> sessions) {
+    std::filesystem::remove(other);
+    return Answer::Text(kTextType, std::to_string(sessions[0].host_count()));
+  };
+  EXPECT_EQ(Ask({.list_files = list_files, .answer = count_hosts}), "1");
 }
 
 TEST_F(AnswerCacheTest, AsksAgainIfTheFileChangedMeanwhile) {

@@ -114,18 +114,19 @@ HttpReply DataRoutes::Runs(const HttpRequest& request) {
 
 HttpReply DataRoutes::RunTools(const HttpRequest& request) {
   const Run run = RequestedRun(request.params);
-  FolderContents contents = run.Contents();
-  if (contents.captures.empty()) {
+  const bool all = request.params.Bool("all").value_or(false);
+  try {
+    return answers_.Reply({
+        .list_files = [&] { return SessionFiles{run.Captures()}; },
+        .key = all ? "run_tools all" : "run_tools",
+        .answer = [all](std::span<const Session> sessions) { return ToolNames(sessions[0], all); },
+    });
+  } catch (const Error& error) {
+    if (!run.Contents().captures.empty()) throw;
     HttpReply reply = HttpReply::Of(kJsonType, "[]");
-    reply.AddNotes({run.WhyEmpty(contents)});
+    reply.AddNotes({error.what()});
     return reply;
   }
-  const bool all = request.params.Bool("all").value_or(false);
-  return answers_.Reply({
-      .sessions = {std::move(contents.captures)},
-      .key = all ? "run_tools all" : "run_tools",
-      .answer = [all](std::span<const Session> sessions) { return ToolNames(sessions[0], all); },
-  });
 }
 
 HttpReply DataRoutes::Hosts(const HttpRequest& request) {
@@ -166,6 +167,7 @@ HttpReply DataRoutes::GenerateCache(const HttpRequest& request) {
   std::vector<Question> questions;
   for (const Tool* tool : ToolsToWarm(request.params)) {
     questions.push_back(ToolQuestion(*tool, request.params, request.AcceptsGzip()));
+    questions.back().list_files();  // A wrong host or an empty run is refused at once.
   }
   const std::scoped_lock lock(warming_mutex_);
   std::erase_if(warming_, [](const std::future<void>& job) {
@@ -192,8 +194,10 @@ Run DataRoutes::RequestedRun(const Params& params) {
 Question DataRoutes::DiffQuestion(const HttpRequest& request) {
   const Params& params = request.params;
   return {
-      .sessions = {runs_.Find(Required(params, "base_run"), params).Captures(),
-                   RequestedRun(params).Captures()},
+      .list_files =
+          [base = runs_.Find(Required(params, "base_run"), params), run = RequestedRun(params)] {
+            return SessionFiles{base.Captures(), run.Captures()};
+          },
       .key = "diff",
       .answer = [](std::span<const Session> runs) { return DiffAnswer(runs[0], runs[1]).answer; },
       .gzip = request.AcceptsGzip(),
@@ -206,7 +210,10 @@ Question DataRoutes::ToolQuestion(const Tool& tool, const Params& params, bool g
   }
   const Params tool_params = ToolParams(tool, params);
   return {
-      .sessions = {ChosenFiles(tool, params, RequestedRun(params).Captures())},
+      .list_files =
+          [&tool, params, run = RequestedRun(params)] {
+            return SessionFiles{ChosenFiles(tool, params, run.Captures())};
+          },
       .key = CacheKey(tool, tool_params),
       .answer =
           [&tool, tool_params](std::span<const Session> sessions) {

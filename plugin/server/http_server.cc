@@ -143,6 +143,7 @@ HttpServer::HttpServer(Handler handler) : server_(std::make_unique<httplib::Serv
   server_->set_keep_alive_max_count(kMostRequestsPerConnection);
   server_->set_payload_max_length(kLongestRequestBodyBytes);
   server_->set_default_headers({
+      {"Accept-Ranges", "none"},
       {"X-Content-Type-Options", "nosniff"},
       {"Cache-Control", "no-store"},
       {"Vary", "Accept-Encoding"},

@@ -18,6 +18,15 @@ class LruCache {
  public:
   explicit LruCache(size_t budget_bytes) : budget_bytes_(budget_bytes) {}
 
+  // Null if absent.
+  std::shared_ptr<T> Find(const std::string& key) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = by_key_.find(key);
+    if (found == by_key_.end()) return nullptr;
+    entries_.splice(entries_.begin(), entries_, found->second);
+    return entries_.front().value;
+  }
+
   // `make` returns a std::shared_ptr<T>. It runs under the lock, so leave the work for later.
   template <typename Make>
   std::shared_ptr<T> Get(const std::string& key, Make make) {

@@ -131,7 +131,14 @@ std::string WhyUnreadable(const std::string& path) {
 
 FolderContents Run::Contents() const {
   if (IsFile(path)) return {.captures = {CaptureFile::At(path)}};
-  FolderContents contents = ListCaptures(path);
+  FolderContents contents;
+  try {
+    contents = ListCaptures(path);
+  } catch (const Error&) {
+    // A run that was just deleted has no captures, which is no failure of ours.
+    std::error_code unknown;
+    if (fs::exists(path, unknown) || unknown) throw;
+  }
   MakeNamesDistinct(contents.captures, &CaptureFile::host);
   return contents;
 }
@@ -139,12 +146,8 @@ FolderContents Run::Contents() const {
 std::vector<CaptureFile> Run::Captures() const {
   FolderContents contents = Contents();
   if (!contents.captures.empty()) return std::move(contents.captures);
-  throw NotFoundError(WhyEmpty(contents));
-}
-
-std::string Run::WhyEmpty(const FolderContents& contents) const {
-  return absl::StrCat("run ", name, " has no capture; ", kLookedFor, " in ", path,
-                      SkippedClause(contents.skipped));
+  throw NotFoundError(absl::StrCat("run ", name, " has no capture; ", kLookedFor, " in ", path,
+                                   SkippedClause(std::move(contents.skipped))));
 }
 
 std::vector<Run> RunCatalog::List(const Params& scope) {

@@ -25,10 +25,8 @@ struct Run {
 
   // What it holds now, with distinct host names in order.
   FolderContents Contents() const;
-  // The same, but throws if there is no capture.
+  // The same, but throws if there is no capture, saying what was looked for and what was skipped.
   std::vector<CaptureFile> Captures() const;
-  // What was looked for and what was skipped, for when there is no capture.
-  std::string WhyEmpty(const FolderContents& contents) const;
 };
 
 // Safe for many threads. `scope` is a request's parameters, of which `session_path` or `run_path`

@@ -52,7 +52,7 @@ std::vector<CaptureFile> ChosenFiles(const Tool& tool, const Params& params,
   if (host && *host != kAllHosts) {
     return {Session(std::move(files), nullptr).WithHosts({&*host, 1}).files()[0]};
   }
-  if (tool.hosts == Tool::Hosts::kOne) files.resize(1);
+  // A tool of one host takes the first that it can read.
   return files;
 }
 

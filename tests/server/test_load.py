@@ -1,76 +1,87 @@
-"""Several clients at once, on a budget that evicts all the time, while a file keeps changing."""
+"""The short form of tests.benchmark.server_load, and the cases that chance would seldom reach."""
 
-import gzip
-import random
-import shutil
-import socket
-import threading
-from concurrent.futures import ThreadPoolExecutor
+import http.client
+import os
+from contextlib import closing
 from urllib.parse import urlsplit
 
+import pytest
+
+from tests.benchmark.repeat import repeat
 from tests.support import program
 from tests.support.captures import capture
+from tests.support.load import run_load
 from tests.support.server import add_run, serve
 
-CAPTURES = ["jax-cpu-mlp", "jax-cpu-input-bound", "tf219-eager"]
-TOOLS = ["overview_page", "framework_op_stats", "trace_viewer", "trace_viewer@"]
-CLIENTS = 6
-REQUESTS = 50
+MIB = 1 << 20
+BUDGET_BYTES = 2 * MIB
+# Buffers for reading, formatting and compressing, which dwarf so small a budget.
+WORKING_BYTES = 40 * MIB
 
 
-def hang_up_early(server, run):
-    url = urlsplit(server.url)
-    with socket.create_connection((url.hostname, url.port)) as client:
-        client.sendall(f"GET /data?run={run}&tag=trace_viewer HTTP/1.1\r\n\r\n".encode())
-        assert client.recv(12) == b"HTTP/1.1 200"
+@pytest.fixture(scope="module")
+def load(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("load")
+    return run_load(
+        folder, clients=12, budget_bytes=BUDGET_BYTES, capture_bytes=MIB // 2, actions=36
+    )
 
 
-def test_answers_equal_the_command_lines_under_load(tmp_path):
-    expected = {
-        (name, tool): program.run("convert", tool, capture(name), text=False).stdout
-        for name in CAPTURES
-        for tool in TOOLS
-    }
-    for name in CAPTURES:
-        add_run(tmp_path, name, name)
-    changing = add_run(tmp_path, "changing", CAPTURES[0])
-    # The captures that the changing run has held, and may hold by now.
-    history, settled, lock = [CAPTURES[0]], [0], threading.Lock()
+def test_answers_equal_the_command_lines(load):
+    assert load.mismatches == []
 
-    def replace_with(name):
-        with lock:
-            history.append(name)
-            shutil.copyfile(capture(name) / "cpu-0.xplane.pb", changing / ".draft")
-            (changing / ".draft").replace(changing / "cpu-0.xplane.pb")
-            settled[0] = len(history) - 1
 
-    def check(server, run, tool, encoding):
-        oldest = settled[0]
-        reply = server.ask("data", run=run, tag=tool, headers={"Accept-Encoding": encoding})
-        possible = history[oldest:] if run == "changing" else [run]
-        if reply.status == 500 and len(possible) > 3:
-            assert "keep changing" in reply.text
-            return None
-        assert reply.status == 200, reply.text
-        body = gzip.decompress(reply.body) if encoding == "gzip" else reply.body
-        assert any(body == expected[name, tool] for name in possible), (run, tool)
-        return reply.headers["Transfer-Encoding"]
+def test_every_kind_of_trouble_was_tried(load):
+    assert load.capture_bytes > BUDGET_BYTES
+    assert {"added", "replaced", "truncated", "deleted", "hung up"} <= set(load.counts)
+    assert {"equal, whole", "equal, streamed"} <= set(load.counts)
 
-    def client(server, seed):
-        choose = random.Random(seed).choice
-        encodings = set()
-        for _ in range(REQUESTS):
-            action = choose(["ask"] * 10 + ["replace", "hang up"])
-            if action == "replace":
-                replace_with(choose(CAPTURES))
-            elif action == "hang up":
-                hang_up_early(server, choose(CAPTURES))
-            else:
-                run = choose([*CAPTURES, "changing", "changing"])
-                encodings.add(check(server, run, choose(TOOLS), choose(["gzip", "identity"])))
-        return encodings
 
-    with serve(tmp_path, "--memory=1M") as server, ThreadPoolExecutor(CLIENTS) as pool:
-        encodings = set().union(*pool.map(client, [server] * CLIENTS, range(CLIENTS)))
-        assert server.process.poll() is None
-    assert encodings == {None, "chunked"}, "both kept and streamed answers were to be tried"
+def test_no_file_socket_or_thread_is_left(load):
+    assert load.leaks() == []
+
+
+@pytest.mark.skipif("XPLAINER_SANITIZER" in os.environ, reason="sanitizers keep freed memory")
+def test_memory_stays_near_the_budget(load):
+    assert load.after.peak_bytes - load.before.resident_bytes < BUDGET_BYTES + WORKING_BYTES
+
+
+def test_a_stream_is_cut_if_its_file_is_overwritten(tmp_path):
+    # Far more than the sockets' buffers hold, so the server is still writing.
+    file = repeat(capture("jax-cpu-mlp") / "cpu-0.xplane.pb", 300, tmp_path / "r/h.xplane.pb")
+    with serve(tmp_path, "--memory=1M") as server:
+        with closing(http.client.HTTPConnection(urlsplit(server.url).netloc)) as connection:
+            connection.request("GET", "/data?run=r&tag=trace_viewer")
+            reply = connection.getresponse()
+            with file.open("r+b") as same_file:
+                same_file.write(file.read_bytes())
+            with pytest.raises(http.client.IncompleteRead):
+                reply.read()
+        assert server.json("runs") == ["r"]
+
+
+@pytest.mark.parametrize("tool", ["trace_viewer", "memory_profile", "framework_op_stats"])
+@pytest.mark.parametrize("damage", ["empty", "a broken link"])
+def test_an_unreadable_first_host_does_not_hide_the_next(tmp_path, tool, damage):
+    folder = add_run(tmp_path, "r", "tf211-two-hosts")
+    first = folder / "cpu-0.xplane.pb"
+    first.unlink()
+    first.touch() if damage == "empty" else first.symlink_to("absent")
+    with serve(tmp_path) as server:
+        reply = server.ask("data", run="r", tag=tool)
+    assert (reply.status, reply.text) == (200, program.run("convert", tool, folder).stdout)
+    assert "host cpu-0 is left out" in reply.notes
+
+
+@pytest.mark.parametrize(("memory", "encoding"), [("1G", None), ("1M", "chunked")])
+def test_ranges_are_not_offered_and_not_honoured(tmp_path, memory, encoding):
+    folder = add_run(tmp_path, "r", "jax-cpu-mlp")
+    with serve(tmp_path, f"--memory={memory}") as server:
+        part, head = (
+            server.ask("data", method, {"Range": "bytes=10-19"}, run="r", tag="trace_viewer")
+            for method in ("GET", "HEAD")
+        )
+    assert (part.status, part.headers["Transfer-Encoding"]) == (200, encoding)
+    assert part.text == program.run("convert", "trace_viewer", folder).stdout
+    for reply in part, head:
+        assert reply.headers.get_all("Accept-Ranges") == ["none"]

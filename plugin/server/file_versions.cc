@@ -1,0 +1,54 @@
+#include "plugin/server/file_versions.h"
+
+#include <filesystem>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "convert/session/capture_cache.h"
+#include "xspace/base/error.h"
+
+namespace xplainer {
+namespace {
+
+std::optional<std::vector<std::string>> Identities(const SessionFiles& sessions) {
+  std::vector<std::string> identities;
+  try {
+    for (const std::vector<CaptureFile>& files : sessions) {
+      std::string& identity = identities.emplace_back();
+      for (const CaptureFile& file : files) absl::StrAppend(&identity, FileIdentity(file), "\n");
+    }
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::kNotFound) throw;
+    return std::nullopt;
+  }
+  return identities;
+}
+
+}  // namespace
+
+std::optional<FileVersions> FileVersions::Of(SessionFiles sessions) {
+  std::optional<std::vector<std::string>> identities = Identities(sessions);
+  if (!identities) return std::nullopt;
+  return FileVersions{std::move(sessions), *std::move(identities)};
+}
+
+bool FileVersions::AreCurrent() const { return Identities(sessions) == identities; }
+
+std::string FileVersions::Identity() const { return absl::StrJoin(identities, "\n"); }
+
+size_t FileVersions::BytesOnDisk() const {
+  size_t total = 0;
+  for (const std::vector<CaptureFile>& files : sessions) {
+    for (const CaptureFile& file : files) {
+      for (const std::string& path : file.InputPaths()) {
+        std::error_code absent;
+        const size_t bytes = std::filesystem::file_size(path, absent);
+        if (!absent) total += bytes;
+      }
+    }
+  }
+  return total;
+}
+
+}  // namespace xplainer
