@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -14,34 +16,8 @@ namespace {
 // Each holds a file descriptor.
 constexpr size_t kMostCaptures = 256;
 
-// Takes out the entries that are over the budget, for the caller to free outside its lock.
-template <typename Entries>
-Entries TakeExcess(Entries& entries, size_t budget_bytes) {
-  const auto bytes_of = [](const auto& entry) -> size_t {
-    const Capture* capture = entry->capture.IfMade();
-    return capture != nullptr ? capture->MemoryBytes() : 0;
-  };
-  // Those in use cannot go, so the others get only what these leave.
-  size_t bytes = 0;
-  for (const auto& entry : entries) bytes += entry.use_count() > 1 ? bytes_of(entry) : 0;
-  Entries excess;
-  size_t kept = 0;
-  for (auto next = entries.begin(); next != entries.end();) {
-    const auto entry = next++;
-    if (entry->use_count() == 1) {
-      const size_t entry_bytes = bytes_of(*entry);
-      const bool fits = (*entry)->capture.IfMade() != nullptr && kept < kMostCaptures &&
-                        (kept == 0 || bytes + entry_bytes <= budget_bytes);
-      if (!fits) {
-        excess.splice(excess.end(), entries, entry);
-        continue;
-      }
-      bytes += entry_bytes;
-    }
-    ++kept;
-  }
-  return excess;
-}
+// XSpace files of CPU runs take two to four times their size.
+constexpr size_t kMemoryPerFileByte = 3;
 
 bool IsCurrent(const CaptureFile& file, const std::string& identity) {
   try {
@@ -68,11 +44,27 @@ std::string FileIdentity(const CaptureFile& file) {
   return identity;
 }
 
+size_t ExpectedBytes(const CaptureFile& file) {
+  if (file.content) return kMemoryPerFileByte * file.content->size();
+  size_t total = 0;
+  for (const std::string& path : file.InputPaths()) {
+    std::error_code absent;
+    const size_t bytes = std::filesystem::file_size(path, absent);
+    if (!absent) total += bytes;
+  }
+  return kMemoryPerFileByte * total;
+}
+
+size_t CaptureCache::Entry::Bytes() const {
+  const Capture* made = capture.IfMade();
+  return std::max(reserved_bytes, made != nullptr ? made->MemoryBytes() : 0);
+}
+
 std::shared_ptr<const Capture> CaptureCache::Open(const CaptureFile& file) {
   const std::string identity = FileIdentity(file);
+  const size_t expected_bytes = ExpectedBytes(file);
   std::shared_ptr<Entry> entry;
   {
-    decltype(entries_) evicted;  // Freed after the lock is released.
     const std::scoped_lock lock(mutex_);
     const auto found = std::ranges::find(entries_, identity, &Entry::identity);
     if (found == entries_.end()) {
@@ -80,34 +72,56 @@ std::shared_ptr<const Capture> CaptureCache::Open(const CaptureFile& file) {
       std::erase_if(entries_, [&](const std::shared_ptr<Entry>& old) {
         return !file.content && old->file.path == file.path && old->file.host == file.host;
       });
-      entries_.push_front(std::make_shared<Entry>(identity, file));
+      entries_.push_front(std::make_shared<Entry>(identity, file, expected_bytes));
     } else {
       entries_.splice(entries_.begin(), entries_, found);
     }
     entry = entries_.front();
-    evicted = TakeExcess(entries_, budget_bytes_);
   }
+  Trim();
   const Capture& capture = entry->capture.Get([&] { return ImportCapture(file); });
   return {entry, &capture};
 }
 
 void CaptureCache::Trim() {
-  // A deleted file keeps its disk space while it is open. Looking may be slow, so not under the
-  // lock.
+  std::vector<std::shared_ptr<Entry>> evicted;  // Freed after the lock is released.
+  const std::scoped_lock lock(mutex_);
+  // Those in use cannot go, so the others get only what these leave.
+  size_t bytes = 0;
+  for (const std::shared_ptr<Entry>& entry : entries_) {
+    if (entry.use_count() > 1) bytes += entry->Bytes();
+  }
+  size_t kept = 0;
+  for (std::shared_ptr<Entry>& entry : entries_) {
+    if (entry.use_count() == 1) {
+      entry->reserved_bytes = 0;
+      const size_t entry_bytes = entry->Bytes();
+      const bool fits = entry->capture.IfMade() != nullptr && kept < kMostCaptures &&
+                        (kept == 0 || bytes + entry_bytes <= budget_bytes_);
+      if (!fits) {
+        evicted.push_back(std::exchange(entry, nullptr));
+        continue;
+      }
+      bytes += entry_bytes;
+    }
+    ++kept;
+  }
+  entries_.remove(nullptr);
+}
+
+void CaptureCache::ForgetChanged() {
   std::vector<std::weak_ptr<Entry>> known;
   {
     const std::scoped_lock lock(mutex_);
     known.assign(entries_.begin(), entries_.end());
   }
+  // A file system may be slow to answer, so not under the lock.
   for (const std::weak_ptr<Entry>& weak : known) {
     const std::shared_ptr<Entry> entry = weak.lock();
     if (entry == nullptr || IsCurrent(entry->file, entry->identity)) continue;
     const std::scoped_lock lock(mutex_);
     entries_.remove(entry);
   }
-  decltype(entries_) evicted;  // Freed after the lock is released.
-  const std::scoped_lock lock(mutex_);
-  evicted = TakeExcess(entries_, budget_bytes_);
 }
 
 }  // namespace xplainer

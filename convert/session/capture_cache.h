@@ -15,6 +15,9 @@ namespace xplainer {
 // is gone.
 std::string FileIdentity(const CaptureFile& file);
 
+// A guess at the memory that work on the capture takes, from the size of its files.
+size_t ExpectedBytes(const CaptureFile& file);
+
 // Keeps opened captures, so that one decoding serves many tools. Safe for many threads.
 class CaptureCache {
  public:
@@ -28,11 +31,18 @@ class CaptureCache {
   // Captures grow as they are used, so call this after a request.
   void Trim();
 
+  // Closes the captures whose files have changed or gone, which hold on to their disk space.
+  void ForgetChanged();
+
  private:
   struct Entry {
     std::string identity;
     CaptureFile file;  // Keeps content in memory alive, and so its identity unique.
+    // Set aside during its first use, so that others go before it has grown and not after.
+    size_t reserved_bytes = 0;
     Lazy<Capture> capture;
+
+    size_t Bytes() const;
   };
 
   const size_t budget_bytes_;

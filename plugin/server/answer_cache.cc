@@ -21,8 +21,6 @@ constexpr size_t kReplyShare = 3;
 
 constexpr size_t kAlwaysKeptBytes = 64 << 10;
 constexpr size_t kNeverKeptBytes = 128 << 20;
-// What work on a capture takes: XSpace files of CPU runs need two to four times their size.
-constexpr size_t kMemoryPerFileByte = 3;
 constexpr size_t kAnswersAtOnce = 6;
 constexpr std::chrono::seconds kPatienceWithClients(5);
 constexpr int kAttempts = 3;
@@ -61,10 +59,10 @@ void WriteEncoded(const Answer& answer, const OutputChoice& output, bool gzip, S
 class AnswerCache::Work {
  public:
   Work(AnswerCache& cache, const FileVersions& files)
-      : turn(cache.turns_, files.Identity(), kMemoryPerFileByte * files.BytesOnDisk()),
-        cache_(cache) {}
+      : turn(cache.turns_, files.Identity(), files.ExpectedBytes()), cache_(cache) {}
   ~Work() {
     stream = nullptr;  // It holds its captures.
+    cache_.captures_->ForgetChanged();
     cache_.captures_->Trim();
     ReturnFreePagesAbove(cache_.budget_bytes_);
   }

@@ -1,6 +1,5 @@
 #include "plugin/server/file_versions.h"
 
-#include <filesystem>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -37,16 +36,10 @@ bool FileVersions::AreCurrent() const { return Identities(sessions) == identitie
 
 std::string FileVersions::Identity() const { return absl::StrJoin(identities, "\n"); }
 
-size_t FileVersions::BytesOnDisk() const {
+size_t FileVersions::ExpectedBytes() const {
   size_t total = 0;
   for (const std::vector<CaptureFile>& files : sessions) {
-    for (const CaptureFile& file : files) {
-      for (const std::string& path : file.InputPaths()) {
-        std::error_code absent;
-        const size_t bytes = std::filesystem::file_size(path, absent);
-        if (!absent) total += bytes;
-      }
-    }
+    for (const CaptureFile& file : files) total += xplainer::ExpectedBytes(file);
   }
   return total;
 }

@@ -23,7 +23,7 @@ struct FileVersions {
   bool AreCurrent() const;
   // Of all sessions together.
   std::string Identity() const;
-  size_t BytesOnDisk() const;
+  size_t ExpectedBytes() const;
 };
 
 }  // namespace xplainer

@@ -60,6 +60,23 @@ def test_a_stream_is_cut_if_its_file_is_overwritten(tmp_path):
         assert server.json("runs") == ["r"]
 
 
+def test_a_replaced_stored_result_is_seen(tmp_path):
+    def store(tool, suffix, source):
+        output = tmp_path / f"r/h.{suffix}.pb"
+        program.run("convert", tool, capture(source), "--format=proto", "-o", output)
+
+    (tmp_path / "r").mkdir()
+    # The host is listed by this file, which does not change.
+    store("input_pipeline_analyzer", "input_pipeline", "tf219-eager")
+    answers = []
+    with serve(tmp_path) as server:
+        for source in "tf219-eager", "tf219-keras-fit":
+            store("overview_page", "overview_page", source)
+            answers.append(server.json("data", run="r", tag="overview_page"))
+            assert answers[-1] == program.convert("overview_page", tmp_path / "r")
+    assert answers[0] != answers[1]
+
+
 @pytest.mark.parametrize("tool", ["trace_viewer", "memory_profile", "framework_op_stats"])
 @pytest.mark.parametrize("damage", ["empty", "a broken link"])
 def test_an_unreadable_first_host_does_not_hide_the_next(tmp_path, tool, damage):

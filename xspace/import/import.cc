@@ -121,7 +121,7 @@ std::vector<CaptureFile> DevicesAt(const std::string& path) {
 }  // namespace
 
 std::vector<std::string> CaptureFile::InputPaths() const {
-  if (folder_format == nullptr) return {path};
+  if (folder_format == nullptr) return WithAllStoredBeside(path);
   std::vector<std::string> paths = members.paths;
   if (!options.task_names_path.empty()) paths.push_back(options.task_names_path);
   return paths;

@@ -6,11 +6,16 @@
 #include "absl/strings/strip.h"
 
 namespace xplainer {
+namespace {
+
+constexpr std::string_view kSuffixes[] = {
+    kStoredInputPipeline, kStoredKernelStats, kStoredMemoryProfile, kStoredOverview,
+    kStoredSummary,       kStoredTfData,      kStoredTfStats,       kStoredTrace};
+
+}  // namespace
 
 std::optional<std::string_view> StoredStem(std::string_view path) {
-  for (const std::string_view suffix :
-       {kStoredInputPipeline, kStoredKernelStats, kStoredMemoryProfile, kStoredOverview,
-        kStoredSummary, kStoredTfData, kStoredTfStats, kStoredTrace}) {
+  for (const std::string_view suffix : kSuffixes) {
     if (absl::ConsumeSuffix(&path, suffix)) return path;
   }
   return std::nullopt;
@@ -23,6 +28,17 @@ std::optional<std::string> StoredBeside(std::string_view path, std::string_view 
   std::error_code absent;
   if (!std::filesystem::exists(beside, absent)) return std::nullopt;
   return beside;
+}
+
+std::vector<std::string> WithAllStoredBeside(const std::string& path) {
+  std::vector<std::string> paths = {path};
+  const auto add = [&](std::string_view suffix) {
+    const std::optional<std::string> beside = StoredBeside(path, suffix);
+    if (beside && *beside != path) paths.push_back(*beside);
+  };
+  for (const std::string_view suffix : kSuffixes) add(suffix);
+  add(kStoredEvents);
+  return paths;
 }
 
 }  // namespace xplainer

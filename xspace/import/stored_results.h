@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace xplainer {
 
@@ -27,5 +28,8 @@ std::optional<std::string_view> StoredStem(std::string_view path);
 
 // If `path` is a stored result and its host has one with `suffix`, the path of that one.
 std::optional<std::string> StoredBeside(std::string_view path, std::string_view suffix);
+
+// `path` and, if it is a stored result, the other files of its host.
+std::vector<std::string> WithAllStoredBeside(const std::string& path);
 
 }  // namespace xplainer
