@@ -43,11 +43,7 @@ class Result:
     after: Usage  # With the clients and their runs gone, having answered about another.
 
     def leaks(self):
-        """What the server holds at the end, and has no use for."""
-        opened = set(self.after.descriptors) - set(self.before.descriptors)
-        leaks = sorted(target for target in opened if target.endswith(" (deleted)"))
-        leaks += ["a socket"] * (self.after.sockets - self.before.sockets)
-        return leaks + ["a thread"] * (self.after.threads - self.before.threads)
+        return self.after.leaks_since(self.before)
 
 
 def _outcome(reply):
@@ -135,13 +131,12 @@ class Client:
             self.mismatches.append(f"{run.folder.name}, {version} + {changes}, {query}: {outcome}")
 
 
-def _usage_at_rest(server, logdir, run):
+def _usage_at_rest(server, logdir, run, is_at_rest):
+    """Asks about a new small run, then gives the connections' sockets and threads time to end."""
     add_run(logdir, run, "tf211-two-hosts")
     server.json("data", run=run, tag="overview_page")
-    # A connection's thread ends a moment after its socket. What outlasts the wait is a leak.
-    with contextlib.suppress(AssertionError):
-        wait_until(lambda: Usage.of(server.process).sockets == 1, seconds=30)
-    time.sleep(1)
+    with contextlib.suppress(AssertionError):  # What outlasts the wait is reported as a leak.
+        wait_until(lambda: is_at_rest(Usage.of(server.process)))
     return Usage.of(server.process)
 
 
@@ -151,7 +146,8 @@ def run_load(folder, *, clients, budget_bytes, capture_bytes, seconds=0, actions
     logdir = folder / "logs"
     total_bytes = sum(file.stat().st_size for file in logdir.rglob("*.pb"))
     with serve(logdir, f"--memory={budget_bytes}") as server, ThreadPoolExecutor(clients) as pool:
-        before = _usage_at_rest(server, logdir, "before")
+        sockets = Usage.of(server.process).sockets
+        before = _usage_at_rest(server, logdir, "before", lambda now: now.sockets == sockets)
         start = time.monotonic()
 
         def goes_on(actions_done):
@@ -166,7 +162,7 @@ def run_load(folder, *, clients, budget_bytes, capture_bytes, seconds=0, actions
         for job in jobs:
             job.result()
         shutil.rmtree(logdir / "plugins")
-        after = _usage_at_rest(server, logdir, "after")
+        after = _usage_at_rest(server, logdir, "after", lambda now: not now.leaks_since(before))
     counts = sum((client.counts for client in crowd), Counter())
     mismatches = [mismatch for client in crowd for mismatch in client.mismatches]
     return Result(total_bytes, counts, mismatches, before, during, after)

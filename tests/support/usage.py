@@ -27,3 +27,10 @@ class Usage:
     @property
     def sockets(self):
         return sum(target.startswith("socket:") for target in self.descriptors)
+
+    def leaks_since(self, before):
+        """The deleted files, sockets and threads that have been added."""
+        opened = set(self.descriptors) - set(before.descriptors)
+        leaks = sorted(target for target in opened if target.endswith(" (deleted)"))
+        leaks += ["a socket"] * (self.sockets - before.sockets)
+        return leaks + ["a thread"] * (self.threads - before.threads)
