@@ -53,6 +53,21 @@ void WriteEncoded(const Answer& answer, const OutputChoice& output, bool gzip, S
   compressor.Finish();
 }
 
+class ClientSink final : public Sink {
+ public:
+  ClientSink(Sink& connection, Turns::Turn& turn) : connection_(connection), turn_(turn) {}
+
+  void Write(std::string_view bytes) override {
+    turn_.WaitForClient();
+    connection_.Write(bytes);
+    turn_.Resume();
+  }
+
+ private:
+  Sink& connection_;
+  Turns::Turn& turn_;
+};
+
 }  // namespace
 
 // A request's use of captures, which for a streamed reply lasts until it is sent.
@@ -99,10 +114,13 @@ HttpReply AnswerCache::Reply(const Question& question) {
     std::optional<HttpReply> reply = TryReply(question, files);
     if (!reply) continue;
     if (!reply->stream) return *std::move(reply);
-    work->turn.StartSending();
+    work->turn.WaitForClient();  // For the headers to leave.
     work->stream = std::move(reply->stream);
     reply->stream = [work, files](Sink& sink) {
-      work->stream(sink);
+      work->turn.Resume();
+      ClientSink client(sink, work->turn);
+      work->stream(client);
+      work->turn.WaitForClient();  // For the last chunk.
       // Writing reads the files too, and may have mixed two versions.
       if (!files.AreCurrent()) throw KeepChanging(files.sessions);
     };

@@ -33,10 +33,17 @@ Turns::Turn::~Turn() {
   turns_.changed_.notify_all();
 }
 
-void Turns::Turn::StartSending() {
+void Turns::Turn::WaitForClient() {
   const std::scoped_lock lock(turns_.mutex_);
-  counts_until_ = Clock::now() + turns_.limits_.patience;
+  if (counts_until_ != Clock::time_point::max()) return;
+  counts_until_ = Clock::now() + patience_left_;
   turns_.changed_.notify_all();
+}
+
+void Turns::Turn::Resume() {
+  const std::scoped_lock lock(turns_.mutex_);
+  patience_left_ = counts_until_ - Clock::now();
+  if (patience_left_ > Clock::duration::zero()) counts_until_ = Clock::time_point::max();
 }
 
 bool Turns::HasRoomFor(const Turn& turn, Clock::time_point now) const {

@@ -20,7 +20,7 @@ class Turns {
   struct Limits {
     size_t turns = 0;
     size_t bytes = 0;
-    // How long others wait for a reply that is being sent, whose client may have stopped reading.
+    // How long, in all, a turn may wait for its client and still hold others up.
     Clock::duration patience = {};
   };
 
@@ -33,8 +33,9 @@ class Turns {
     Turn(const Turn&) = delete;
     Turn& operator=(const Turn&) = delete;
 
-    // From here on, the client sets the pace.
-    void StartSending();
+    // Call these around anything that a client can stall.
+    void WaitForClient();
+    void Resume();
 
    private:
     friend class Turns;
@@ -42,6 +43,7 @@ class Turns {
     Turns& turns_;
     const std::string captures_;
     const size_t bytes_;
+    Clock::duration patience_left_ = turns_.limits_.patience;
     Clock::time_point counts_until_ = Clock::time_point::max();
   };
 

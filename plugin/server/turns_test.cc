@@ -59,8 +59,18 @@ TEST_F(TurnsTest, AClientThatStopsReadingHoldsNobodyUp) {
   const auto stalled = Take("a", 60);
   const std::future<void> next = Queue("b", 60);
   EXPECT_TRUE(Waits(next));
-  stalled->StartSending();
+  stalled->WaitForClient();
   EXPECT_TRUE(Comes(next));
+}
+
+TEST(Turns, AReplyThatFlowsKeepsItsTurn) {
+  Turns turns({.turns = 1, .patience = 1min});
+  auto sending = std::make_unique<Turns::Turn>(turns, "a", 0);
+  const auto next = std::async(std::launch::async, [&] { const Turns::Turn turn(turns, "b", 0); });
+  sending->WaitForClient();
+  sending->Resume();
+  EXPECT_EQ(next.wait_for(50ms), std::future_status::timeout);
+  sending.reset();
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ from tests.support.load import run_load
 from tests.support.server import add_run, serve
 
 MIB = 1 << 20
-BUDGET_BYTES = 2 * MIB
+BUDGET_BYTES = 4 * MIB  # Room for work on two of the nine captures at once.
 # Buffers for reading, formatting and compressing, which dwarf so small a budget.
 WORKING_BYTES = 40 * MIB
 
@@ -58,6 +58,19 @@ def test_a_stream_is_cut_if_its_file_is_overwritten(tmp_path):
             with pytest.raises(http.client.IncompleteRead):
                 reply.read()
         assert server.json("runs") == ["r"]
+
+
+def test_a_client_that_stops_reading_does_not_stop_the_others(tmp_path):
+    repeat(capture("jax-cpu-mlp") / "cpu-0.xplane.pb", 300, tmp_path / "long/h.xplane.pb")
+    folder = add_run(tmp_path, "other", "tf219-eager")
+    with (
+        serve(tmp_path, "--memory=100K") as server,
+        closing(http.client.HTTPConnection(urlsplit(server.url).netloc)) as stalled,
+    ):
+        stalled.request("GET", "/data?run=long&tag=trace_viewer")
+        reply = stalled.getresponse()
+        assert server.json("data", run="other", tag="explain") == program.convert("explain", folder)
+        assert reply.read().rstrip().endswith(b"}")
 
 
 def test_a_replaced_stored_result_is_seen(tmp_path):
