@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -13,6 +15,17 @@ namespace {
 // Each holds a file descriptor.
 constexpr size_t kMostCaptures = 256;
 
+// XSpace files of CPU runs take two to four times their size.
+constexpr size_t kMemoryPerFileByte = 3;
+
+bool IsCurrent(const CaptureFile& file, const std::string& identity) {
+  try {
+    return FileIdentity(file) == identity;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 std::string FileIdentity(const CaptureFile& file) {
@@ -20,16 +33,35 @@ std::string FileIdentity(const CaptureFile& file) {
   if (file.content) return absl::StrCat(identity, absl::Hex(file.content.get()));
   for (const std::string& path : file.InputPaths()) {
     struct stat status = {};
-    // Opening reports a missing file, and then only its own host is left out.
-    if (stat(path.c_str(), &status) != 0) status = {};
+    // A broken link is not gone, but a host that cannot be read.
+    if (stat(path.c_str(), &status) != 0 && lstat(path.c_str(), &status) != 0) {
+      throw SystemError(path);
+    }
     absl::StrAppend(&identity, status.st_ino, " ", status.st_size, " ", status.st_ctim.tv_sec, ".",
                     status.st_ctim.tv_nsec, "\n");
   }
   return identity;
 }
 
+size_t ExpectedBytes(const CaptureFile& file) {
+  if (file.content) return kMemoryPerFileByte * file.content->size();
+  size_t total = 0;
+  for (const std::string& path : file.InputPaths()) {
+    std::error_code absent;
+    const size_t bytes = std::filesystem::file_size(path, absent);
+    if (!absent) total += bytes;
+  }
+  return kMemoryPerFileByte * total;
+}
+
+size_t CaptureCache::Entry::Bytes() const {
+  const Capture* made = capture.IfMade();
+  return std::max(reserved_bytes, made != nullptr ? made->MemoryBytes() : 0);
+}
+
 std::shared_ptr<const Capture> CaptureCache::Open(const CaptureFile& file) {
   const std::string identity = FileIdentity(file);
+  const size_t expected_bytes = ExpectedBytes(file);
   std::shared_ptr<Entry> entry;
   {
     const std::scoped_lock lock(mutex_);
@@ -39,7 +71,7 @@ std::shared_ptr<const Capture> CaptureCache::Open(const CaptureFile& file) {
       std::erase_if(entries_, [&](const std::shared_ptr<Entry>& old) {
         return !file.content && old->file.path == file.path && old->file.host == file.host;
       });
-      entries_.push_front(std::make_shared<Entry>(identity, file));
+      entries_.push_front(std::make_shared<Entry>(identity, file, expected_bytes));
     } else {
       entries_.splice(entries_.begin(), entries_, found);
     }
@@ -53,21 +85,41 @@ std::shared_ptr<const Capture> CaptureCache::Open(const CaptureFile& file) {
 void CaptureCache::Trim() {
   std::vector<std::shared_ptr<Entry>> evicted;  // Freed after the lock is released.
   const std::scoped_lock lock(mutex_);
+  // Those in use cannot go, so the others get only what these leave.
   size_t bytes = 0;
+  for (const std::shared_ptr<Entry>& entry : entries_) {
+    if (entry.use_count() > 1) bytes += entry->Bytes();
+  }
   size_t kept = 0;
-  for (auto entry = entries_.begin(); entry != entries_.end();) {
-    const Capture* capture = (*entry)->capture.IfMade();
-    const size_t capture_bytes = capture != nullptr ? capture->MemoryBytes() : 0;
-    const bool fits = capture != nullptr && kept < kMostCaptures &&
-                      (kept == 0 || bytes + capture_bytes <= budget_bytes_);
-    if (fits || entry->use_count() > 1) {
-      bytes += capture_bytes;
-      ++kept;
-      ++entry;
-    } else {
-      evicted.push_back(std::move(*entry));
-      entry = entries_.erase(entry);
+  for (std::shared_ptr<Entry>& entry : entries_) {
+    if (entry.use_count() == 1) {
+      entry->reserved_bytes = 0;
+      const size_t entry_bytes = entry->Bytes();
+      const bool fits = entry->capture.IfMade() != nullptr && kept < kMostCaptures &&
+                        (kept == 0 || bytes + entry_bytes <= budget_bytes_);
+      if (!fits) {
+        evicted.push_back(std::exchange(entry, nullptr));
+        continue;
+      }
+      bytes += entry_bytes;
     }
+    ++kept;
+  }
+  entries_.remove(nullptr);
+}
+
+void CaptureCache::ForgetChanged() {
+  std::vector<std::weak_ptr<Entry>> known;
+  {
+    const std::scoped_lock lock(mutex_);
+    known.assign(entries_.begin(), entries_.end());
+  }
+  // A file system may be slow to answer, so not under the lock.
+  for (const std::weak_ptr<Entry>& weak : known) {
+    const std::shared_ptr<Entry> entry = weak.lock();
+    if (entry == nullptr || IsCurrent(entry->file, entry->identity)) continue;
+    const std::scoped_lock lock(mutex_);
+    entries_.remove(entry);
   }
 }
 
