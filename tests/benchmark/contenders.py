@@ -12,11 +12,12 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.program import PROGRAM
+from tests.support.program import PROGRAM, ROOT
 from tests.support.server import Server, free_port, running
 
 PEERS = Path(sys.executable).parent
 RUN = "run"
+BARE_DECODING = ROOT / "bazel-bin/tests/benchmark/bare_decoding"
 SERVERS = {
     "xplainer serve": [PROGRAM, "serve"],
     "xprof-rs": [PEERS / "xprof-rs"],
@@ -45,14 +46,14 @@ def peak_and_output(arguments, stdout=subprocess.PIPE):
         return int(report.read()) / 1000, process.stdout
 
 
-def command(*arguments):
+def command(*arguments, program=PROGRAM):
     """From starting the process to its exit, with the output discarded."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     start = time.perf_counter()
-    if subprocess.run([PROGRAM, *arguments], **quiet).returncode != 0:
+    if subprocess.run([program, *arguments], **quiet).returncode != 0:
         raise RefusedError
     seconds = time.perf_counter() - start
-    peak_mb, _ = peak_and_output([PROGRAM, *arguments], stdout=subprocess.DEVNULL)
+    peak_mb, _ = peak_and_output([program, *arguments], stdout=subprocess.DEVNULL)
     return Cost(seconds, peak_mb)
 
 

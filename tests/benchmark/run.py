@@ -13,7 +13,15 @@ import tempfile
 import timeit
 from pathlib import Path
 
-from tests.benchmark.contenders import SERVERS, Cost, RefusedError, command, fresh_server, request
+from tests.benchmark.contenders import (
+    BARE_DECODING,
+    SERVERS,
+    Cost,
+    RefusedError,
+    command,
+    fresh_server,
+    request,
+)
 from tests.benchmark.repeat import repeat
 from tests.support.program import PROGRAM
 
@@ -44,6 +52,11 @@ def median_cell(measure, rounds):
 def convert(capture, tool):
     flags = [f"--param={key}={value}" for key, value in PARAMS.get(tool, {}).items()]
     return command("convert", tool, capture, *flags)
+
+
+def convert_all(capture):
+    with tempfile.TemporaryDirectory() as folder:
+        return command("convert", "all", capture, "--except=trace_viewer", "-o", folder)
 
 
 def first_answer(name, capture, tool):
@@ -97,6 +110,8 @@ def benchmark(capture, options):
         served = functools.partial(first_answer, tool=tool)
         row(f"`{tool}`", functools.partial(convert, capture, tool), served)
     if options.extras:
+        row("`convert all` without the trace", functools.partial(convert_all, capture), None)
+        row("Bare decoding", functools.partial(command, capture, program=BARE_DECODING), None)
         row("Server start", None, start_up)
         row("`overview_page` again", None, repeated_answer)
         row("Zoom to a new window", None, zoom)
@@ -112,15 +127,20 @@ def main():
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--xprof-rounds", type=int, default=1, help="XProf takes seconds a round")
     parser.add_argument(
-        "--extras", action="store_true", help="also start-up, zoom, explain, Python"
+        "--extras",
+        action="store_true",
+        help="also convert all, bare decoding, start-up, zoom, explain, Python",
     )
+    parser.add_argument("--distinct-names", type=int, default=0, help="to add while repeating")
     options = parser.parse_args()
     for argument in options.captures:
         path, _, times = argument.partition(".pb:")
         with tempfile.TemporaryDirectory() as folder:
             capture = Path(path + ".pb" * bool(times)).resolve()
             if times:
-                capture = repeat(capture, int(times), Path(folder, capture.name))
+                capture = repeat(
+                    capture, int(times), Path(folder, capture.name), options.distinct_names
+                )
             print(f"\n{argument}: {capture.stat().st_size / 1e6:,.1f} MB\n")
             benchmark(capture, options)
 

@@ -1,20 +1,12 @@
 """Runs the program under caps, so that a hang or a runaway allocation fails soon."""
 
-import functools
 import os
 import resource
 
-from tests.support.program import PROGRAM, run
+from tests.support.program import SANITIZER, run
 
 MEMORY_BYTES = 1 << 30
 CPU_SECONDS = 10
-
-
-@functools.cache
-def is_sanitized():
-    """A sanitizer reserves terabytes of address space, and is many times slower."""
-    program = PROGRAM.read_bytes()
-    return b"__asan_init" in program or b"__tsan_init" in program
 
 
 def run_capped(*arguments, memory_bytes=MEMORY_BYTES, **options):
@@ -24,4 +16,5 @@ def run_capped(*arguments, memory_bytes=MEMORY_BYTES, **options):
         resource.setrlimit(resource.RLIMIT_AS, (memory_bytes, memory_bytes))
         resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
 
-    return run(*arguments, preexec_fn=None if is_sanitized() else cap, **options)
+    # A sanitizer reserves terabytes of address space, and is many times slower.
+    return run(*arguments, preexec_fn=None if SANITIZER else cap, **options)

@@ -1,11 +1,14 @@
 """Runs the program as a user would."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-PROGRAM = ROOT / "bazel-bin/xplainer"
+# scripts/sanitize names the build to test: "asan" or "tsan".
+SANITIZER = os.environ.get("XPLAINER_SANITIZER")
+PROGRAM = ROOT / (f"bazel-{SANITIZER}-bin" if SANITIZER else "bazel-bin") / "xplainer"
 
 
 def run(*arguments, status=0, **options):

@@ -25,7 +25,8 @@ int64_t TracedPs(const HostCalls& calls, TimeSpan region, TimeSpan step) {
   for (const Row row : calls.main_thread()->rows()) {
     if (events.start_ps[row] >= region.end_ps) break;
     const TimeSpan span = events.span(row);
-    if (!span.Contains(step)) traced.Add(span.Intersection(region));
+    if (span.end_ps > region.start_ps && !span.Contains(step))
+      traced.Add(span.Intersection(region));
   }
   return traced.DurationPs();
 }

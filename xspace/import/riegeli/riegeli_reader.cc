@@ -11,6 +11,7 @@
 #include "xspace/import/riegeli/chunk_scanner.h"
 #include "xspace/import/riegeli/decompress.h"
 #include "xspace/import/riegeli/highway_hash.h"
+#include "xspace/import/riegeli/record_store.h"
 #include "xspace/import/xspace/xspace_reader.h"
 
 namespace xplainer {
@@ -49,7 +50,7 @@ class StoredBuffer {
 
 // Fills `range` of `content`, and returns where its records lie. Throws wire::Malformed.
 std::vector<ByteRange> DecodeChunk(const ByteSource& source, const Chunk& chunk, ByteRange range,
-                                   Buffer<char>& content) {
+                                   riegeli::RecordStore& content) {
   const std::string data = riegeli::ReadChunkData(source, chunk);
   if (!chunk.is_cut_off && riegeli::RiegeliHash(data) != chunk.data_hash) {
     wire::Fail("its hash does not match");
@@ -66,8 +67,10 @@ std::vector<ByteRange> DecodeChunk(const ByteSource& source, const Chunk& chunk,
   std::string sizes(stored_sizes.size(), '\0');
   const StoredBuffer stored_values(data[0], {reader.position(), reader.remaining()});
   if (!chunk.is_cut_off && stored_values.size() != range.size) wire::Fail("its sizes disagree");
-  const uint64_t decoded_end =
-      range.offset + stored_values.DecodeInto({content.data() + range.offset, range.size});
+  Buffer<char> values(range.size);
+  const size_t decoded_bytes = stored_values.DecodeInto(values);
+  content.Put(range.offset, {values.data(), decoded_bytes});
+  const uint64_t decoded_end = range.offset + decoded_bytes;
   if (stored_sizes.DecodeInto(sizes) < sizes.size() ||
       (!chunk.is_cut_off && decoded_end < range.end())) {
     wire::Fail("it cannot be decompressed");
@@ -87,7 +90,7 @@ std::vector<ByteRange> DecodeChunk(const ByteSource& source, const Chunk& chunk,
   return records;
 }
 
-// Where each chunk's records will lie in memory.
+// Where each chunk's records will lie once they are decoded.
 std::vector<ByteRange> PlaceChunks(const ByteSource& source, const std::vector<Chunk>& chunks) {
   const uint64_t most_bytes = kAlwaysAllowedBytes + kMostExpansion * source.size();
   std::vector<ByteRange> ranges;
@@ -131,7 +134,7 @@ void ReadRiegeli(const std::shared_ptr<const ByteSource>& source, Capture& captu
   // Signatures, metadata and padding.
   std::erase_if(chunks, [](const Chunk& chunk) { return chunk.record_count == 0; });
   const std::vector<ByteRange> ranges = PlaceChunks(*source, chunks);
-  Buffer<char> content(ranges.empty() ? 0 : ranges.back().end());
+  riegeli::RecordStore content(source->path(), ranges.empty() ? 0 : ranges.back().end());
 
   std::vector<std::vector<ByteRange>> records_by_chunk(chunks.size());
   std::vector<std::string> faults(chunks.size());
@@ -151,8 +154,7 @@ void ReadRiegeli(const std::shared_ptr<const ByteSource>& source, Capture& captu
                                                           " records is lost, since ", faults[i])});
   }
   ReportLosses(std::move(list.losses), !records.empty(), capture);
-  const bool all_whole =
-      ReadXSpaceRecords(MemorySource(source->path(), std::move(content)), records, capture);
+  const bool all_whole = ReadXSpaceRecords(std::move(content).Finish(), records, capture);
   if (!all_whole && capture.losses.empty()) {
     capture.losses.emplace_back("events are missing: a record was cut off before it was stored");
   }

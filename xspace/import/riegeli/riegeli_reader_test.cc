@@ -1,8 +1,5 @@
 #include "xspace/import/riegeli/riegeli_reader.h"
 
-#include <snappy.h>
-#include <zstd.h>
-
 #include <numeric>
 #include <random>
 
@@ -11,6 +8,8 @@
 #include "xspace/base/error.h"
 #include "xspace/base/wire.h"
 #include "xspace/import/riegeli/highway_hash.h"
+#include "xspace/import/riegeli/record_store.h"
+#include "xspace/import/riegeli/testing/file_builder.h"
 #include "xspace/testing/text_capture.h"
 
 namespace xplainer {
@@ -21,71 +20,16 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::ThrowsMessage;
 
-constexpr size_t kBlock = 65536;
+using riegeli::FileBuilder;
 
-std::string Words(std::initializer_list<uint64_t> words) {
-  return {reinterpret_cast<const char*>(words.begin()), words.size() * sizeof(uint64_t)};
+constexpr size_t kBlock = FileBuilder::kBlockBytes;
+
+std::unique_ptr<Capture> Read(const FileBuilder& file) {
+  auto capture = std::make_unique<Capture>();
+  capture->path = "file";
+  ReadRiegeli(MemorySource("file", file.bytes), *capture);
+  return capture;
 }
-
-std::string Hashed(const std::string& rest) { return Words({riegeli::RiegeliHash(rest)}) + rest; }
-
-std::string Compressed(char codec, const std::string& bytes) {
-  if (codec == 0) return bytes;
-  std::string packed(ZSTD_compressBound(bytes.size()), '\0');
-  if (codec == 's') snappy::Compress(bytes.data(), bytes.size(), &packed);
-  if (codec == 'z') {
-    packed.resize(ZSTD_compress(packed.data(), packed.size(), bytes.data(), bytes.size(), 1));
-  }
-  std::string size;
-  wire::AppendVarint(size, bytes.size());
-  return size + packed;
-}
-
-class FileBuilder {
- public:
-  FileBuilder() { AddChunk('s', "", 0, 0); }
-
-  void AddChunk(char type, const std::string& data, uint64_t records, uint64_t decoded_size) {
-    const std::string chunk = Hashed(Words({data.size(), riegeli::RiegeliHash(data),
-                                            records << 8 | type, decoded_size})) +
-                              data;
-    const size_t begin = bytes.size();
-    size_t end = begin;
-    for (size_t i = 0; i < chunk.size(); ++i) end += end % kBlock == 0 ? 25 : 1;
-    for (const char byte : chunk) {
-      if (bytes.size() % kBlock == 0)
-        bytes += Hashed(Words({bytes.size() - begin, end - bytes.size()}));
-      bytes += byte;
-    }
-  }
-
-  // Returns where the chunk starts.
-  size_t AddRecords(char codec, const std::vector<std::string>& records) {
-    std::string sizes;
-    std::string values;
-    for (const std::string& record : records) {
-      wire::AppendVarint(sizes, record.size());
-      values += record;
-    }
-    std::string data(1, codec);
-    wire::AppendVarint(data, Compressed(codec, sizes).size());
-    const size_t offset = bytes.size();
-    AddChunk('r', data + Compressed(codec, sizes) + Compressed(codec, values), records.size(),
-             values.size());
-    return offset;
-  }
-
-  void PadTo(size_t offset) { AddChunk('p', std::string(offset - bytes.size() - 40, '\0'), 0, 0); }
-
-  std::unique_ptr<Capture> Read() const {
-    auto capture = std::make_unique<Capture>();
-    capture->path = "file";
-    ReadRiegeli(MemorySource("file", bytes), *capture);
-    return capture;
-  }
-
-  std::string bytes;
-};
 
 std::string Record(int start_us, const std::string& name, size_t noise_bytes = 1) {
   std::minstd_rand random(start_us);
@@ -124,7 +68,7 @@ TEST(Riegeli, MergesRecordsOfEachCodecAcrossBlocks) {
   file.AddRecords('z', {Record(3, "c", 3 * kBlock)});
   file.AddRecords('s', {Record(4, "d"), Record(5, "a")});
   EXPECT_TRUE(LooksLikeRiegeli(file.bytes));
-  const auto capture = file.Read();
+  const auto capture = Read(file);
   EXPECT_THAT(Names(*capture), ElementsAre("a", "b", "c", "d", "a"));
   EXPECT_THAT(capture->losses, IsEmpty());
 }
@@ -135,7 +79,7 @@ TEST(Riegeli, FindsChunksWhereverABlockHeaderFalls) {
     file.PadTo(kBlock - before_block);
     file.AddRecords(0, {Record(1, "a")});
     file.AddRecords(0, {Record(2, "b")});
-    ASSERT_THAT(Names(*file.Read()), ElementsAre("a", "b")) << before_block;
+    ASSERT_THAT(Names(*Read(file)), ElementsAre("a", "b")) << before_block;
   }
 }
 
@@ -149,10 +93,21 @@ TEST(Riegeli, ReportsEachLossAndKeepsTheRest) {
   file.bytes[bad_data + 50] ^= 1;
   file.bytes[bad_header + 9] ^= 1;
   file.bytes.pop_back();
-  const auto capture = file.Read();
+  const auto capture = Read(file);
   EXPECT_THAT(Names(*capture), ElementsAre("kept", "found", "cut"));
   EXPECT_THAT(capture->losses, ElementsAre(HasSubstr("hash does not match"),
                                            HasSubstr("header is damaged"), HasSubstr("cut off")));
+}
+
+TEST(RecordStore, KeepsLargeContentOutOfMemory) {
+  constexpr uint64_t kSize = riegeli::RecordStore::kMostBytesInMemory + 4;
+  setenv("TMPDIR", testing::TempDir().c_str(), 1);
+  riegeli::RecordStore store("file", kSize);
+  store.Put(kSize - 4, "ab");
+  const auto source = std::move(store).Finish();
+  EXPECT_EQ(source->Copy({kSize - 5, 5}), std::string("\0ab\0\0", 5));
+  EXPECT_EQ(source->path(), "file");
+  EXPECT_EQ(source->MemoryBytes(), 0);
 }
 
 TEST(Riegeli, ACompressedChunkThatIsCutOffGivesItsWholeEvents) {
@@ -161,7 +116,7 @@ TEST(Riegeli, ACompressedChunkThatIsCutOffGivesItsWholeEvents) {
     // Zstandard decodes whole blocks of 128 KiB. The noise is stored after its event.
     file.AddRecords(codec, {Record(1, "whole"), Record(2, "cut", 8 * kBlock), Record(3, "lost")});
     file.bytes.resize(file.bytes.size() / 2);
-    const auto capture = file.Read();
+    const auto capture = Read(file);
     EXPECT_THAT(Names(*capture), ElementsAre("whole", "cut")) << codec;
     EXPECT_THAT(capture->losses, ElementsAre(HasSubstr("cut off")));
   }
@@ -170,11 +125,11 @@ TEST(Riegeli, ACompressedChunkThatIsCutOffGivesItsWholeEvents) {
 TEST(Riegeli, RefusesFilesWithNothingToRead) {
   const auto fails_with = [](const char* cause) { return ThrowsMessage<Error>(HasSubstr(cause)); };
   FileBuilder file;
-  EXPECT_THAT([&] { file.Read(); }, fails_with("has no records"));
+  EXPECT_THAT([&] { Read(file); }, fails_with("has no records"));
   file.AddChunk('t', "x", 1, 1);
-  EXPECT_THAT([&] { file.Read(); }, fails_with("transposed"));
+  EXPECT_THAT([&] { Read(file); }, fails_with("transposed"));
   file.AddChunk('r', "z", 1, uint64_t{1} << 50);
-  EXPECT_THAT([&] { file.Read(); }, fails_with("times as large"));
+  EXPECT_THAT([&] { Read(file); }, fails_with("times as large"));
 }
 
 }  // namespace
