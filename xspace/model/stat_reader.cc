@@ -29,6 +29,60 @@ class UnknownNames {
   mutable std::map<uint64_t, std::string> names_;
 };
 
+// Returns the stat's id. It writes the value in place, since copying a variant that was just
+// written stalls the processor.
+template <typename Refer>
+[[gnu::always_inline]] inline uint64_t DecodeValue(wire::Reader message, uint64_t offset,
+                                                   Stat& stat, Refer refer) {
+  const char* const begin = message.position();
+  uint64_t id = message.Accept(tags::kId) ? message.Varint() : 0;
+  while (!message.done()) {
+    switch (const uint64_t tag = message.Varint()) {
+      case tags::kId:
+        id = message.Varint();
+        break;
+      case tags::kStatDouble:
+        stat.value.emplace<double>(message.Double());
+        break;
+      case tags::kStatUnsigned:
+        stat.value.emplace<uint64_t>(message.Varint());
+        break;
+      case tags::kStatSigned:
+        stat.value.emplace<int64_t>(message.Int64());
+        break;
+      case tags::kStatText:
+        stat.value.emplace<std::string_view>(message.Bytes());
+        break;
+      case tags::kStatBytes: {
+        const std::string_view bytes = message.Bytes();
+        stat.value = ByteRange{offset + (bytes.data() - begin), bytes.size()};
+        break;
+      }
+      case tags::kStatReference:
+        refer(message.Varint());
+        break;
+      default:
+        message.Skip(tag);
+    }
+  }
+  return id;
+}
+
+struct StatOrigin {
+  uint64_t id;
+  bool is_reference;
+};
+
+[[gnu::always_inline]] inline StatOrigin DecodeNamed(wire::Reader message, uint64_t offset,
+                                                     const StatDictionary& dictionary,
+                                                     const TextTable& texts, Stat& stat) {
+  std::optional<uint64_t> reference;
+  const uint64_t id = DecodeValue(message, offset, stat, [&](uint64_t text) { reference = text; });
+  stat.name = texts[dictionary.NameOf(id)];
+  if (reference) stat.value.emplace<std::string_view>(texts[dictionary.NameOf(*reference)]);
+  return {id, reference.has_value()};
+}
+
 }  // namespace
 
 std::span<const Stat> StatReader::Read(Row row) {
@@ -57,11 +111,13 @@ void StatReader::Decode(uint64_t offset) {
     }
     const wire::Reader message = event.Message();
     const uint64_t stat_offset = offset + (message.position() - bytes.data());
-    Stat& stat = stats_.emplace_back(DecodeStat(message, stat_offset, dictionary, plane_.texts));
+    Stat& stat = stats_.emplace_back();
+    const StatOrigin origin = DecodeNamed(message, stat_offset, dictionary, plane_.texts, stat);
     if (stat.name.empty()) [[unlikely]] {
-      stat.name = plane_.Cached<UnknownNames>().Of(StatFields::Decode(message, 0).id);
+      stat.name = plane_.Cached<UnknownNames>().Of(origin.id);
     }
-    if (auto* text = std::get_if<std::string_view>(&stat.value)) {
+    auto* text = std::get_if<std::string_view>(&stat.value);
+    if (text != nullptr && !origin.is_reference) {
       std::string mended;
       if (ValidUtf8(*text, mended).data() != text->data()) {
         *text = mended_texts_.emplace_back(std::move(mended));
@@ -71,47 +127,17 @@ void StatReader::Decode(uint64_t offset) {
 }
 
 StatFields StatFields::Decode(wire::Reader message, uint64_t offset) {
-  const char* const begin = message.position();
   StatFields fields;
-  auto& value = fields.stat.value;
-  while (!message.done()) {
-    switch (const uint64_t tag = message.Varint()) {
-      case tags::kId:
-        fields.id = message.Varint();
-        break;
-      case tags::kStatDouble:
-        value = message.Double();
-        break;
-      case tags::kStatUnsigned:
-        value = message.Varint();
-        break;
-      case tags::kStatSigned:
-        value = message.Int64();
-        break;
-      case tags::kStatText:
-        value = message.Bytes();
-        break;
-      case tags::kStatBytes: {
-        const std::string_view bytes = message.Bytes();
-        value = ByteRange{offset + (bytes.data() - begin), bytes.size()};
-        break;
-      }
-      case tags::kStatReference:
-        fields.reference = message.Varint();
-        break;
-      default:
-        message.Skip(tag);
-    }
-  }
+  fields.id =
+      DecodeValue(message, offset, fields.stat, [&](uint64_t id) { fields.reference = id; });
   return fields;
 }
 
 Stat DecodeStat(wire::Reader message, uint64_t offset, const StatDictionary& dictionary,
                 const TextTable& texts) {
-  StatFields fields = StatFields::Decode(message, offset);
-  fields.stat.name = texts[dictionary.NameOf(fields.id)];
-  if (fields.reference) fields.stat.value = texts[dictionary.NameOf(*fields.reference)];
-  return fields.stat;
+  Stat stat;
+  DecodeNamed(message, offset, dictionary, texts, stat);
+  return stat;
 }
 
 void ThrowDamaged(const ByteSource& source, uint64_t offset, const wire::Malformed& cause) {
