@@ -22,8 +22,14 @@ WORKING_BYTES = 40 * MIB
 @pytest.fixture(scope="module")
 def load(tmp_path_factory):
     folder = tmp_path_factory.mktemp("load")
+    # Each thread has buffers, so their number must not depend on the machine.
     return run_load(
-        folder, clients=12, budget_bytes=BUDGET_BYTES, capture_bytes=MIB // 2, actions=36
+        folder,
+        "--threads=2",
+        clients=12,
+        budget_bytes=BUDGET_BYTES,
+        capture_bytes=MIB // 2,
+        actions=48,
     )
 
 

@@ -140,12 +140,13 @@ def _usage_at_rest(server, logdir, run, is_at_rest):
     return Usage.of(server.process)
 
 
-def run_load(folder, *, clients, budget_bytes, capture_bytes, seconds=0, actions=0):
+def run_load(folder, *server_options, clients, budget_bytes, capture_bytes, seconds=0, actions=0):
     """Each client goes on for at least `seconds`, and for at least `actions`."""
     runs = make_runs(folder, capture_bytes, QUERIES)
     logdir = folder / "logs"
     total_bytes = sum(file.stat().st_size for file in logdir.rglob("*.pb"))
-    with serve(logdir, f"--memory={budget_bytes}") as server, ThreadPoolExecutor(clients) as pool:
+    arguments = logdir, f"--memory={budget_bytes}", *server_options
+    with serve(*arguments) as server, ThreadPoolExecutor(clients) as pool:
         sockets = Usage.of(server.process).sockets
         before = _usage_at_rest(server, logdir, "before", lambda now: now.sockets == sockets)
         start = time.monotonic()
