@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "xspace/base/error.h"
 
 namespace xplainer {
 namespace {
