@@ -1,6 +1,7 @@
 // A Riegeli file. Its hashes are made right, or no change would get past them.
 
 #include <cstring>
+#include <string>
 #include "tests/fuzz/harness.h"
 #include "xspace/import/riegeli/highway_hash.h"
 
