@@ -1,6 +1,7 @@
 #include "xspace/hlo/module.h"
 
 #include <algorithm>
+#include <bit>
 #include <climits>
 #include <set>
 
@@ -75,8 +76,10 @@ Module::~Module() = default;
 std::unique_ptr<Module> Module::Parse(std::string_view bytes, uint64_t program_id) {
   if (bytes.size() > INT_MAX) return nullptr;
   std::unique_ptr<Module> module(new Module);
+  // Protobuf misaligns its own records in a block of an odd size.
   google::protobuf::ArenaOptions options;
-  options.start_block_size = std::clamp<size_t>(bytes.size() * 4, 4096, size_t{1} << 22);
+  options.start_block_size =
+      std::bit_ceil(std::clamp<size_t>(bytes.size() * 4, 4096, size_t{1} << 22));
   options.max_block_size = options.start_block_size;
   module->arena_ = std::make_unique<google::protobuf::Arena>(options);
   auto* program = google::protobuf::Arena::CreateMessage<proto::Program>(module->arena_.get());
