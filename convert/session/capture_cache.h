@@ -11,7 +11,8 @@
 
 namespace xplainer {
 
-// A text that changes whenever one of the capture's files is replaced, written to or removed.
+// A text that changes whenever one of the capture's files is replaced or written to. Throws if one
+// is gone; a broken link is not.
 std::string FileIdentity(const CaptureFile& file);
 
 // A guess at the memory that work on the capture takes, from the size of its files.

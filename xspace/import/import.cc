@@ -139,8 +139,7 @@ void KeepNewestOfEachSeries(std::vector<CaptureFile>& captures) {
   std::set<std::string> earlier;
   for (const auto& [series, files] : by_series) {
     if (files.size() == 1) continue;
-    files.back()->note =
-        ValidUtf8(absl::StrCat(files.back()->path, " is the newest of ", files.size(),
+    files.back()->note = (absl::StrCat(files.back()->path, " is the newest of ", files.size(),
                                " recordings of its host; name another's file to read that"));
     for (const CaptureFile* file : std::span(files).first(files.size() - 1))
       earlier.insert(file->path);
@@ -243,6 +242,8 @@ std::unique_ptr<Capture> ImportCapture(const CaptureFile& file) {
     ReadFile(file.content ? file.content : OpenFile(EventsPath(file.path)), *capture);
   }
   if (!file.note.empty()) capture->notes.push_back(file.note);
+  // They may name files, whose names can be any bytes.
+  for (std::string& note : capture->notes) note = ValidUtf8(note);
   for (std::string& loss : capture->losses) {
     // A folder's reader names the file itself.
     loss = ValidUtf8(loss.starts_with(file.path) ? loss : absl::StrCat(file.path, ": ", loss));
