@@ -139,8 +139,8 @@ void KeepNewestOfEachSeries(std::vector<CaptureFile>& captures) {
   std::set<std::string> earlier;
   for (const auto& [series, files] : by_series) {
     if (files.size() == 1) continue;
-    files.back()->note = (absl::StrCat(files.back()->path, " is the newest of ", files.size(),
-                               " recordings of its host; name another's file to read that"));
+    files.back()->note = absl::StrCat(files.back()->path, " is the newest of ", files.size(),
+                                      " recordings of its host; name another's file to read that");
     for (const CaptureFile* file : std::span(files).first(files.size() - 1))
       earlier.insert(file->path);
   }

@@ -24,6 +24,14 @@ BadLine NotA(std::string_view expected, std::string_view text) {
       absl::StrCat("expected ", expected, ", not '", ValidUtf8(text.substr(0, kMostShown)), "'")};
 }
 
+// A slice may end within a character.
+std::string ReadUnmended(const std::string& path) {
+  const std::shared_ptr<const ByteSource> source = Inflated(OpenFile(path));
+  std::string text = source->Copy({0, source->size()});
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  return text;
+}
+
 }  // namespace
 
 void ForEachRecord(Slices slices, size_t record_bytes, Notes& notes,
@@ -48,12 +56,7 @@ void ForEachRecord(Slices slices, size_t record_bytes, Notes& notes,
                                " bytes at the end"));
 }
 
-std::string ReadText(const std::string& path) {
-  const std::shared_ptr<const ByteSource> source = Inflated(OpenFile(path));
-  std::string text = source->Copy({0, source->size()});
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  return text;
-}
+std::string ReadText(const std::string& path) { return ValidUtf8(ReadUnmended(path)); }
 
 Error LineError(const std::string& path, size_t line, const BadLine& bad) {
   return InputError(path, absl::StrCat("line ", line, ": ", bad.cause));
@@ -65,7 +68,7 @@ void ForEachLine(Slices slices, Notes& notes, absl::FunctionRef<void(std::string
   for (size_t index = 0; index < slices.size(); ++index) {
     const JobFile& slice = slices[index];
     const bool continues = index + 1 < slices.size() && slices[index + 1].stream == slice.stream;
-    text += ReadText(slice.path);
+    text += ReadUnmended(slice.path);
     std::string_view rest = text;
     for (size_t number = 1; !rest.empty(); ++number) {
       const auto end = std::ranges::find_if(rest, [](char c) { return c == '\n' || c == '\r'; });
