@@ -3,6 +3,7 @@
 import os
 
 from tests.mindspore import jobs
+from tests.support.captures import OWN
 from tests.support.program import convert, run
 
 
@@ -18,3 +19,12 @@ def test_in_the_name_of_a_file_that_a_note_mentions(tmp_path):
 def test_in_a_stored_timeline(tmp_path):
     (tmp_path / "ascend_timeline_summary_0.json").write_bytes(b'{"a\xff": 1}')
     assert convert("timeline_summary", tmp_path) == {"a\ufffd": 1}
+
+
+def test_in_a_packed_part_of_a_stored_result(tmp_path):
+    stored = run("convert", "overview_page", OWN / "jax-cpu-mlp", "--format=proto", text=False)
+    # The packed message's bytes follow its type, and a tag and a length of up to two bytes.
+    at = stored.stdout.index(b"GenericRecommendation") + len(b"GenericRecommendation") + 3
+    path = tmp_path / "host.overview_page.pb"
+    path.write_bytes(stored.stdout[:at] + b"\xff\xff\xff" + stored.stdout[at + 3 :])
+    assert f"{path}: damaged" in run("convert", "overview_page", path, status=1).stderr
