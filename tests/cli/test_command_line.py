@@ -224,3 +224,11 @@ def test_a_long_memory_timeline_is_whole_but_thinned_by_the_server(tmp_path):
         allocator = profile["memoryProfilePerAllocator"]["a"]
         assert len(allocator["sampledTimelineSnapshots"]) == count
         assert allocator["profileSummary"]["peakStats"]["peakBytesInUse"] == "999"
+
+
+def test_convert_all_leaves_out_the_tools_that_are_named(tmp_path):
+    source = OWN / "jax-cpu-mlp"
+    run("convert", "all", source, "--except=trace_viewer", "-o", tmp_path)
+    written = {path.stem for path in tmp_path.iterdir()}
+    assert written == set(run("tools", source).stdout.split()) - {"trace_viewer"}
+    run("convert", "all", source, "--except=trace_veiwer", "-o", tmp_path, status=2)
