@@ -1,6 +1,6 @@
 """Records a long JAX training loop on the CPU, with the Python tracer.
 
-python -m tests.benchmark.record_jax FOLDER [--steps 500]
+python -m tests.benchmark.record_jax FOLDER [--steps 230]
 """
 
 import argparse
@@ -38,5 +38,5 @@ def main(folder, steps):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
-    parser.add_argument("--steps", type=int, default=500)
+    parser.add_argument("--steps", type=int, default=230)
     main(**vars(parser.parse_args()))
