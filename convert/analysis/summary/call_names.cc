@@ -1,12 +1,13 @@
 #include "convert/analysis/summary/call_names.h"
 
 #include <algorithm>
-#include <span>
+#include <array>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "convert/analysis/summary/word_list.h"
 #include "xspace/link/runtime_names.h"
 
 namespace xplainer {
@@ -84,6 +85,12 @@ constexpr NameRule kFragments[] = {
     {":IteratorGetNext", kInput},
 };
 
+constexpr auto kFragmentTexts = [] {
+  std::array<std::string_view, std::size(kFragments)> texts;
+  std::ranges::transform(kFragments, texts.begin(), &NameRule::text);
+  return texts;
+}();
+
 struct FunctionRule {
   std::string_view file;
   std::string_view function;
@@ -130,8 +137,10 @@ CallRole RoleOfName(std::string_view name) {
     return kPlain;
   }
   for (const NameRule& rule : kPrefixes) {
-    if (name.starts_with(rule.text)) return rule.role;
+    // Comparing the first bytes saves a call for nearly every rule.
+    if (name.starts_with(rule.text[0]) && name.starts_with(rule.text)) return rule.role;
   }
+  if (!ContainsAny<kFragmentTexts>(name)) return kPlain;
   for (const NameRule& rule : kFragments) {
     if (absl::StrContains(name, rule.text)) return rule.role;
   }

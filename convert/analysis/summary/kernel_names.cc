@@ -1,16 +1,13 @@
 #include "convert/analysis/summary/kernel_names.h"
 
 #include <algorithm>
-#include <span>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/strip.h"
+#include "convert/analysis/summary/word_list.h"
 
 namespace xplainer {
 namespace {
-
-using Words = std::span<const std::string_view>;
 
 constexpr std::string_view kNvidiaMatrixWords[] = {
     // The shapes and names of matrix instructions.
@@ -79,10 +76,6 @@ constexpr std::string_view kNarrowWords[] = {
     // The operand types in the names of AMD's and Nvidia's generated matrix kernels.
     "_BBS_", "_BSS_", "_HHS_", "_HSS_", "_HB_", "_F8", "nvjet_h", "nvjet_t", "nvjet_q"};
 
-bool ContainsAny(std::string_view text, Words words) {
-  return std::ranges::any_of(words, [&](auto word) { return absl::StrContains(text, word); });
-}
-
 bool IsPyTorchMatrixOp(std::string_view op_name) {
   std::string_view type = op_name.substr(op_name.rfind('/') + 1);
   if (!absl::ConsumePrefix(&type, "aten::")) return false;
@@ -117,18 +110,18 @@ bool MultipliesTwoTensors(std::string_view equation) {
 
 bool UsesTensorCores(std::string_view vendor, std::string_view kernel_name) {
   if (vendor == "AMD") {
-    return NamesMatrixInstruction(kernel_name) || ContainsAny(kernel_name, kAmdMatrixWords);
+    return NamesMatrixInstruction(kernel_name) || ContainsAny<kAmdMatrixWords>(kernel_name);
   }
-  return (vendor.empty() || vendor == "Nvidia") && ContainsAny(kernel_name, kNvidiaMatrixWords) &&
-         !ContainsAny(kernel_name, kNvidiaPlainWords);
+  return (vendor.empty() || vendor == "Nvidia") && ContainsAny<kNvidiaMatrixWords>(kernel_name) &&
+         !ContainsAny<kNvidiaPlainWords>(kernel_name);
 }
 
 bool IsTensorCoreEligible(std::string_view op_name, std::string_view equation) {
   return std::ranges::any_of(kEligibleEndings, [&](auto end) { return op_name.ends_with(end); }) ||
-         ContainsAny(op_name, kEligibleWords) || IsPyTorchMatrixOp(op_name) ||
+         ContainsAny<kEligibleWords>(op_name) || IsPyTorchMatrixOp(op_name) ||
          MultipliesTwoTensors(equation);
 }
 
-bool NamesNarrowType(std::string_view text) { return ContainsAny(text, kNarrowWords); }
+bool NamesNarrowType(std::string_view text) { return ContainsAny<kNarrowWords>(text); }
 
 }  // namespace xplainer
