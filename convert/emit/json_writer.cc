@@ -36,8 +36,8 @@ JsonWriter& JsonWriter::EndArray() {
 JsonWriter& JsonWriter::Key(std::string_view key) { return Text(key); }
 
 JsonWriter& JsonWriter::Text(std::string_view text) {
-  writer_.String(text.empty() ? "" : text.data(), text.size());
-  return AfterValue();
+  quoted_.clear();
+  return Raw(quoted_.Text(text).view());
 }
 
 JsonWriter& JsonWriter::Texts(std::span<const std::string> texts) {
@@ -74,10 +74,12 @@ JsonWriter& JsonWriter::Null() {
 }
 
 JsonWriter& JsonWriter::Raw(std::string_view json) {
-  // A long text bypasses the buffer, which then takes only the comma before it.
-  const bool is_long = json.size() >= kFlushBytes;
-  writer_.RawValue(json.data(), is_long ? 0 : json.size(), rapidjson::kObjectType);
-  if (!is_long) return AfterValue();
+  // The writer would copy byte by byte, so it adds only the comma or colon before the text.
+  writer_.RawValue("", 0, rapidjson::kStringType);
+  if (json.size() < kFlushBytes) {
+    json.copy(buffer_.Push(json.size()), json.size());
+    return AfterValue();
+  }
   Flush();
   sink_.Write(json);
   return *this;

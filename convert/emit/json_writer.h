@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
+#include "convert/emit/json_text.h"
 #include "rapidjson/stringbuffer.h"
 #include "rapidjson/writer.h"
 #include "xspace/base/sink.h"
@@ -42,6 +43,7 @@ class JsonWriter {
   void Flush();
 
   Sink& sink_;
+  JsonText quoted_;
   rapidjson::StringBuffer buffer_;
   rapidjson::Writer<rapidjson::StringBuffer> writer_;
 };

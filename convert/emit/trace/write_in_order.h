@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "absl/functional/function_ref.h"
-#include "convert/emit/trace/json_text.h"
+#include "convert/emit/json_text.h"
 #include "xspace/base/sink.h"
 
 namespace xplainer {

@@ -1,4 +1,4 @@
-#include "convert/emit/trace/json_text.h"
+#include "convert/emit/json_text.h"
 
 #include <charconv>
 #include <cmath>

@@ -8,8 +8,8 @@
 namespace xplainer {
 
 // A piece of JSON whose punctuation the caller spells out. For traces, where millions of events
-// have one shape and pieces are formatted side by side; anything else is for JsonWriter. Calls
-// chain.
+// have one shape and pieces are formatted side by side; anything else is for JsonWriter, which
+// quotes its texts with this. Calls chain.
 class JsonText {
  public:
   [[gnu::always_inline]] JsonText& Raw(std::string_view json) {

@@ -1,9 +1,7 @@
-#include "convert/emit/trace/json_text.h"
+#include "convert/emit/json_text.h"
 
-#include <stdexcept>
 #include <string>
 
-#include "convert/emit/trace/write_in_order.h"
 #include "gmock/gmock.h"
 #include "rapidjson/document.h"
 
@@ -35,24 +33,6 @@ TEST(JsonText, TimesAreExact) {
   EXPECT_EQ(microseconds(10'000'000), "10");
   EXPECT_EQ(microseconds(-1'050'000), "-1.05");
   EXPECT_EQ(microseconds(INT64_MIN), "-9223372036854.775808");
-}
-
-TEST(WriteInOrder, KeepsTheOrder) {
-  std::string expected;
-  for (int piece = 0; piece < 500; ++piece) expected += std::to_string(piece);
-  StringSink sink;
-  WriteInOrder(500, sink, [](size_t piece, JsonText& json) { json.Unsigned(piece); });
-  EXPECT_EQ(sink.text(), expected);
-}
-
-TEST(WriteInOrder, AFailingPieceEndsTheOutput) {
-  StringSink sink;
-  const auto format = [](size_t piece, JsonText& json) {
-    if (piece == 3) throw std::runtime_error("damaged");
-    json.Unsigned(piece);
-  };
-  EXPECT_THROW(WriteInOrder(500, sink, format), std::runtime_error);
-  EXPECT_TRUE(std::string_view("012").starts_with(sink.text()));
 }
 
 }  // namespace
