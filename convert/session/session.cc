@@ -175,9 +175,7 @@ Summary Session::SummaryOf(size_t host, SummaryParts parts) const {
     return stored;
   }
   const std::shared_ptr<const Capture> capture = Open(host);
-  Summary summary = SummarizeHost(*capture, parts);
-  AddDelays(*capture, parts, *summary.mutable_hosts(0));
-  return summary;
+  return SummarizeHost(*capture, parts, [&](Host& made) { AddDelays(*capture, parts, made); });
 }
 
 std::shared_ptr<const Summary> Session::Summarize(SummaryParts parts) const {

@@ -118,7 +118,8 @@ void AddMessages(const Capture& capture, const std::vector<const Plane*>& planes
 
 }  // namespace
 
-Summary SummarizeHost(const Capture& capture, SummaryParts parts) {
+Summary SummarizeHost(const Capture& capture, SummaryParts parts,
+                      absl::FunctionRef<void(Host&)> after_steps) {
   const std::vector<const Plane*> planes = PlanesUsed(capture, parts);
   Summary summary;
   AddLosses(capture.losses, summary);
@@ -127,8 +128,17 @@ Summary SummarizeHost(const Capture& capture, SummaryParts parts) {
   if (!capture.hostnames.empty()) host.set_recorded_name(capture.hostnames[0]);
   *host.mutable_hardware() = DescribeHardware(capture);
 
-  // Each job writes a field of its own.
+  // Each job writes fields of its own. The longest comes first.
   std::vector<std::function<void()>> jobs;
+  const bool wants_step_costs =
+      (parts & kStepCostsPart) != 0 && capture.Has(PlaneKind::kTensorCore);
+  if ((parts & kStepsPart) != 0 || wants_step_costs) {
+    jobs.emplace_back([&] {
+      *host.mutable_steps() = SummarizeSteps(capture);
+      if (wants_step_costs) AddTpuStepCosts(capture, *host.mutable_steps());
+      after_steps(host);
+    });
+  }
   const bool wants_ops = (parts & (kOpsPart | kInstructionsPart)) != 0;
   if ((parts & kOpsPart) != 0 || (wants_ops && !HasDevice(capture))) {
     jobs.emplace_back([&] {
@@ -142,14 +152,6 @@ Summary SummarizeHost(const Capture& capture, SummaryParts parts) {
     jobs.emplace_back([&] {
       std::optional<OpTable> ops = SummarizeDeviceOps(capture, host.hardware(), parts);
       if (ops) *summary.mutable_device_ops() = std::move(*ops);
-    });
-  }
-  const bool wants_step_costs =
-      (parts & kStepCostsPart) != 0 && capture.Has(PlaneKind::kTensorCore);
-  if ((parts & kStepsPart) != 0 || wants_step_costs) {
-    jobs.emplace_back([&] {
-      *host.mutable_steps() = SummarizeSteps(capture);
-      if (wants_step_costs) AddTpuStepCosts(capture, *host.mutable_steps());
     });
   }
   if ((parts & kStepsPart) != 0) {
