@@ -14,7 +14,7 @@ TEST(WordList, AgreesWithSearchingForEachWord) {
   constexpr std::string_view kWords[] = {"abc", "abb", "ca", "\xff\xff"};
   constexpr std::string_view kLetters = "abc\xff";
   const WordList list(kWords);
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   for (int round = 0; round < 2000; ++round) {
     std::string text(random() % 8, ' ');
     for (char& letter : text) letter = kLetters[random() % kLetters.size()];
