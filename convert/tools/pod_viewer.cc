@@ -7,7 +7,7 @@ namespace {
 
 Answer Run(const Request& request) {
   const auto summary = request.session.Summarize(kStepsPart);
-  const auto pod = std::make_shared<const PodViewer>(Pod(*summary));
+  const auto pod = Pod(*summary);
   Answer answer = Answer::ProtoJson(pod, ProtoDefaults::kPrint);
   answer.notes = MessageLines(*summary, pod->diagnostics());
   return answer;

@@ -36,6 +36,9 @@ std::vector<const Plane*> Capture::Planes(
     indexes.push_back(slot.header.index);
     if (slot.plane.IfMade() == nullptr) undecoded.push_back(slot.header.index);
   }
+  // A host's long lines are counted by one thread each, and the others can decode meanwhile.
+  std::ranges::stable_partition(undecoded,
+                                [&](uint32_t index) { return planes_[index].header.is_host(); });
   ParallelFor(undecoded.size(), [&](size_t i) { plane(undecoded[i]); });
   std::vector<const Plane*> planes;
   planes.reserve(indexes.size());

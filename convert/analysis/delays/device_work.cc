@@ -11,6 +11,7 @@
 #include "convert/analysis/summary/gpu_work.h"
 #include "convert/analysis/summary/host_calls.h"
 #include "convert/analysis/summary/tpu_ops.h"
+#include "xspace/base/merge_runs.h"
 #include "xspace/base/parallel.h"
 #include "xspace/hlo/modules.h"
 #include "xspace/link/groups.h"
@@ -215,19 +216,7 @@ std::span<const WorkRun> StartingIn(std::span<const WorkRun> runs, TimeSpan span
 }
 
 void MergeByStart(std::vector<WorkRun>& runs) {
-  const auto earlier = [](const WorkRun& a, const WorkRun& b) {
-    return a.span.start_ps < b.span.start_ps;
-  };
-  for (bool merged = true; merged;) {
-    merged = false;
-    for (auto first = runs.begin(); first != runs.end();) {
-      const auto middle = std::is_sorted_until(first, runs.end(), earlier);
-      const auto end = std::is_sorted_until(middle, runs.end(), earlier);
-      std::inplace_merge(first, middle, end, earlier);
-      merged |= first != runs.begin();
-      first = end;
-    }
-  }
+  MergeSortedRuns(runs, [](const WorkRun& run) { return run.span.start_ps; });
 }
 
 std::vector<DeviceWork> CollectWork(const Capture& capture) {

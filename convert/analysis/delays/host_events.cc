@@ -1,10 +1,12 @@
 #include "convert/analysis/delays/host_events.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "absl/strings/numbers.h"
 #include "convert/analysis/summary/gpu_work.h"
+#include "xspace/base/parallel.h"
 #include "xspace/link/launches.h"
 #include "xspace/model/stat_reader.h"
 
@@ -54,7 +56,6 @@ std::vector<EventRef> AddUploads(const Capture& capture, const Plane& host,
 void AddLaunching(const HostCalls& calls, const Line& line, std::vector<WorkRun>& launching) {
   const auto launches = [&](Row row) { return (calls.LaunchedBy(row) & HostCalls::kKernel) != 0; };
   if (std::ranges::none_of(line.rows(), launches)) return;
-  const size_t first = launching.size();
   for (Row row = line.begin; row < line.end;) {
     const CallRole role = calls.RoleOf(row);
     if (role != CallRole::kDispatch && role != CallRole::kEagerOp && role != CallRole::kExecutor &&
@@ -63,7 +64,7 @@ void AddLaunching(const HostCalls& calls, const Line& line, std::vector<WorkRun>
       continue;
     }
     const TimeSpan span = calls.plane()->events.span(row);
-    if (launching.size() > first && span.start_ps - launching.back().span.end_ps < kShortPausePs) {
+    if (!launching.empty() && span.start_ps - launching.back().span.end_ps < kShortPausePs) {
       launching.back().span.Enclose({span.start_ps, span.start_ps});
     }
     launching.push_back({span, row});
@@ -78,50 +79,69 @@ NameKind KindOfName(const EventType& type) {
   return PythonCall::Is(type.name) ? NameKind::kPython : NameKind::kOther;
 }
 
+HostEvents EventsOfThread(const HostCalls& calls, std::span<const NameKind> kinds,
+                          const Line& line) {
+  HostEvents events;
+  if (line.is_derived()) return events;
+  const Plane& host = *calls.plane();
+  const bool is_main = &line == calls.main_thread();
+  const bool has_stages = is_main && (line.keys & MaskOf(kInputStageName)) != 0;
+  const bool has_launches = (line.keys & MaskOf(kKernelDetails)) != 0;
+  const auto describes_kernel = [&](Row row) {
+    return has_launches && host.events.stats(row).HasAll(MaskOf(kKernelDetails, kCorrelationId));
+  };
+  for (const Row row : line.rows()) {
+    const TypeIndex type = host.events.type[row];
+    const auto add = [&](std::vector<WorkRun>& list) {
+      list.push_back({host.events.span(row), row, type});
+    };
+    const CallRole role = calls.RoleOf(row);
+    if (role == CallRole::kProfiler) add(events.profiling);
+    if (role == CallRole::kCompile) add(events.compiling);
+    if (role == CallRole::kTransfer) add(events.transfers);
+    if (role == CallRole::kInput || (has_stages && host.events.stats(row).Has(kInputStageName))) {
+      add(events.input_waits);
+    }
+    if (calls.LaunchedBy(row) == 0 && (role == CallRole::kLaunchCall || describes_kernel(row))) {
+      add(events.lost_launches);
+    }
+    if (kinds[type] == NameKind::kIterator) add(events.iterators);
+    if (kinds[type] == NameKind::kPython && !is_main && calls.nesting().parent(row) == kNoRow) {
+      add(events.helper_python);
+    }
+  }
+  if (!is_main && (line.keys & MaskOf(kCorrelationId)) != 0) {
+    AddLaunching(calls, line, events.helper_launching);
+  }
+  return events;
+}
+
+constexpr std::array kLists = {&HostEvents::profiling,        &HostEvents::compiling,
+                               &HostEvents::input_waits,      &HostEvents::iterators,
+                               &HostEvents::transfers,        &HostEvents::lost_launches,
+                               &HostEvents::helper_launching, &HostEvents::helper_python};
+
 }  // namespace
 
-HostEvents::HostEvents(const Capture& capture) {
+HostEvents CollectHostEvents(const Capture& capture) {
+  HostEvents events;
   const auto& calls = capture.Cached<HostCalls>();
-  if (calls.plane() == nullptr) return;
+  if (calls.plane() == nullptr) return events;
   const Plane& host = *calls.plane();
   const std::vector<NameKind> kinds = host.MapTypes(KindOfName);
-  for (const Line& line : host.lines) {
-    if (line.is_derived()) continue;
-    const bool is_main = &line == calls.main_thread();
-    const bool has_stages = is_main && (line.keys & MaskOf(kInputStageName)) != 0;
-    const bool has_launches = (line.keys & MaskOf(kKernelDetails)) != 0;
-    for (const Row row : line.rows()) {
-      const TypeIndex type = host.events.type[row];
-      const auto add = [&](std::vector<WorkRun>& list) {
-        list.push_back({host.events.span(row), row, type});
-      };
-      const CallRole role = calls.RoleOf(row);
-      if (role == CallRole::kProfiler) add(profiling);
-      if (role == CallRole::kCompile) add(compiling);
-      if (role == CallRole::kTransfer) add(transfers);
-      if (role == CallRole::kInput || (has_stages && host.events.stats(row).Has(kInputStageName))) {
-        add(input_waits);
-      }
-      if (calls.LaunchedBy(row) == 0 && (role == CallRole::kLaunchCall ||
-                                         (has_launches && host.events.stats(row).HasAll(MaskOf(
-                                                              kKernelDetails, kCorrelationId))))) {
-        add(lost_launches);
-      }
-      if (kinds[type] == NameKind::kIterator) add(iterators);
-      if (kinds[type] == NameKind::kPython && !is_main && calls.nesting().parent(row) == kNoRow) {
-        add(helper_python);
-      }
-    }
-    if (!is_main && (line.keys & MaskOf(kCorrelationId)) != 0) {
-      AddLaunching(calls, line, helper_launching);
+  std::vector<HostEvents> by_line(host.lines.size());
+  ParallelFor(by_line.size(),
+              [&](size_t i) { by_line[i] = EventsOfThread(calls, kinds, host.lines[i]); });
+  for (HostEvents& of_line : by_line) {
+    for (const auto list : kLists) {
+      const std::vector<WorkRun> runs = std::move(of_line.*list);
+      (events.*list).insert((events.*list).end(), runs.begin(), runs.end());
     }
   }
-  data_uploads = AddUploads(capture, host, transfers);
-  if (!capture.Cached<GpuWork>().empty() && data_uploads.empty()) transfers.clear();
-  for (std::vector<WorkRun>* list : {&profiling, &compiling, &input_waits, &iterators, &transfers,
-                                     &lost_launches, &helper_launching, &helper_python}) {
-    MergeByStart(*list);
-  }
+  events.data_uploads = AddUploads(capture, host, events.transfers);
+  if (!capture.Cached<GpuWork>().empty() && events.data_uploads.empty()) events.transfers.clear();
+  ParallelFor(kLists.size(), [&](size_t i) { MergeByStart(events.*kLists[i]); });
+  return events;
 }
 
 std::string_view SlowIterator(const HostCalls& calls, const HostEvents& events,

@@ -11,8 +11,6 @@ namespace xplainer {
 // The events of all of a host's threads that can explain an idle device. Each list is in order of
 // start; `type` is the event's.
 struct HostEvents {
-  explicit HostEvents(const Capture& capture);
-
   std::vector<WorkRun> profiling;
   std::vector<WorkRun> compiling;
   std::vector<WorkRun> input_waits;
@@ -26,6 +24,8 @@ struct HostEvents {
   // The outermost Python functions of other threads than the main one.
   std::vector<WorkRun> helper_python;
 };
+
+HostEvents CollectHostEvents(const Capture& capture);
 
 // The tf.data iterator that does the work while the loop waits in `waits`; empty if none does.
 std::string_view SlowIterator(const HostCalls& calls, const HostEvents& events,

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <optional>
 
 #include "absl/strings/str_cat.h"
 #include "convert/analysis/delays/call_sites.h"
@@ -218,8 +217,9 @@ bool WorksInEveryStep(const DeviceWork& device, const Pieces& steps) {
 HostDelays SummarizeDelays(const Capture& capture, const StepTable& table, bool with_totals) {
   const auto& calls = capture.Cached<HostCalls>();
   std::vector<DeviceWork> devices;
-  std::optional<HostEvents> events;
-  ParallelInvoke([&] { devices = CollectWork(capture); }, [&] { events.emplace(capture); });
+  HostEvents events;
+  ParallelInvoke([&] { devices = CollectWork(capture); },
+                 [&] { events = CollectHostEvents(capture); });
   HostDelays delays;
   AddSteps(capture, table, delays);
   if (delays.steps().empty()) {
@@ -235,9 +235,9 @@ HostDelays SummarizeDelays(const Capture& capture, const StepTable& table, bool 
   const DeviceWork& device = CompareDevices(devices, steps, delays);
   delays.set_device(device.name);
   const bool expects_device = capture.Has(PlaneKind::kGpu) || capture.Has(PlaneKind::kTensorCore) ||
-                              !events->lost_launches.empty();
+                              !events.lost_launches.empty();
   delays.set_device_unrecorded(device.plane == calls.plane() && expects_device);
-  for (const WorkRun& launch : events->lost_launches) {
+  for (const WorkRun& launch : events.lost_launches) {
     if (!Overlapping(steps, launch.span).empty())
       delays.set_lost_launches(delays.lost_launches() + 1);
   }
@@ -250,7 +250,7 @@ HostDelays SummarizeDelays(const Capture& capture, const StepTable& table, bool 
     return delays;
   }
   HostDelays totals;
-  ParallelInvoke([&] { FollowCriticalPath(capture, device, *events, delays); },
+  ParallelInvoke([&] { FollowCriticalPath(capture, device, events, delays); },
                  [&] {
                    if (!with_totals) return;
                    if (!device.runs.empty()) AddWorkTotals(capture, device, steps, totals);

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "xspace/base/merge_runs.h"
 #include "xspace/base/parallel.h"
 #include "xspace/link/groups.h"
 #include "xspace/model/stat_reader.h"
@@ -77,7 +78,7 @@ void SortByTime(std::span<AllocatorEvent*> events) {
   std::vector<Timed> timed(events.size());
   std::ranges::transform(events, timed.begin(),
                          [](AllocatorEvent* event) { return Timed(event->time_ps, event); });
-  std::ranges::stable_sort(timed, {}, &Timed::first);
+  MergeSortedRuns(timed, &Timed::first);
   std::ranges::transform(timed, events.begin(), &Timed::second);
 }
 

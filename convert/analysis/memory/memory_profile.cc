@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "xspace/base/parallel.h"
 #include "xspace/link/runtime_names.h"
 
 namespace xplainer {
@@ -86,10 +87,15 @@ void FillPeak(History history, const AllocatorEvent& peak, MemoryProfile::Peak& 
   int64_t capacity = peak.used_bytes();
   AddSaturating(capacity, peak.available_bytes);
   summary.set_memory_capacity(capacity);
-  summary.set_peak_bytes_usage_lifetime(
-      std::ranges::max(history, {}, &AllocatorEvent::lifetime_peak_bytes)->lifetime_peak_bytes);
-  summary.set_num_allocations(std::ranges::count_if(history, &AllocatorEvent::is_allocation));
-  summary.set_num_deallocations(std::ssize(history) - summary.num_allocations());
+  int64_t lifetime_peak_bytes = INT64_MIN;
+  int64_t allocations = 0;
+  for (const AllocatorEvent* event : history) {
+    lifetime_peak_bytes = std::max(lifetime_peak_bytes, event->lifetime_peak_bytes);
+    allocations += event->is_allocation ? 1 : 0;
+  }
+  summary.set_peak_bytes_usage_lifetime(lifetime_peak_bytes);
+  summary.set_num_allocations(allocations);
+  summary.set_num_deallocations(std::ssize(history) - allocations);
 }
 
 std::vector<const AllocatorEvent*> LiveAtEnd(History history) {
@@ -231,8 +237,9 @@ MemoryProfile ProfileMemory(const Capture& capture) {
     profile.add_memory_ids(name);
     MemoryProfile::Allocator& allocator = (*profile.mutable_memory_profile_per_allocator())[name];
     const History up_to_peak = UpToPeak(history);
-    FillPeak(history, *up_to_peak.back(), *allocator.mutable_profile_summary());
-    AddLiveAllocations(all, up_to_peak, allocator);
+    MemoryProfile::Peak& peak = *allocator.mutable_profile_summary();
+    ParallelInvoke([&] { AddLiveAllocations(all, up_to_peak, allocator); },
+                   [&] { FillPeak(history, *up_to_peak.back(), peak); });
   }
   AddModuleRuns(capture, profile);
   return profile;

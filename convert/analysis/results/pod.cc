@@ -8,6 +8,7 @@
 #include "convert/analysis/results/step_diagnostics.h"
 #include "convert/analysis/summary/hardware.h"
 #include "convert/analysis/summary/tpu_step_times.h"
+#include "google/protobuf/arena.h"
 #include "xspace/base/time_span.h"
 
 namespace xplainer {
@@ -81,8 +82,10 @@ void Fill(const PartsPs& parts, int64_t duration_ps, PodViewer::Core& core) {
 
 }  // namespace
 
-PodViewer Pod(const Summary& summary) {
-  PodViewer pod;
+std::shared_ptr<const PodViewer> Pod(const Summary& summary) {
+  // Every step has maps of many small nodes, which take long to free one by one.
+  const auto arena = std::make_shared<google::protobuf::Arena>();
+  PodViewer& pod = *google::protobuf::Arena::CreateMessage<PodViewer>(arena.get());
   pod.set_device_type(CombinedHardware(summary).device_type());
   for (int part = 0; part < kPartCount; ++part) {
     PodViewer::Part& legend = *pod.add_step_breakdown_events();
@@ -109,7 +112,7 @@ PodViewer Pod(const Summary& summary) {
       }
     }
   }
-  return pod;
+  return {arena, &pod};
 }
 
 }  // namespace xplainer

@@ -24,44 +24,24 @@ struct Source {
   const Plane* plane;
   const Line* line;
   const GpuWork::Device* device = nullptr;
+  Buffer<Activity> activities;  // By row, counted from the line's first.
 };
 
-// Consecutive rows of one source that belong to one step, apart from those without a duration.
+// Consecutive rows of one source that belong to one step, apart from those without an activity.
 struct Stretch {
-  const Source* source;
+  uint32_t source;
   uint32_t step;
   Row begin;
   Row end;
 };
 
-std::vector<Stretch> StretchesOf(const Source& source, GroupColumn group_of,
-                                 const StepIndex& index) {
-  const EventColumns& events = source.plane->events;
-  std::vector<Stretch> stretches;
-  StepIndex::Cursor cursor(index);
-  uint32_t open_step = StepIndex::kNoStep;
-  for (const Row row : source.line->rows()) {
-    if (events.duration_ps[row] == 0) continue;
-    const uint32_t step = cursor.StepOf(group_of[row], events.span(row));
-    if (step != StepIndex::kNoStep) {
-      if (step != open_step) stretches.push_back({&source, step, row, row});
-      stretches.back().end = row + 1;
-    }
-    open_step = step;
-  }
-  return stretches;
-}
-
 // Joins overlapping events of one activity, which leaves far fewer to sort.
-template <typename Classify>
-void AddBusy(const Stretch& stretch, Classify classify, std::vector<Busy>& busy) {
-  const EventColumns& events = stretch.source->plane->events;
+void AddBusy(const Source& source, const Stretch& stretch, std::vector<Busy>& busy) {
   std::array<size_t, kActivityCount> latest = {};  // Counted from 1.
   for (Row row = stretch.begin; row < stretch.end; ++row) {
-    if (events.duration_ps[row] == 0) continue;
-    const Activity activity = classify(row);
+    const Activity activity = source.activities[row - source.line->begin];
     if (activity == Activity::kNone) continue;
-    const TimeSpan span = events.span(row);
+    const TimeSpan span = source.plane->events.span(row);
     size_t& same = latest[static_cast<size_t>(activity)];
     if (same != 0 && span.start_ps <= busy[same - 1].span.end_ps) {
       busy[same - 1].span.Enclose(span);
@@ -72,12 +52,12 @@ void AddBusy(const Stretch& stretch, Classify classify, std::vector<Busy>& busy)
   }
 }
 
-// Finds what the threads and streams did for each step. Only ranges of rows are kept, since a copy
-// of the events would take as much memory as the capture.
+// Finds what the threads and streams did for each step. Only a byte for each event and ranges of
+// rows are kept, since a copy of the events would take as much memory as the capture.
 class StepActivity {
  public:
-  StepActivity(const Capture& capture, const StepTable& table) : by_step_(table.steps_size()) {
-    const auto& groups = capture.Cached<Groups>();
+  StepActivity(const Capture& capture, const StepTable& table)
+      : groups_(capture.Cached<Groups>()), index_(table), by_step_(table.steps_size()) {
     const auto& gpu_work = capture.Cached<GpuWork>();
     for (const GpuWork::Device& device : gpu_work.devices()) {
       for (const Line* stream : device.streams) sources_.push_back({device.plane, stream, &device});
@@ -85,18 +65,18 @@ class StepActivity {
     if (const Plane* host = capture.FindPlane(PlaneKind::kHost)) {
       on_host_.emplace(capture, *host, !gpu_work.empty());
       names_step_.resize(host->events.size());
-      for (const Group& group : groups.all()) {
-        if (group.root.plane == host->index && !groups.StepName(group.root).empty()) {
+      for (const Group& group : groups_.all()) {
+        if (group.root.plane == host->index && !groups_.StepName(group.root).empty()) {
           names_step_[group.root.row] = true;
         }
       }
       for (const Line& line : host->lines) sources_.push_back({host, &line});
     }
-    const StepIndex index(table);
     std::vector<std::vector<Stretch>> by_source(sources_.size());
-    ParallelFor(sources_.size(), [&](size_t i) {
-      by_source[i] = StretchesOf(sources_[i], groups.Of(*sources_[i].plane), index);
-    });
+    ParallelFor(sources_.size(), [&](size_t i) { by_source[i] = Classify(i); });
+    std::vector<size_t> counts(by_step_.size());
+    for (const Stretch& stretch : by_source | std::views::join) ++counts[stretch.step];
+    for (size_t step = 0; step < counts.size(); ++step) by_step_[step].reserve(counts[step]);
     for (const Stretch& stretch : by_source | std::views::join) {
       by_step_[stretch.step].push_back(stretch);
     }
@@ -105,20 +85,43 @@ class StepActivity {
   // Fills `busy` in order of start.
   void Collect(size_t step, std::vector<Busy>& busy) const {
     busy.clear();
-    for (const Stretch& stretch : by_step_[step]) {
-      const GpuWork::Device* device = stretch.source->device;
-      const auto on_device = [&](Row row) {
-        return ActivityOf(device->kinds[device->kind_of_row[row]].role);
-      };
-      const auto on_host = [&](Row row) {
-        return names_step_[row] ? Activity::kNone : on_host_->Of(row);
-      };
-      device != nullptr ? AddBusy(stretch, on_device, busy) : AddBusy(stretch, on_host, busy);
-    }
+    for (const Stretch& stretch : by_step_[step]) AddBusy(sources_[stretch.source], stretch, busy);
     std::ranges::stable_sort(busy, {}, [](const Busy& entry) { return entry.span.start_ps; });
   }
 
  private:
+  Activity ActivityAt(const Source& source, Row row) const {
+    if (const GpuWork::Device* device = source.device) {
+      return ActivityOf(device->kinds[device->kind_of_row[row]].role);
+    }
+    return names_step_[row] ? Activity::kNone : on_host_->Of(row);
+  }
+
+  // Fills in a source's activities, and returns its stretches.
+  std::vector<Stretch> Classify(uint32_t number) {
+    Source& source = sources_[number];
+    const EventColumns& events = source.plane->events;
+    const GroupColumn group_of = groups_.Of(*source.plane);
+    source.activities.Resize(source.line->end - source.line->begin);
+    std::vector<Stretch> stretches;
+    StepIndex::Cursor cursor(index_);
+    for (const Row row : source.line->rows()) {
+      if (events.duration_ps[row] == 0) continue;
+      const uint32_t step = cursor.StepOf(group_of[row], events.span(row));
+      if (step == StepIndex::kNoStep) continue;
+      const Activity activity = ActivityAt(source, row);
+      if (activity == Activity::kNone) continue;
+      source.activities[row - source.line->begin] = activity;
+      if (stretches.empty() || stretches.back().step != step) {
+        stretches.push_back({number, step, row, row});
+      }
+      stretches.back().end = row + 1;
+    }
+    return stretches;
+  }
+
+  const Groups& groups_;
+  const StepIndex index_;
   std::vector<Source> sources_;
   std::optional<HostActivities> on_host_;
   std::vector<bool> names_step_;  // By the host's row.
@@ -172,11 +175,15 @@ void WriteParts(const TimeByActivity& time_ps, StepParts& parts) {
 void SplitSteps(const Capture& capture, StepTable& table) {
   if (table.steps().empty()) return;
   const StepActivity activity(capture, table);
-  ParallelWorkers(table.steps_size(), [&](IndexQueue& queue) {
+  // Neighbouring steps share cache lines, so a thread takes many at once.
+  constexpr size_t kTasksPerThread = 16;
+  const size_t steps = table.steps_size();
+  const size_t tasks = std::min(steps, kTasksPerThread * ThreadCount());
+  ParallelFor(tasks, [&](size_t task) {
     std::vector<Busy> busy;
-    while (const auto i = queue.Next()) {
-      activity.Collect(*i, busy);
-      Step& step = *table.mutable_steps(*i);
+    for (size_t i = steps * task / tasks; i < steps * (task + 1) / tasks; ++i) {
+      activity.Collect(i, busy);
+      Step& step = *table.mutable_steps(i);
       const TimeSpan span = {step.start_ps(), step.start_ps() + step.duration_ps()};
       WriteParts(Resolve(busy, span), *step.mutable_parts());
     }
