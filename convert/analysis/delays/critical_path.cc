@@ -21,6 +21,7 @@ constexpr int64_t kLongestLaunchLatencyPs = 50'000'000;
 std::vector<WorkRun> RunsOf(const DeviceWork& device, StepPart part) {
   std::vector<WorkRun> runs;
   if (std::ranges::count(device.types, part, &WorkType::part) == 0) return runs;
+  runs.reserve(device.runs.size());
   for (const WorkRun& run : device.runs) {
     if (device.types[run.type].part == part) runs.push_back(run);
   }

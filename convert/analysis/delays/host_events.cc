@@ -116,6 +116,19 @@ HostEvents EventsOfThread(const HostCalls& calls, std::span<const NameKind> kind
   return events;
 }
 
+std::vector<WorkRun> Joined(std::span<HostEvents> by_line,
+                            std::vector<WorkRun> HostEvents::* list) {
+  size_t count = 0;
+  for (const HostEvents& of_line : by_line) count += (of_line.*list).size();
+  std::vector<WorkRun> joined;
+  joined.reserve(count);
+  for (HostEvents& of_line : by_line) {
+    const std::vector<WorkRun> runs = std::move(of_line.*list);
+    joined.insert(joined.end(), runs.begin(), runs.end());
+  }
+  return joined;
+}
+
 constexpr std::array kLists = {&HostEvents::profiling,        &HostEvents::compiling,
                                &HostEvents::input_waits,      &HostEvents::iterators,
                                &HostEvents::transfers,        &HostEvents::lost_launches,
@@ -132,12 +145,7 @@ HostEvents CollectHostEvents(const Capture& capture) {
   std::vector<HostEvents> by_line(host.lines.size());
   ParallelFor(by_line.size(),
               [&](size_t i) { by_line[i] = EventsOfThread(calls, kinds, host.lines[i]); });
-  for (HostEvents& of_line : by_line) {
-    for (const auto list : kLists) {
-      const std::vector<WorkRun> runs = std::move(of_line.*list);
-      (events.*list).insert((events.*list).end(), runs.begin(), runs.end());
-    }
-  }
+  for (const auto list : kLists) events.*list = Joined(by_line, list);
   events.data_uploads = AddUploads(capture, host, events.transfers);
   if (!capture.Cached<GpuWork>().empty() && events.data_uploads.empty()) events.transfers.clear();
   ParallelFor(kLists.size(), [&](size_t i) { MergeByStart(events.*kLists[i]); });

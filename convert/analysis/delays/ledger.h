@@ -25,7 +25,7 @@ template <typename Items, typename Take>
 void Carve(Pieces& open, const Items& items, Take take) {
   if (std::empty(items)) return;
   Pieces rest;
-  rest.reserve(open.size());
+  rest.reserve(open.size() + std::size(items));  // An item splits one piece at most.
   auto item = std::begin(items);
   for (Piece piece : open) {
     for (; item != std::end(items) && item->span.start_ps < piece.span.end_ps; ++item) {
