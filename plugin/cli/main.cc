@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -130,4 +132,9 @@ std::vector<CommandEntry>& Commands() {
 
 }  // namespace xplainer
 
-int main(int argc, char** argv) { return xplainer::RunReportingErrors(argc, argv); }
+int main(int argc, char** argv) {
+  // Fast bins put off joining small freed blocks until they have left the cache, which is slower
+  // for the many messages of a large summary.
+  mallopt(M_MXFAST, 0);
+  return xplainer::RunReportingErrors(argc, argv);
+}

@@ -148,8 +148,8 @@ CallRole RoleOfName(std::string_view name) {
 }
 
 bool IsProgramCode(std::string_view name) {
+  if (!PythonCall::Is(name)) return !absl::StrContains(name, "::") && RoleOfName(name) == kPlain;
   if (RoleOfName(name) != kPlain) return false;
-  if (!PythonCall::Is(name)) return !absl::StrContains(name, "::");
   const PythonCall call = PythonCall::Parse(name);
   if (call.source.empty()) return call.function.starts_with("nn.Module ");
   return !call.function.starts_with('<') && !call.source.starts_with("<frozen") &&
