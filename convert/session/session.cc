@@ -7,9 +7,8 @@
 #include "absl/strings/str_join.h"
 #include "convert/analysis/delays/summarize_delays.h"
 #include "convert/analysis/summary/summarize.h"
-#include "convert/session/parse_stored.h"
+#include "convert/session/stored_summary.h"
 #include "xspace/base/error.h"
-#include "xspace/base/gzip.h"
 #include "xspace/base/parallel.h"
 #include "xspace/base/text.h"
 #include "xspace/import/stored_results.h"
@@ -31,18 +30,6 @@ Error UnknownHost(std::string_view host, std::span<const CaptureFile> files) {
 
 Error NoReadableHost(std::string_view first_loss) {
   return {Error::Kind::kInput, absl::StrCat("no host could be read; ", first_loss)};
-}
-
-Summary ReadSummary(const std::string& path) {
-  Summary summary;
-  ParseStored(*Inflated(OpenFile(path)), summary);
-  if (summary.hosts().empty()) throw InputError(path, "damaged: a summary of no host");
-  for (const Kernel& kernel : summary.kernels()) {
-    if (kernel.grid_size() != 3 || kernel.block_size() != 3) {
-      throw InputError(path, "damaged: a kernel's launch shape lacks a dimension");
-    }
-  }
-  return summary;
 }
 
 // Merges neighbours in a tree as summaries arrive, so that few are kept and each op is merged
