@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/util/json_util.h"
 #include "protos/memory_profile_2021.pb.h"
+#include "rapidjson/reader.h"
 #include "xspace/base/error.h"
 
 namespace xplainer {
@@ -82,11 +83,21 @@ MemoryProfileOf2021::Allocator Reshaped(const MemoryProfile::Allocator& allocato
   return reshaped;
 }
 
+// Protobuf's parser also takes what a browser would refuse, such as raw control characters.
+bool IsStrictJson(const std::string& text) {
+  constexpr unsigned kFlags =
+      rapidjson::kParseValidateEncodingFlag | rapidjson::kParseIterativeFlag;
+  rapidjson::StringStream stream(text.c_str());
+  rapidjson::BaseReaderHandler<> ignoring;
+  return !rapidjson::Reader().Parse<kFlags>(stream, ignoring).IsError();
+}
+
 std::shared_ptr<MemoryProfile> Parsed(const std::string& json, const ByteSource& file) {
   google::protobuf::util::JsonParseOptions options;
   options.ignore_unknown_fields = true;
   auto profile = std::make_shared<MemoryProfile>();
-  if (!google::protobuf::util::JsonStringToMessage(json, profile.get(), options).ok()) {
+  if (!IsStrictJson(json) ||
+      !google::protobuf::util::JsonStringToMessage(json, profile.get(), options).ok()) {
     throw InputError(file.path(), "damaged: not the JSON of a memory profile");
   }
   return profile;

@@ -1,6 +1,9 @@
-"""Bytes that are not UTF-8, where a fuzzer found that they reached an answer."""
+"""Bytes that are not UTF-8 or not JSON, where a fuzzer found that they reached an answer."""
 
+import gzip
 import os
+
+import pytest
 
 from tests.mindspore import jobs
 from tests.support.captures import OWN
@@ -28,3 +31,10 @@ def test_in_a_packed_part_of_a_stored_result(tmp_path):
     path = tmp_path / "host.overview_page.pb"
     path.write_bytes(stored.stdout[:at] + b"\xff\xff\xff" + stored.stdout[at + 3 :])
     assert f"{path}: damaged" in run("convert", "overview_page", path, status=1).stderr
+
+
+@pytest.mark.parametrize("text", [b'{"a\x02": 1}', b"{'numHosts': 1}", b'{"numHosts": 1,}'])
+def test_in_a_stored_memory_profile(text, tmp_path):
+    path = tmp_path / "host.memory_profile.json.gz"
+    path.write_bytes(gzip.compress(text))
+    assert f"{path}: damaged" in run("convert", "memory_profile^", path, status=1).stderr
