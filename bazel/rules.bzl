@@ -1,5 +1,6 @@
 """The two shapes of package in this project: a folder of C++, and a schema."""
 
+load(":layers.bzl", "visibility_of")
 load(":precompiled.bzl", "using_headers")
 
 _SOURCE = using_headers(Label("//bazel:source_headers"))
@@ -9,41 +10,52 @@ _TEST = using_headers(Label("//bazel:test_headers"), ["-O0"])
 
 _ROOT = Label("//:BUILD.bazel").workspace_root or "."
 
-def cc_folder(name, deps = [], test_deps = [], test_data = [], exclude = [], **kwargs):
-    """A library of the folder's sources, and `NAME_test` of its `*_test.cc` files.
+def _as_one_unit(name, sources):
+    """Joins sources, so that the headers and templates that they share are compiled once."""
+    if len(sources) < 2:
+        return sources
+    native.genrule(
+        name = name + "_unit",
+        srcs = sources,
+        outs = [name + "_unit.cc"],
+        cmd = """awk 'FNR == 1 { print "#line 1 \\"" FILENAME "\\"" } 1' $(SRCS) >$@""",
+    )
+    return [name + "_unit.cc"]
+
+def cc_folder(name, deps = [], test_deps = [], apart = [], exclude = [], **kwargs):
+    """A library of the sources in a folder and below it, and `NAME_test` of the `*_test.cc` files.
+
+    The sources are compiled as one unit, so their private names must differ.
 
     Args:
       name: the library's name, by convention the folder's.
       deps: the library's dependencies.
       test_deps: further dependencies of the test.
-      test_data: files that the test reads.
+      apart: sources with a large library's header, which an edit to the others should not compile.
       exclude: sources that belong to another target.
       **kwargs: passed to cc_library.
     """
+    sources = native.glob(["**/*.cc"], exclude = ["**/*_test.cc"] + apart + exclude)
     native.cc_library(
         name = name,
-        srcs = native.glob(["*.cc"], exclude = ["*_test.cc"] + exclude),
-        hdrs = native.glob(["*.h"], exclude = exclude),
+        srcs = _as_one_unit(name, sources) + apart,
+        hdrs = native.glob(["**/*.h"], exclude = exclude),
         deps = deps,
+        visibility = visibility_of(native.package_name()),
         **(_SOURCE | kwargs)
     )
-    tests = native.glob(["*_test.cc"], allow_empty = True)
+    tests = native.glob(["**/*_test.cc"], allow_empty = True)
     if tests:
         # Only a library can take further compiler inputs.
         native.cc_library(
             name = name + "_test_cases",
             testonly = True,
-            srcs = tests,
+            srcs = _as_one_unit(name + "_test", tests),
             deps = [name, "@xplainer_sdk//:gtest"] + test_deps,
             alwayslink = True,
             **_TEST
         )
-        native.cc_test(
-            name = name + "_test",
-            size = "small",
-            data = test_data,
-            deps = [name + "_test_cases"],
-        )
+        native.cc_test(name = name + "_test", size = "small", deps = [name + "_test_cases"])
 
 def cc_schema(name, imports = []):
     """A library `NAME` of the classes for `NAME.proto`.

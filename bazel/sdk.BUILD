@@ -16,6 +16,7 @@ LIBRARIES = {
         "-lgtest",
     ],
     "protobuf": ["-lprotobuf"],
+    "simdjson": ["-lsimdjson"],
     "snappy": ["-lsnappy"],
     "zlib": [SDK + "/lib/libz.a"],
     "zstd": [SDK + "/lib/libzstd.a"],

@@ -8,7 +8,7 @@
 #include "xspace/base/buffered_writer.h"
 #include "xspace/base/text.h"
 
-namespace xplainer {
+namespace xplainer::emit {
 namespace {
 
 std::string CellText(const Cell& cell, Dialect dialect) {
@@ -65,4 +65,4 @@ void WriteCsv(const Table& table, Sink& sink) {
   out.Flush();
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::emit

@@ -6,7 +6,7 @@
 #include "convert/emit/table.h"
 #include "xspace/base/sink.h"
 
-namespace xplainer {
+namespace xplainer::emit {
 
 // A header of labels, then the rows. Every field is quoted, values print as Python prints them, and
 // lines end in \n; the 2021 dialect quotes only where needed and ends lines in \r\n. A text that a
@@ -18,4 +18,4 @@ std::string CsvQuoted(std::string_view text);
 bool NeedsCsvQuotes(std::string_view text);
 bool StartsLikeFormula(std::string_view text);
 
-}  // namespace xplainer
+}  // namespace xplainer::emit

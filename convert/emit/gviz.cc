@@ -2,7 +2,7 @@
 
 #include "convert/emit/json_writer.h"
 
-namespace xplainer {
+namespace xplainer::emit {
 namespace {
 
 std::string_view TypeName(ColumnHeader::Type type) {
@@ -77,4 +77,4 @@ void WriteGvizArray(std::span<const Table> tables, Sink& sink) {
   json.EndArray();
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::emit

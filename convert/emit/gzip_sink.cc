@@ -8,7 +8,7 @@
 
 #include "xspace/base/parallel.h"
 
-namespace xplainer {
+namespace xplainer::emit {
 namespace {
 
 using std::string_view_literals::operator""sv;
@@ -93,4 +93,4 @@ std::string Gzipped(std::string_view bytes) {
   return std::move(out.text());
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::emit

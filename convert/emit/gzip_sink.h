@@ -6,7 +6,7 @@
 
 #include "xspace/base/sink.h"
 
-namespace xplainer {
+namespace xplainer::emit {
 
 // Compresses into one gzip member, on all threads.
 class GzipSink final : public Sink {
@@ -32,4 +32,4 @@ class GzipSink final : public Sink {
 
 std::string Gzipped(std::string_view bytes);
 
-}  // namespace xplainer
+}  // namespace xplainer::emit

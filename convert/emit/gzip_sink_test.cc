@@ -5,7 +5,7 @@
 #include "gtest/gtest.h"
 #include "xspace/base/gzip.h"
 
-namespace xplainer {
+namespace xplainer::emit {
 namespace {
 
 TEST(GzipSinkTest, InflatesToWhatWasWrittenInPiecesOfAnySize) {
@@ -27,4 +27,4 @@ TEST(GzipSinkTest, InflatesToWhatWasWrittenInPiecesOfAnySize) {
 }
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::emit

@@ -6,7 +6,7 @@
 #include "rapidjson/stringbuffer.h"
 #include "rapidjson/writer.h"
 
-namespace xplainer {
+namespace xplainer::emit {
 namespace {
 
 constexpr size_t kLongestNumberBytes = 32;
@@ -91,4 +91,4 @@ JsonText& JsonText::Quotient(int64_t value) {
   return *this;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::emit

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace xplainer {
+namespace xplainer::emit {
 
 // A piece of JSON whose punctuation the caller spells out. For traces, where millions of events
 // have one shape and pieces are formatted side by side; anything else is for JsonWriter, which
@@ -49,4 +49,4 @@ class JsonText {
   size_t size_ = 0;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::emit

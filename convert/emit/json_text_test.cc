@@ -5,7 +5,7 @@
 #include "gmock/gmock.h"
 #include "rapidjson/document.h"
 
-namespace xplainer {
+namespace xplainer::emit {
 namespace {
 
 TEST(JsonText, EveryAsciiByteReadsBackAtEveryPosition) {
@@ -36,4 +36,4 @@ TEST(JsonText, TimesAreExact) {
 }
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::emit

@@ -4,7 +4,7 @@
 
 #include "xspace/base/text.h"
 
-namespace xplainer {
+namespace xplainer::emit {
 namespace {
 
 constexpr size_t kFlushBytes = 64 << 10;
@@ -102,4 +102,4 @@ std::string JsonOf(absl::FunctionRef<void(JsonWriter&)> write) {
   return std::move(sink.text());
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::emit

@@ -12,7 +12,7 @@
 #include "rapidjson/writer.h"
 #include "xspace/base/sink.h"
 
-namespace xplainer {
+namespace xplainer::emit {
 
 // Streams compact JSON to a sink. Calls chain. Text must be valid UTF-8, as all text from a capture
 // is. Everything has reached the sink once the outermost value is complete.
@@ -51,4 +51,4 @@ class JsonWriter {
 // The one value that `write` writes, as text.
 std::string JsonOf(absl::FunctionRef<void(JsonWriter&)> write);
 
-}  // namespace xplainer
+}  // namespace xplainer::emit

@@ -8,7 +8,7 @@
 #include "convert/emit/json_writer.h"
 #include "google/protobuf/message.h"
 
-namespace xplainer {
+namespace xplainer::emit {
 namespace {
 
 using google::protobuf::FieldDescriptor;
@@ -132,4 +132,4 @@ void WriteProtoMembers(const Message& message, ProtoDefaults defaults, int omitt
   }
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::emit

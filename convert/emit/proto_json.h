@@ -8,7 +8,7 @@ namespace google::protobuf {
 class Message;
 }
 
-namespace xplainer {
+namespace xplainer::emit {
 
 class JsonWriter;
 
@@ -24,4 +24,4 @@ void WriteProtoJson(const google::protobuf::Message& message, ProtoDefaults defa
 void WriteProtoMembers(const google::protobuf::Message& message, ProtoDefaults defaults,
                        int omitted_field, JsonWriter& json);
 
-}  // namespace xplainer
+}  // namespace xplainer::emit

@@ -13,7 +13,7 @@
 #include <variant>
 #include <vector>
 
-namespace xplainer {
+namespace xplainer::emit {
 
 struct Cell {
   std::variant<std::monostate, double, int64_t, bool, std::string> value;
@@ -139,4 +139,4 @@ struct Table {
   }
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::emit

@@ -1,6 +1,6 @@
 #include "convert/export/clock.h"
 
-namespace xplainer {
+namespace xplainer::exports {
 
 int64_t ClockOriginNs(const Capture& capture) {
   if (capture.origin_ns != 0) return capture.origin_ns;
@@ -9,4 +9,4 @@ int64_t ClockOriginNs(const Capture& capture) {
   return FindStat(environment->stats, "profile_start_time").Int().value_or(0);
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::exports

@@ -4,9 +4,9 @@
 
 #include "xspace/model/capture.h"
 
-namespace xplainer {
+namespace xplainer::exports {
 
 // The recorder's clock at the capture's time 0, which lets hosts share one axis. 0 if unknown.
 int64_t ClockOriginNs(const Capture& capture);
 
-}  // namespace xplainer
+}  // namespace xplainer::exports

@@ -5,7 +5,7 @@
 #include "xspace/hlo/modules.h"
 #include "xspace/model/op_name.h"
 
-namespace xplainer {
+namespace xplainer::exports {
 namespace {
 
 using enum StatKey;
@@ -73,4 +73,4 @@ EventOrigin EventOrigins::Describe(Row row) {
   return origin;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::exports

@@ -9,7 +9,7 @@
 #include "xspace/model/capture.h"
 #include "xspace/model/stat_reader.h"
 
-namespace xplainer {
+namespace xplainer::exports {
 
 // Where in the program an event comes from. Each part is empty if it is unknown.
 struct EventOrigin {
@@ -36,4 +36,4 @@ class EventOrigins {
   absl::flat_hash_map<std::array<uint64_t, 4>, uint32_t> numbers_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::exports

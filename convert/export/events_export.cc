@@ -3,16 +3,16 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "convert/analysis/summary/self_times.h"
-#include "convert/analysis/timeline/timeline.h"
 #include "convert/emit/csv.h"
 #include "convert/export/clock.h"
 #include "convert/export/event_origins.h"
 #include "convert/export/registry/exporter.h"
+#include "convert/views/timeline/timeline.h"
 #include "xspace/base/buffered_writer.h"
 #include "xspace/link/nesting.h"
+#include "xspace/run/self_times.h"
 
-namespace xplainer {
+namespace xplainer::exports::events_export {
 namespace {
 
 constexpr std::string_view kHeader =
@@ -37,13 +37,13 @@ void AppendMicroseconds(std::string& out, __int128 ps) {
   out.append(digits, end - digits);
 }
 
-std::vector<int64_t> SelfTimesPs(const Track& track) {
+std::vector<int64_t> SelfTimesPs(const views::Track& track) {
   std::vector<int64_t> self_ps(track.size());
-  SelfTimes times([&](uint32_t event, int64_t ps) { self_ps[event] += ps; });
+  run::SelfTimes times([&](uint32_t event, int64_t ps) { self_ps[event] += ps; });
   const bool has_async = (track.keys() & MaskOf(StatKey::kAsync)) != 0;
   for (uint32_t event = 0; event < track.size(); ++event) {
-    const Label& label = track.label(event);
-    if (label.async || (has_async && IsAsync(track.plane->events.stats(track.row(event))))) {
+    const views::Label& label = track.label(event);
+    if (label.async || (has_async && link::IsAsync(track.plane->events.stats(track.row(event))))) {
       self_ps[event] = track.duration_ps[event];
     } else if (!label.hidden) {
       times.Add({track.start_ps[event], track.start_ps[event] + track.duration_ps[event]}, event);
@@ -58,18 +58,18 @@ class HostRows {
  public:
   HostRows(const Capture& capture, __int128 shift_ps, bool verbatim, Sink& sink)
       : capture_(capture),
-        timeline_(capture.Cached<Timeline>()),
+        timeline_(capture.Cached<views::Timeline>()),
         shift_ps_(shift_ps),
         verbatim_(verbatim),
         out_(sink) {}
 
   void Write() {
-    for (const Process& process : timeline_.processes()) {
+    for (const views::Process& process : timeline_.processes()) {
       if (process.tracks.empty()) continue;
       origins_.emplace(capture_, *process.plane);
       origin_fields_.clear();
       name_fields_.assign(process.tracks[0].labels.size(), "");
-      for (const Track& track : process.tracks) {
+      for (const views::Track& track : process.tracks) {
         if (!track.counters) WriteTrack(track);
       }
     }
@@ -85,11 +85,11 @@ class HostRows {
   // With its comma. An empty field is null.
   std::string Field(std::string_view text) const {
     if (text.empty()) return ",";
-    const bool guard = !verbatim_ && StartsLikeFormula(text);
-    return CsvQuoted(guard ? absl::StrCat("'", text) : text) + ",";
+    const bool guard = !verbatim_ && emit::StartsLikeFormula(text);
+    return emit::CsvQuoted(guard ? absl::StrCat("'", text) : text) + ",";
   }
 
-  void WriteTrack(const Track& track) {
+  void WriteTrack(const views::Track& track) {
     const std::string place = Field(capture_.host) + Field(track.plane->name) + Field(track.name);
     const bool is_derived = track.stored == nullptr || track.stored->is_derived();
     const std::vector<int64_t> self_ps = SelfTimesPs(track);
@@ -112,8 +112,8 @@ class HostRows {
   const StepFields& StepOf(int64_t group_id) {
     const auto [entry, added] = step_fields_.try_emplace(group_id);
     if (added) {
-      const Group* group = capture_.Cached<Groups>().Find(group_id);
-      entry->second = {group_id == kNoGroup ? "," : absl::StrCat(group_id, ","),
+      const link::Group* group = capture_.Cached<link::Groups>().Find(group_id);
+      entry->second = {group_id == link::kNoGroup ? "," : absl::StrCat(group_id, ","),
                        Field(group != nullptr ? group->name : "")};
     }
     return entry->second;
@@ -130,7 +130,7 @@ class HostRows {
   }
 
   const Capture& capture_;
-  const Timeline& timeline_;
+  const views::Timeline& timeline_;
   const __int128 shift_ps_;
   const bool verbatim_;
   BufferedWriter out_;
@@ -146,7 +146,7 @@ void Run(const ExportRequest& request, ExportTarget& target) {
     int64_t first_origin_ns = 0;
     for (size_t host = 0; host < request.session.host_count(); ++host) {
       const std::shared_ptr<const Capture> capture = request.session.Open(host);
-      for (const std::string& note : capture->Cached<Timeline>().Notes()) target.Note(note);
+      for (const std::string& note : capture->Cached<views::Timeline>().Notes()) target.Note(note);
       if (host == 0) {
         sink.Write(kHeader);
         first_origin_ns = ClockOriginNs(*capture);
@@ -165,4 +165,4 @@ const RegisteredExporter kExporter({
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::exports::events_export

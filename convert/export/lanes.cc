@@ -1,6 +1,6 @@
 #include "convert/export/lanes.h"
 
-namespace xplainer {
+namespace xplainer::exports {
 
 bool Lanes::Fits(uint32_t lane, int64_t start, int64_t end) {
   std::vector<int64_t>& ends = open_ends_[lane];
@@ -33,4 +33,4 @@ void Lanes::CloseAll() {
   for (uint32_t lane = 0; lane < open_ends_.size(); ++lane) Fits(lane, INT64_MAX, INT64_MAX);
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::exports

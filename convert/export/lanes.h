@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-namespace xplainer {
+namespace xplainer::exports {
 
 // Spreads a track's slices over lanes within which they nest, for formats that know only begins and
 // ends. Slices come in order of start, the enclosing one first.
@@ -32,4 +32,4 @@ class Lanes {
   std::priority_queue<FreeLane, std::vector<FreeLane>, std::greater<>> side_lanes_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::exports

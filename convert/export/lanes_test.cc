@@ -6,7 +6,7 @@
 
 #include "gmock/gmock.h"
 
-namespace xplainer {
+namespace xplainer::exports {
 namespace {
 
 TEST(Lanes, KeepsNestedSlicesTogetherAndReusesSideLanes) {
@@ -54,4 +54,4 @@ TEST(Lanes, ReplaysEverySliceAsBeginsAndEndsInTimeOrder) {
 }
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::exports

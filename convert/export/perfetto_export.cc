@@ -2,15 +2,15 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "convert/analysis/timeline/arg_reader.h"
-#include "convert/analysis/timeline/timeline.h"
 #include "convert/export/clock.h"
 #include "convert/export/lanes.h"
 #include "convert/export/perfetto_writer.h"
 #include "convert/export/registry/exporter.h"
+#include "convert/views/timeline/arg_reader.h"
+#include "convert/views/timeline/timeline.h"
 #include "xspace/link/nesting.h"
 
-namespace xplainer {
+namespace xplainer::exports::perfetto_export {
 namespace {
 
 using TrackId = PerfettoWriter::TrackId;
@@ -27,10 +27,10 @@ constexpr int64_t FloorNs(int64_t ps) { return ps / 1000 - (ps % 1000 < 0 ? 1 : 
 class Arrows {
  public:
   // Takes ids from `next_id` on.
-  Arrows(const Timeline& timeline, uint64_t& next_id) : timeline_(timeline) {
+  Arrows(const views::Timeline& timeline, uint64_t& next_id) : timeline_(timeline) {
     std::vector<uint64_t> flow_ids;
-    for (const Track& track : timeline.tracks()) {
-      if (track.counters || (track.keys() & Flows::kKeys) == 0) continue;
+    for (const views::Track& track : timeline.tracks()) {
+      if (track.counters || (track.keys() & link::Flows::kKeys) == 0) continue;
       for (uint32_t event = 0; event < track.size(); ++event) {
         if (!track.label(event).hidden) Count(timeline.FlowsOf(track, event), flow_ids);
       }
@@ -43,11 +43,11 @@ class Arrows {
   }
 
   // Call once for each event. Valid until the next call.
-  const PerfettoWriter::FlowIds& Take(const Track& track, uint32_t event) {
+  const PerfettoWriter::FlowIds& Take(const views::Track& track, uint32_t event) {
     ids_.continuing.clear();
     ids_.ending.clear();
-    for (const Flow& flow : timeline_.FlowsOf(track, event)) {
-      if (flow.origin == Flow::Origin::kStored) {
+    for (const link::Flow& flow : timeline_.FlowsOf(track, event)) {
+      if (flow.origin == link::Flow::Origin::kStored) {
         (flow.out ? ids_.continuing : ids_.ending).push_back(flow.id);
         continue;
       }
@@ -67,9 +67,9 @@ class Arrows {
     bool has_source = false;  // Until the first source has been written.
   };
 
-  void Count(const EventFlows& flows, std::vector<uint64_t>& flow_ids) {
-    for (const Flow& flow : flows) {
-      if (flow.origin == Flow::Origin::kStored) continue;
+  void Count(const link::EventFlows& flows, std::vector<uint64_t>& flow_ids) {
+    for (const link::Flow& flow : flows) {
+      if (flow.origin == link::Flow::Origin::kStored) continue;
       const auto [entry, added] = fans_.try_emplace(flow.id);
       if (added) flow_ids.push_back(flow.id);
       entry->second.targets += flow.in ? 1 : 0;
@@ -77,15 +77,15 @@ class Arrows {
     }
   }
 
-  const Timeline& timeline_;
+  const views::Timeline& timeline_;
   absl::flat_hash_map<uint64_t, Fan> fans_;
   PerfettoWriter::FlowIds ids_;
 };
 
 // Perfetto's times cannot be negative.
-int64_t OriginNs(const Timeline& timeline) {
+int64_t OriginNs(const views::Timeline& timeline) {
   int64_t origin_ns = std::clamp<int64_t>(ClockOriginNs(timeline.capture()), 0, kLatestOriginNs);
-  for (const Track& track : timeline.tracks()) {
+  for (const views::Track& track : timeline.tracks()) {
     if (track.size() > 0) origin_ns = std::max(origin_ns, -FloorNs(track.start_ps[0]));
   }
   return origin_ns;
@@ -93,7 +93,7 @@ int64_t OriginNs(const Timeline& timeline) {
 
 class HostTracks {
  public:
-  HostTracks(const Timeline& timeline, uint64_t& next_arrow_id, PerfettoWriter& writer)
+  HostTracks(const views::Timeline& timeline, uint64_t& next_arrow_id, PerfettoWriter& writer)
       : timeline_(timeline),
         origin_ns_(OriginNs(timeline)),
         args_(timeline),
@@ -101,11 +101,11 @@ class HostTracks {
         writer_(writer) {}
 
   void Write() {
-    for (const Process& process : timeline_.processes()) {
+    for (const views::Process& process : timeline_.processes()) {
       if (process.tracks.empty()) continue;
       process_ =
           writer_.AddProcess(absl::StrCat(timeline_.capture().host, " ", process.plane->name));
-      for (const Track& track : process.tracks) {
+      for (const views::Track& track : process.tracks) {
         track.counters ? WriteCounters(track) : WriteSlices(track);
       }
     }
@@ -114,7 +114,7 @@ class HostTracks {
  private:
   int64_t TimeNs(int64_t ps) const { return origin_ns_ + FloorNs(ps); }
 
-  void WriteCounters(const Track& track) {
+  void WriteCounters(const views::Track& track) {
     absl::flat_hash_map<std::string_view, TrackId> counters;
     for (uint32_t event = 0; event < track.size(); ++event) {
       const Stat sample = args_.ReadSample(track, event);
@@ -127,7 +127,7 @@ class HostTracks {
     }
   }
 
-  void WriteSlices(const Track& track) {
+  void WriteSlices(const views::Track& track) {
     // Threads often share a name, and Perfetto would show them as one.
     const std::string name =
         track.plane->is_host() ? absl::StrCat(track.name, " ", track.tid) : std::string(track.name);
@@ -135,10 +135,10 @@ class HostTracks {
     Lanes lanes([&](uint32_t lane, int64_t end_ns) { writer_.End(lane_tracks[lane], end_ns); });
     const bool has_async = (track.keys() & MaskOf(StatKey::kAsync)) != 0;
     for (uint32_t event = 0; event < track.size(); ++event) {
-      const Label& label = track.label(event);
+      const views::Label& label = track.label(event);
       if (label.hidden) continue;
       const bool is_async =
-          label.async || (has_async && IsAsync(track.plane->events.stats(track.row(event))));
+          label.async || (has_async && link::IsAsync(track.plane->events.stats(track.row(event))));
       const int64_t start_ns = TimeNs(track.start_ps[event]);
       const int64_t end_ns = TimeNs(track.start_ps[event] + track.duration_ps[event]);
       const uint32_t lane = lanes.Open(start_ns, end_ns, is_async);
@@ -151,11 +151,11 @@ class HostTracks {
     lanes.CloseAll();
   }
 
-  static int32_t RankOf(const Track& track) { return static_cast<int32_t>(track.index); }
+  static int32_t RankOf(const views::Track& track) { return static_cast<int32_t>(track.index); }
 
-  const Timeline& timeline_;
+  const views::Timeline& timeline_;
   const int64_t origin_ns_;
-  ArgReader args_;
+  views::ArgReader args_;
   Arrows arrows_;
   PerfettoWriter& writer_;
   TrackId process_ = 0;
@@ -167,7 +167,7 @@ void Run(const ExportRequest& request, ExportTarget& target) {
     uint64_t next_arrow_id = kFirstArrowId;
     for (size_t host = 0; host < request.session.host_count(); ++host) {
       const std::shared_ptr<const Capture> capture = request.session.Open(host);
-      const auto& timeline = capture->Cached<Timeline>();
+      const auto& timeline = capture->Cached<views::Timeline>();
       for (const std::string& note : timeline.Notes()) target.Note(note);
       HostTracks(timeline, next_arrow_id, writer).Write();
     }
@@ -182,4 +182,4 @@ const RegisteredExporter kExporter({
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::exports::perfetto_export

@@ -5,7 +5,7 @@
 
 #include "xspace/base/wire.h"
 
-namespace xplainer {
+namespace xplainer::exports {
 namespace {
 
 using wire::AppendBytesField;
@@ -167,4 +167,4 @@ void PerfettoWriter::FinishPacket() {
   out_.FlushIfFull();
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::exports

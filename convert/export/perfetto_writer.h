@@ -12,7 +12,7 @@
 #include "xspace/base/buffered_writer.h"
 #include "xspace/model/stat.h"
 
-namespace xplainer {
+namespace xplainer::exports {
 
 class PerfettoWriter {
  public:
@@ -65,4 +65,4 @@ class PerfettoWriter {
   std::string packet_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::exports

@@ -7,7 +7,7 @@
 #include "xspace/import/xspace/xspace_writer.h"
 #include "xspace/model/stat_reader.h"
 
-namespace xplainer {
+namespace xplainer::exports::xspace_export {
 namespace {
 
 constexpr uint64_t kCopyBytes = 1 << 20;
@@ -16,11 +16,11 @@ constexpr std::string_view kThreadPoolStart = "ThreadpoolListener::StartRegion";
 // Encodes a plane that was merged from several records.
 class PlaneEncoder {
  public:
-  PlaneEncoder(const Plane& plane, XSpaceWriter& space)
+  PlaneEncoder(const Plane& plane, xspace::XSpaceWriter& space)
       : plane_(plane), writer_(space.AddPlane(plane.id, plane.name)), reader_(plane) {}
 
   void Encode() {
-    for (const NewStat& stat : Converted(plane_.stats)) writer_.AddPlaneStat(stat);
+    for (const xspace::NewStat& stat : Converted(plane_.stats)) writer_.AddPlaneStat(stat);
     for (const EventType& type : plane_.types) {
       types_.push_back(writer_.AddType(type.name, type.display_name, Converted(type.stats)));
     }
@@ -29,7 +29,7 @@ class PlaneEncoder {
 
  private:
   void EncodeLine(const Line& line) {
-    const PlaneWriter::LineHandle handle = writer_.LineWithId(line.id);
+    const xspace::PlaneWriter::LineHandle handle = writer_.LineWithId(line.id);
     writer_.NameLine(handle, line.name);
     writer_.SetLineDisplay(handle, line.display_id, line.display_name);
     const EventColumns& events = plane_.events;
@@ -51,15 +51,15 @@ class PlaneEncoder {
   }
 
   // Valid until the next call.
-  std::span<const NewStat> Converted(std::span<const Stat> stats) {
+  std::span<const xspace::NewStat> Converted(std::span<const Stat> stats) {
     converted_.clear();
     bytes_.clear();
     for (const Stat& stat : stats) {
       std::visit(
           [&]<typename Value>(const Value& value) {
             if constexpr (std::is_same_v<Value, ByteRange>) {
-              converted_.push_back(
-                  {stat.name, NewStat::Bytes{bytes_.emplace_back(plane_.source->Copy(value))}});
+              converted_.push_back({stat.name, xspace::NewStat::Bytes{bytes_.emplace_back(
+                                                   plane_.source->Copy(value))}});
             } else if constexpr (!std::is_same_v<Value, std::monostate>) {
               converted_.push_back({stat.name, value});
             }
@@ -70,10 +70,10 @@ class PlaneEncoder {
   }
 
   const Plane& plane_;
-  PlaneWriter& writer_;
+  xspace::PlaneWriter& writer_;
   StatReader reader_;
-  std::vector<PlaneWriter::TypeHandle> types_;
-  std::vector<NewStat> converted_;
+  std::vector<xspace::PlaneWriter::TypeHandle> types_;
+  std::vector<xspace::NewStat> converted_;
   std::deque<std::string> bytes_;
 };
 
@@ -87,12 +87,12 @@ void Copy(const ByteSource& source, Sink& sink) {
 void WriteXSpace(const Capture& capture, Sink& sink) {
   // Decoding finds damage, which a copy would pass on.
   const std::vector<const Plane*> planes = capture.Planes([](const PlaneHeader&) { return true; });
-  const auto* whole = capture.Attachment<WholeXSpace>();
+  const auto* whole = capture.Attachment<xspace::WholeXSpace>();
   const auto is_in_whole = [&](const Plane* plane) { return plane->source == whole->source; };
   if (whole != nullptr && std::ranges::all_of(planes, is_in_whole)) {
     return Copy(*whole->source, sink);
   }
-  XSpaceWriter space;
+  xspace::XSpaceWriter space;
   for (const Plane* plane : planes) PlaneEncoder(*plane, space).Encode();
   for (const std::string& text : capture.errors) space.AddError(text);
   for (const std::string& text : capture.warnings) space.AddWarning(text);
@@ -101,7 +101,7 @@ void WriteXSpace(const Capture& capture, Sink& sink) {
 }
 
 void Run(const ExportRequest& request, ExportTarget& target) {
-  const Session& session = request.session;
+  const session::Session& session = request.session;
   for (size_t host = 0; host < session.host_count(); ++host) {
     const std::shared_ptr<const Capture> capture = session.Open(host);
     for (const std::string& note : capture->notes) target.Note(capture->host + ": " + note);
@@ -121,4 +121,4 @@ const RegisteredExporter kExporter({
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::exports::xspace_export

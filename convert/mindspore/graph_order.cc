@@ -1,9 +1,8 @@
-#include "convert/mindspore/graph_order.h"
-
 #include <optional>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "convert/mindspore/tables.h"
 #include "protos/mindspore_graph.pb.h"
 #include "xspace/base/error.h"
 #include "xspace/base/text.h"

@@ -8,13 +8,13 @@ namespace {
 
 // Ids and labels are the names of MindSpore's own columns.
 template <typename Get>
-Column<PipelineOp> Named(const char* name, Get get) {
+emit::Column<PipelineOp> Named(const char* name, Get get) {
   return {name, name, get};
 }
 
-Table PipelineTable(Pipeline pipeline) {
+emit::Table PipelineTable(Pipeline pipeline) {
   using Stage = const PipelineOp&;
-  const Columns<PipelineOp> columns = {
+  const emit::Columns<PipelineOp> columns = {
       Named("op_id", &PipelineOp::id),
       Named("op_type", &PipelineOp::type),
       Named("num_workers", &PipelineOp::workers),
@@ -32,29 +32,29 @@ Table PipelineTable(Pipeline pipeline) {
               return op.children.empty() ? std::nullopt : std::optional(ListText(op.children));
             }),
   };
-  Table table = Table::Of(std::move(pipeline), columns);
-  table.dialect = Dialect::k2021;  // Its CSV is also MindSpore's.
+  emit::Table table = emit::Table::Of(std::move(pipeline), columns);
+  table.dialect = emit::Dialect::k2021;  // Its CSV is also MindSpore's.
   return table;
 }
 
-Answer Run(const Request& request) {
+tools::Answer RunPipelineTool(const tools::Request& request) {
   const std::shared_ptr<const Capture> capture = request.session.Open(0);
   const auto* job = capture->Attachment<Job>();
   if (job == nullptr) throw InputError(capture->path, "not a MindSpore job or results folder");
   if (job->pipeline.empty()) throw Error(Error::Kind::kInput, job->why_no_pipeline);
-  return Answer::OneTable(PipelineTable(job->pipeline));
+  return tools::Answer::OneTable(PipelineTable(job->pipeline));
 }
 
-const RegisteredTool kTool({
+const tools::RegisteredTool kTool({
     .name = "minddata_pipeline",
     .description = "The stages of MindSpore's input pipeline and how full their queues were",
-    .hosts = Tool::Hosts::kOne,
+    .hosts = tools::Tool::Hosts::kOne,
     .applies =
         [](const Capture& capture) {
           const auto* job = capture.Attachment<Job>();
           return job != nullptr && !job->pipeline.empty();
         },
-    .run = Run,
+    .run = RunPipelineTool,
 });
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace xplainer::mindspore {
 void AddCsvRow(BufferedWriter& out, const std::vector<std::string>& cells) {
   for (const std::string& cell : cells) {
     if (&cell != cells.data()) out.Add(",");
-    out.Add(NeedsCsvQuotes(cell) ? CsvQuoted(cell) : cell);
+    out.Add(emit::NeedsCsvQuotes(cell) ? emit::CsvQuoted(cell) : cell);
   }
   out.Add("\r\n");
 }

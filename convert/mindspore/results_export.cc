@@ -1,7 +1,6 @@
 #include <set>
 
 #include "convert/export/registry/exporter.h"
-#include "convert/mindspore/graph_order.h"
 #include "convert/mindspore/job_timeline.h"
 #include "convert/mindspore/op_times.h"
 #include "convert/mindspore/step_table.h"
@@ -13,7 +12,8 @@ namespace {
 
 class ResultFolder {
  public:
-  ResultFolder(ExportTarget& target, ResultDialect dialect) : target_(target), dialect_(dialect) {}
+  ResultFolder(exports::ExportTarget& target, ResultDialect dialect)
+      : target_(target), dialect_(dialect) {}
 
   void WriteJob(const Job& job) {
     device_ = absl::StrCat(job.device);
@@ -116,15 +116,15 @@ class ResultFolder {
     }
   }
 
-  ExportTarget& target_;
+  exports::ExportTarget& target_;
   const ResultDialect dialect_;
   std::string device_;
   std::set<std::string> names_;
   std::set<std::string> graph_paths_;
 };
 
-void Run(const ExportRequest& request, ExportTarget& target) {
-  const Session& session = request.session;
+void ExportResults(const exports::ExportRequest& request, exports::ExportTarget& target) {
+  const session::Session& session = request.session;
   // Every input is read before anything is written.
   std::vector<std::shared_ptr<const Capture>> captures;
   for (size_t host = 0; host < session.host_count(); ++host) {
@@ -145,11 +145,11 @@ void Run(const ExportRequest& request, ExportTarget& target) {
   if (folder.empty()) target.Note("nothing was written: the input has no complete record or step");
 }
 
-const RegisteredExporter kExporter({
+const exports::RegisteredExporter kExporter({
     .name = "mindspore",
     .description = "MindSpore's own result files, from a job folder or a graph",
     .dialects = {"1.0", "2020"},
-    .run = Run,
+    .run = ExportResults,
     // A malformed or misplaced framework file stops MindSpore too.
     .needs_every_host = true,
 });

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "convert/mindspore/python_text.h"
+#include "xspace/import/mindspore/graph_file.h"
+#include "xspace/import/mindspore/input.h"
 #include "xspace/import/mindspore/job.h"
 
 namespace xplainer::mindspore {
@@ -21,5 +23,9 @@ void WriteAicpuTable(const AicpuLog& log, BufferedWriter& out);
 std::string TensorMembers(const Op& op);
 std::string Banner(std::string_view title);
 double TotalMs(const AicpuLog& log);
+
+// The serialized ModelProto, with nodes and constants ordered and named as MindSpore dumps them.
+// Nodes that the output does not depend on follow the others. Throws on a cycle or a repeated name.
+std::string OrderedGraph(const GraphFile& file, ResultDialect dialect, Notes& notes);
 
 }  // namespace xplainer::mindspore

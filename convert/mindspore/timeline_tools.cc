@@ -20,7 +20,7 @@ bool Applies(const Capture& capture) {
 }
 
 template <TimelinePart kPart>
-Answer Run(const Request& request) {
+tools::Answer RunTimelineTool(const tools::Request& request) {
   const std::optional<std::string> device = request.params.OneOf("device_type", {"gpu", "ascend"});
   const bool is_2020 = request.params.OneOf("dialect", {"2020", "1.0"}) == "2020";
   const std::shared_ptr<const Capture> capture = request.session.Open(0);
@@ -32,7 +32,7 @@ Answer Run(const Request& request) {
   const bool is_gpu = device ? *device == "gpu" : has_only_gpu;
   const DeviceType type = is_gpu ? DeviceType::kGpu : DeviceType::kAscend;
   if (std::optional<std::string> stored = StoredTimeline(*job, type, kPart))
-    return Answer::Text(kJsonType, *std::move(stored));
+    return tools::Answer::Text(tools::kJsonType, *std::move(stored));
 
   const bool has_ops =
       is_gpu ? job->gpu.has_value() : !job->executions.empty() || !job->aicpu.runs.empty();
@@ -40,7 +40,8 @@ Answer Run(const Request& request) {
     // A raw job lacks a file that the timeline needs; a results folder only lacks a result.
     const bool is_raw = job->files.Has(FileKind::kHwts) || job->files.Has(FileKind::kTasks);
     if (!is_gpu && is_raw && !job->why_no_ops.empty()) throw NotFoundError(job->why_no_ops);
-    Answer nothing = Answer::Text(kJsonType, kPart == TimelinePart::kDisplay ? "[]" : "{}");
+    tools::Answer nothing =
+        tools::Answer::Text(tools::kJsonType, kPart == TimelinePart::kDisplay ? "[]" : "{}");
     nothing.notes = capture->notes;
     nothing.notes.push_back(absl::StrCat(job->path, ": device ", job->device, " has no ",
                                          is_gpu ? "GPU" : "Ascend", " timeline, stored or raw"));
@@ -56,24 +57,24 @@ Answer Run(const Request& request) {
   return {.write = write, .notes = capture->notes};
 }
 
-const RegisteredTool kDisplay({
+const tools::RegisteredTool kDisplay({
     .name = "timeline_display",
     .description = "MindSpore's timeline, as Chrome-trace events",
-    .hosts = Tool::Hosts::kOne,
-    .offered = Tool::Offered::kCommandLine,
+    .hosts = tools::Tool::Hosts::kOne,
+    .offered = tools::Tool::Offered::kCommandLine,
     .params = {"device_type", "dialect"},
     .applies = Applies,
-    .run = Run<TimelinePart::kDisplay>,
+    .run = RunTimelineTool<TimelinePart::kDisplay>,
 });
 
-const RegisteredTool kSummary({
+const tools::RegisteredTool kSummary({
     .name = "timeline_summary",
     .description = "The totals of MindSpore's timeline",
-    .hosts = Tool::Hosts::kOne,
-    .offered = Tool::Offered::kCommandLine,
+    .hosts = tools::Tool::Hosts::kOne,
+    .offered = tools::Tool::Offered::kCommandLine,
     .params = {"device_type", "dialect"},
     .applies = Applies,
-    .run = Run<TimelinePart::kSummary>,
+    .run = RunTimelineTool<TimelinePart::kSummary>,
 });
 
 }  // namespace

@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::session {
 namespace {
 
 // Each holds a file descriptor.
@@ -19,7 +19,7 @@ constexpr size_t kMostCaptures = 256;
 // XSpace files of CPU runs take two to four times their size.
 constexpr size_t kMemoryPerFileByte = 3;
 
-bool IsCurrent(const CaptureFile& file, const std::string& identity) {
+bool IsCurrent(const imports::CaptureFile& file, const std::string& identity) {
   try {
     return FileIdentity(file) == identity;
   } catch (const Error&) {
@@ -29,7 +29,7 @@ bool IsCurrent(const CaptureFile& file, const std::string& identity) {
 
 }  // namespace
 
-std::string FileIdentity(const CaptureFile& file) {
+std::string FileIdentity(const imports::CaptureFile& file) {
   std::string identity = absl::StrCat(file.host, "\n", file.path, "\n");
   if (file.content) return absl::StrCat(identity, absl::Hex(file.content.get()));
   for (const std::string& path : file.InputPaths()) {
@@ -44,7 +44,7 @@ std::string FileIdentity(const CaptureFile& file) {
   return identity;
 }
 
-size_t ExpectedBytes(const CaptureFile& file) {
+size_t ExpectedBytes(const imports::CaptureFile& file) {
   if (file.content) return kMemoryPerFileByte * file.content->size();
   size_t total = 0;
   for (const std::string& path : file.InputPaths()) {
@@ -60,7 +60,7 @@ size_t CaptureCache::Entry::Bytes() const {
   return std::max(reserved_bytes, made != nullptr ? made->MemoryBytes() : 0);
 }
 
-std::shared_ptr<const Capture> CaptureCache::Open(const CaptureFile& file) {
+std::shared_ptr<const Capture> CaptureCache::Open(const imports::CaptureFile& file) {
   const std::string identity = FileIdentity(file);
   const size_t expected_bytes = ExpectedBytes(file);
   std::shared_ptr<Entry> entry;
@@ -79,7 +79,7 @@ std::shared_ptr<const Capture> CaptureCache::Open(const CaptureFile& file) {
     entry = entries_.front();
   }
   Trim();
-  const Capture& capture = entry->capture.Get([&] { return ImportCapture(file); });
+  const Capture& capture = entry->capture.Get([&] { return imports::ImportCapture(file); });
   return {entry, &capture};
 }
 
@@ -124,4 +124,4 @@ void CaptureCache::ForgetChanged() {
   }
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::session

@@ -14,7 +14,7 @@
 #include "absl/strings/str_join.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::session {
 namespace {
 
 namespace fs = std::filesystem;
@@ -51,7 +51,7 @@ std::string TimeInName(const fs::path& folder) {
 
 struct SessionFolder {
   std::string path;
-  std::vector<CaptureFile> captures;
+  std::vector<imports::CaptureFile> captures;
 };
 
 const SessionFolder& Newest(const std::vector<SessionFolder>& sessions) {
@@ -75,13 +75,13 @@ Error NoCaptureIn(const std::string& folder, std::vector<std::string> skipped) {
   return NotFoundError(message);
 }
 
-std::vector<CaptureFile> CapturesInFolder(const std::string& root,
-                                          std::vector<std::string>& notes) {
-  FolderContents contents = ListCaptures(root);
+std::vector<imports::CaptureFile> CapturesInFolder(const std::string& root,
+                                                   std::vector<std::string>& notes) {
+  imports::FolderContents contents = imports::ListCaptures(root);
   if (!contents.captures.empty()) return contents.captures;
   std::vector<SessionFolder> sessions;
   for (const std::string& folder : FoldersUnder(root)) {
-    std::vector<CaptureFile> captures = ListCaptures(folder).captures;
+    std::vector<imports::CaptureFile> captures = imports::ListCaptures(folder).captures;
     if (!captures.empty()) sessions.push_back({folder, std::move(captures)});
   }
   if (sessions.empty()) throw NoCaptureIn(root, std::move(contents.skipped));
@@ -99,7 +99,7 @@ std::vector<fs::directory_entry> Subfolders(const std::string& folder) {
     std::error_code ignored;
     const bool hidden = entry->path().filename().native().starts_with('.');
     if (!hidden && entry->is_directory(ignored) && access(entry->path().c_str(), R_OK) == 0 &&
-        !BelongsToParent(entry->path())) {
+        !imports::BelongsToParent(entry->path())) {
       children.push_back(*entry);
     }
   }
@@ -107,9 +107,9 @@ std::vector<fs::directory_entry> Subfolders(const std::string& folder) {
   return children;
 }
 
-void ApplyOptions(const ImportOptions& options, std::vector<CaptureFile>& files) {
+void ApplyOptions(const imports::ImportOptions& options, std::vector<imports::CaptureFile>& files) {
   std::set<int64_t> devices;
-  for (CaptureFile& file : files) {
+  for (imports::CaptureFile& file : files) {
     file.options = options;
     if (file.folder_format != nullptr) devices.insert(file.members.device);
   }
@@ -124,7 +124,7 @@ void ApplyOptions(const ImportOptions& options, std::vector<CaptureFile>& files)
                                      *options.device, "'s; there are files of device ",
                                      absl::StrJoin(devices, ", ")));
   }
-  std::erase_if(files, [&](const CaptureFile& file) {
+  std::erase_if(files, [&](const imports::CaptureFile& file) {
     return file.folder_format != nullptr && file.members.device != options.device;
   });
 }
@@ -152,13 +152,15 @@ std::vector<std::string> FoldersUnder(const std::string& root) {
   return folders;
 }
 
-FoundCaptures FindCaptures(std::span<const std::string> paths, const ImportOptions& options) {
+FoundCaptures FindCaptures(std::span<const std::string> paths,
+                           const imports::ImportOptions& options) {
   FoundCaptures found;
   VisitedFiles visited;
   absl::flat_hash_set<std::string> hosts;
   for (const std::string& path : paths) {
-    for (CaptureFile& file : IsFolder(path) ? CapturesInFolder(path, found.notes)
-                                            : std::vector{CaptureFile::At(path)}) {
+    for (imports::CaptureFile& file : IsFolder(path)
+                                          ? CapturesInFolder(path, found.notes)
+                                          : std::vector{imports::CaptureFile::At(path)}) {
       if (!visited.IsNew(file.path, file.members.device)) {
         found.notes.push_back(absl::StrCat(file.path, " was given twice and is read once"));
         continue;
@@ -175,8 +177,8 @@ FoundCaptures FindCaptures(std::span<const std::string> paths, const ImportOptio
     }
   }
   ApplyOptions(options, found.files);
-  JoinCompanions(found.files);
+  imports::JoinCompanions(found.files);
   return found;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::session

@@ -6,19 +6,20 @@
 
 #include "xspace/import/import.h"
 
-namespace xplainer {
+namespace xplainer::session {
 
 struct FoundCaptures {
-  std::vector<CaptureFile> files;  // With distinct host names.
-  std::vector<std::string> notes;  // Which session of a log directory was taken.
+  std::vector<imports::CaptureFile> files;  // With distinct host names.
+  std::vector<std::string> notes;           // Which session of a log directory was taken.
 };
 
 // Each path is a capture file, a session folder, or a log directory, whose newest session is taken.
 // Throws if a path is missing or holds no capture.
-FoundCaptures FindCaptures(std::span<const std::string> paths, const ImportOptions& options = {});
+FoundCaptures FindCaptures(std::span<const std::string> paths,
+                           const imports::ImportOptions& options = {});
 
 // `root` and every folder below it, parents first. Follows links but visits no folder twice, and
 // passes over hidden and unreadable folders and those that are part of their parent's captures.
 std::vector<std::string> FoldersUnder(const std::string& root);
 
-}  // namespace xplainer
+}  // namespace xplainer::session

@@ -1,13 +1,12 @@
-#include "convert/session/parse_stored.h"
-
 #include <memory>
 #include <vector>
 
+#include "convert/session/stored_summary.h"
 #include "google/protobuf/any.pb.h"
 #include "google/protobuf/stubs/logging.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::session {
 namespace {
 
 using google::protobuf::Any;
@@ -61,4 +60,4 @@ void ParseStored(const ByteSource& file, Message& message) {
   }
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::session

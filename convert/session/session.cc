@@ -5,25 +5,25 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "convert/analysis/delays/summarize_delays.h"
-#include "convert/analysis/summary/summarize.h"
 #include "convert/session/stored_summary.h"
+#include "convert/summary/summarize.h"
+#include "convert/summary/summarize_delays.h"
 #include "xspace/base/error.h"
 #include "xspace/base/parallel.h"
 #include "xspace/base/text.h"
 #include "xspace/import/stored_results.h"
 
-namespace xplainer {
+namespace xplainer::session {
 namespace {
 
 // Counting exactly needs reflection, which is slow to start.
 constexpr size_t kMemoryPerEncodedByte = 4;
 
-Error UnknownHost(std::string_view host, std::span<const CaptureFile> files) {
+Error UnknownHost(std::string_view host, std::span<const imports::CaptureFile> files) {
   constexpr size_t kMostNamed = 20;
-  const std::string known =
-      absl::StrJoin(files.first(std::min(files.size(), kMostNamed)), ", ",
-                    [](std::string* out, const CaptureFile& file) { out->append(file.host); });
+  const std::string known = absl::StrJoin(
+      files.first(std::min(files.size(), kMostNamed)), ", ",
+      [](std::string* out, const imports::CaptureFile& file) { out->append(file.host); });
   return NotFoundError(absl::StrCat("no host named ", host, "; there are ", known,
                                     files.size() > kMostNamed ? " and more" : ""));
 }
@@ -55,7 +55,7 @@ class SummaryTree {
   Summary MergedIntoTop(Summary later) {
     Summary merged = std::move(stack_.back());
     stack_.pop_back();
-    MergeSummary(std::move(later), merged);
+    summary::MergeSummary(std::move(later), merged);
     return merged;
   }
 
@@ -82,11 +82,11 @@ class Session::LossLog {
   std::set<std::string> losses_;
 };
 
-Session::Session(std::vector<CaptureFile> files, std::shared_ptr<CaptureCache> cache)
+Session::Session(std::vector<imports::CaptureFile> files, std::shared_ptr<CaptureCache> cache)
     : state_(std::make_shared<State>(std::move(files), std::move(cache),
                                      std::make_shared<LossLog>())) {}
 
-Session Session::Part(std::vector<CaptureFile> files) const {
+Session Session::Part(std::vector<imports::CaptureFile> files) const {
   Session part(std::move(files), state_->cache);
   part.state_->log = state_->log;
   return part;
@@ -95,13 +95,14 @@ Session Session::Part(std::vector<CaptureFile> files) const {
 std::vector<std::string> Session::Losses() const { return state_->log->All(); }
 
 Session Session::WithHosts(std::span<const std::string> hosts) const {
-  std::vector<CaptureFile> chosen;
+  std::vector<imports::CaptureFile> chosen;
   for (const std::string& host : hosts) {
-    const auto file = std::ranges::find(state_->files, host, &CaptureFile::host);
+    const auto file = std::ranges::find(state_->files, host, &imports::CaptureFile::host);
     if (file == state_->files.end()) throw UnknownHost(host, files());
-    if (std::ranges::count(chosen, host, &CaptureFile::host) == 0) chosen.push_back(*file);
+    if (std::ranges::count(chosen, host, &imports::CaptureFile::host) == 0) chosen.push_back(*file);
   }
-  const bool same = std::ranges::equal(chosen, files(), {}, &CaptureFile::host, &CaptureFile::host);
+  const bool same = std::ranges::equal(chosen, files(), {}, &imports::CaptureFile::host,
+                                       &imports::CaptureFile::host);
   return same ? *this : Part(std::move(chosen));
 }
 
@@ -112,7 +113,7 @@ std::shared_ptr<const Capture> Session::Open(size_t host_index) const {
 }
 
 bool Session::IsAboutHost(const Error& error) const {
-  return std::ranges::any_of(files(), [&](const CaptureFile& file) {
+  return std::ranges::any_of(files(), [&](const imports::CaptureFile& file) {
     return std::string_view(error.what()).starts_with(file.path);
   });
 }
@@ -121,7 +122,7 @@ std::vector<std::string> Session::TryHosts(size_t first, size_t end,
                                            absl::FunctionRef<void(size_t)> read) const {
   std::vector<std::string> losses(end - first);
   ParallelFor(losses.size(), [&](size_t i) {
-    const CaptureFile& file = state_->files[first + i];
+    const imports::CaptureFile& file = state_->files[first + i];
     try {
       read(first + i);
     } catch (const Error& error) {
@@ -136,11 +137,11 @@ Session Session::Readable() const {
   if (host_count() == 1) return *this;
   std::vector<std::string> losses = TryHosts(0, host_count(), [&](size_t host) {
     const std::string& path = state_->files[host].path;
-    if (path.ends_with(kStoredSummary)) ReadSummary(path);
-    if (StoredStem(path)) return;
+    if (path.ends_with(imports::kStoredSummary)) ReadSummary(path);
+    if (imports::StoredStem(path)) return;
     Open(host)->Planes([](const PlaneHeader&) { return true; });
   });
-  std::vector<CaptureFile> readable;
+  std::vector<imports::CaptureFile> readable;
   for (size_t host = 0; host < host_count(); ++host) {
     if (losses[host].empty()) readable.push_back(state_->files[host]);
   }
@@ -153,19 +154,20 @@ Session Session::Readable() const {
   return part;
 }
 
-Summary Session::SummaryOf(size_t host, SummaryParts parts) const {
-  const CaptureFile& file = state_->files[host];
-  if (file.path.ends_with(kStoredSummary)) {
+Summary Session::SummaryOf(size_t host, summary::SummaryParts parts) const {
+  const imports::CaptureFile& file = state_->files[host];
+  if (file.path.ends_with(imports::kStoredSummary)) {
     Summary stored = ReadSummary(file.path);
     if (file.options.strict && !stored.losses().empty())
       throw InputError(file.path, stored.losses(0));
     return stored;
   }
   const std::shared_ptr<const Capture> capture = Open(host);
-  return SummarizeHost(*capture, parts, [&](Host& made) { AddDelays(*capture, parts, made); });
+  return summary::SummarizeHost(*capture, parts,
+                                [&](Host& made) { summary::AddDelays(*capture, parts, made); });
 }
 
-std::shared_ptr<const Summary> Session::Summarize(SummaryParts parts) const {
+std::shared_ptr<const Summary> Session::Summarize(summary::SummaryParts parts) const {
   const std::scoped_lock lock(state_->mutex);
   for (const auto& [made_parts, summary] : state_->summaries) {
     if ((made_parts & parts) == parts) return summary;
@@ -184,11 +186,11 @@ std::shared_ptr<const Summary> Session::Summarize(SummaryParts parts) const {
   }
   if (tree.empty()) throw NoReadableHost(left_out[0]);
   const auto summary = std::make_shared<Summary>(std::move(tree).Finish());
-  AddLosses(left_out, *summary);
+  summary::AddLosses(left_out, *summary);
   state_->log->Add(summary->losses());
   state_->summaries.emplace_back(parts, summary);
   state_->summary_bytes += kMemoryPerEncodedByte * summary->ByteSizeLong();
   return summary;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::session

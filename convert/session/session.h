@@ -8,19 +8,20 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "convert/analysis/summary/summary_parts.h"
 #include "convert/session/capture_cache.h"
+#include "convert/summary/summary_parts.h"
+#include "protos/summary.pb.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::session {
 
 // The hosts that one question is about. Copies are cheap and share what was computed.
 class Session {
  public:
   // `files` is not empty.
-  Session(std::vector<CaptureFile> files, std::shared_ptr<CaptureCache> cache);
+  Session(std::vector<imports::CaptureFile> files, std::shared_ptr<CaptureCache> cache);
 
-  std::span<const CaptureFile> files() const { return state_->files; }
+  std::span<const imports::CaptureFile> files() const { return state_->files; }
   size_t host_count() const { return state_->files.size(); }
 
   // Throws if a host is not in the session.
@@ -51,7 +52,7 @@ class Session {
 
   // The merged summary, with at least `parts`. Only a few hosts are open at a time. Unreadable ones
   // are treated as by Readable.
-  std::shared_ptr<const Summary> Summarize(SummaryParts parts) const;
+  std::shared_ptr<const Summary> Summarize(summary::SummaryParts parts) const;
 
   // An estimate of what the summaries made so far take up.
   size_t MemoryBytes() const { return state_->summary_bytes; }
@@ -60,24 +61,24 @@ class Session {
   class LossLog;
 
   struct State {
-    std::vector<CaptureFile> files;
+    std::vector<imports::CaptureFile> files;
     std::shared_ptr<CaptureCache> cache;
     std::shared_ptr<LossLog> log;
     std::vector<std::string> left_out;  // The losses of the hosts that Readable took away.
     std::mutex mutex;
-    std::vector<std::pair<SummaryParts, std::shared_ptr<const Summary>>> summaries;
+    std::vector<std::pair<summary::SummaryParts, std::shared_ptr<const Summary>>> summaries;
     std::atomic<size_t> summary_bytes = 0;
   };
 
-  Session Part(std::vector<CaptureFile> files) const;
+  Session Part(std::vector<imports::CaptureFile> files) const;
   bool IsAboutHost(const Error& error) const;
   // Calls `read` for the hosts from `first` to `end` in parallel. Returns a loss for each that
   // failed, and an empty text for the others.
   std::vector<std::string> TryHosts(size_t first, size_t end,
                                     absl::FunctionRef<void(size_t host)> read) const;
-  Summary SummaryOf(size_t host, SummaryParts parts) const;
+  Summary SummaryOf(size_t host, summary::SummaryParts parts) const;
 
   std::shared_ptr<State> state_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::session

@@ -4,14 +4,13 @@
 #include <array>
 #include <vector>
 
-#include "convert/session/parse_stored.h"
 #include "google/protobuf/stubs/logging.h"
 #include "protos/delays.pb.h"
 #include "xspace/base/error.h"
 #include "xspace/base/gzip.h"
 #include "xspace/base/time_span.h"
 
-namespace xplainer {
+namespace xplainer::session {
 namespace {
 
 // The earliest start and the latest end of any event.
@@ -106,4 +105,4 @@ Summary ReadSummary(const std::string& path) {
   return summary;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::session

@@ -2,12 +2,17 @@
 
 #include <string>
 
+#include "google/protobuf/message.h"
 #include "protos/summary.pb.h"
+#include "xspace/base/byte_source.h"
 
-namespace xplainer {
+namespace xplainer::session {
+
+// Throws if the file is not a serialized message of that type.
+void ParseStored(const ByteSource& file, google::protobuf::Message& message);
 
 // Throws if the file is damaged, or holds times that no capture gives: the tools add them
 // unchecked.
 Summary ReadSummary(const std::string& path);
 
-}  // namespace xplainer
+}  // namespace xplainer::session

@@ -1,7 +1,7 @@
-#include "convert/tools/explaining/answers.h"
+#include "convert/tools/common/explaining.h"
 #include "convert/tools/registry/registry.h"
 
-namespace xplainer {
+namespace xplainer::tools::explain_tool {
 namespace {
 
 const RegisteredTool kTool({
@@ -13,4 +13,4 @@ const RegisteredTool kTool({
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::tools::explain_tool

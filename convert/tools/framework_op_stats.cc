@@ -2,24 +2,24 @@
 #include <iterator>
 
 #include "absl/strings/match.h"
-#include "convert/analysis/results/messages.h"
-#include "convert/analysis/results/op_stats.h"
 #include "convert/tools/common/dialect.h"
 #include "convert/tools/common/op_source.h"
 #include "convert/tools/common/peak_params.h"
 #include "convert/tools/common/row_limit.h"
 #include "convert/tools/registry/registry.h"
 #include "convert/tools/registry/stored.h"
+#include "convert/xprof/messages.h"
+#include "convert/xprof/results.h"
 #include "xspace/model/op_name.h"
 
-namespace xplainer {
+namespace xplainer::tools::framework_op_stats {
 namespace {
 
 using tensorflow::profiler::TfStatsDatabase;
 using tensorflow::profiler::TfStatsTable;
 using Record = tensorflow::profiler::TfStatsRecord;
 
-Columns<Record> TimeColumns(bool today) {
+emit::Columns<Record> TimeColumns(bool today) {
   return {
       {"rank", "Rank", &Record::rank},
       {"host_or_device", "Host/device", &Record::host_or_device},
@@ -43,7 +43,7 @@ Columns<Record> TimeColumns(bool today) {
   };
 }
 
-Columns<Record> RateColumns() {
+emit::Columns<Record> RateColumns() {
   return {
       {"measured_flop_rate", "Normalized FLOP Rate (GFLOP/s)", &Record::has_measured_flop_rate,
        &Record::measured_flop_rate},
@@ -56,9 +56,9 @@ Columns<Record> RateColumns() {
   };
 }
 
-Columns<Record> OpColumns(bool on_gpu, Dialect dialect) {
-  const bool today = dialect == Dialect::kToday;
-  Columns<Record> columns = TimeColumns(today);
+emit::Columns<Record> OpColumns(bool on_gpu, emit::Dialect dialect) {
+  const bool today = dialect == emit::Dialect::kToday;
+  emit::Columns<Record> columns = TimeColumns(today);
   if (today) std::ranges::move(RateColumns(), std::back_inserter(columns));
   if (on_gpu) {
     columns.emplace_back("gpu_tensorcore_utilization", "GPU TensorCore utilization",
@@ -71,10 +71,11 @@ Columns<Record> OpColumns(bool on_gpu, Dialect dialect) {
   return columns;
 }
 
-Table OpTableOf(const TfStatsTable& ops, const TfStatsDatabase& result, Dialect dialect) {
-  Table table = Table::Of(ops.tf_stats_record(),
-                          OpColumns(absl::StrContains(result.device_type(), "GPU"), dialect));
-  if (dialect == Dialect::k2021) return table;
+emit::Table OpTableOf(const TfStatsTable& ops, const TfStatsDatabase& result,
+                      emit::Dialect dialect) {
+  emit::Table table = emit::Table::Of(
+      ops.tf_stats_record(), OpColumns(absl::StrContains(result.device_type(), "GPU"), dialect));
+  if (dialect == emit::Dialect::k2021) return table;
   const bool is_training = std::ranges::any_of(ops.tf_stats_record(), [](const Record& op) {
     return ShowsTraining(op.op_name(), op.op_type());
   });
@@ -93,7 +94,7 @@ size_t LimitEachSide(size_t limit, TfStatsTable& table) {
   return dropped.size();
 }
 
-template <Dialect kDialect>
+template <emit::Dialect kDialect>
 Answer LayOut(const std::shared_ptr<const TfStatsDatabase>& result) {
   return TablesIn(kDialect,
                   {OpTableOf(result->with_idle(), *result, kDialect),
@@ -101,16 +102,16 @@ Answer LayOut(const std::shared_ptr<const TfStatsDatabase>& result) {
                   result);
 }
 
-template <Dialect kDialect>
+template <emit::Dialect kDialect>
 Answer Run(const Request& request) {
   const RowLimit limit(request.params);
-  const auto summary = request.session.Summarize(kKernelsPart | kOpsPart);
+  const auto summary = request.session.Summarize(summary::kKernelsPart | summary::kOpsPart);
   const auto result = std::make_shared<TfStatsDatabase>(
-      FrameworkOpStats(*summary, RequestedHardware(*summary, request.params)));
+      xprof::FrameworkOpStats(*summary, RequestedHardware(*summary, request.params)));
   LimitEachSide(limit.rows(), *result->mutable_with_idle());
   const size_t omitted = LimitEachSide(limit.rows(), *result->mutable_without_idle());
   Answer answer = LayOut<kDialect>(result);
-  answer.notes = MessageLines(*summary);
+  answer.notes = xprof::MessageLines(*summary);
   limit.NoteOmitted(omitted, "ops", answer);
   if (result->without_idle().tf_stats_record().empty()) {
     RequireOpSource(request.session);
@@ -121,16 +122,17 @@ Answer Run(const Request& request) {
   return answer;
 }
 
-template <Dialect kDialect>
-constexpr Tool::Stored kStored = {kStoredTfStats, LayOutStored<TfStatsDatabase, LayOut<kDialect>>};
+template <emit::Dialect kDialect>
+constexpr Tool::Stored kStored = {imports::kStoredTfStats,
+                                  LayOutStored<TfStatsDatabase, LayOut<kDialect>>};
 
 const RegisteredTool kTool({
     .name = "framework_op_stats",
     .description = "Time of each framework op on the device and the host",
     .params = {RowLimit::kParam, kPeakFlopsParam, kPeakBandwidthParam},
     .applies = HasOpSource,
-    .run = Run<Dialect::kToday>,
-    .stored = kStored<Dialect::kToday>,
+    .run = Run<emit::Dialect::kToday>,
+    .stored = kStored<emit::Dialect::kToday>,
     .reads_only_summary = true,
     .served = {.host_menu = Tool::Served::HostMenu::kMergedAndEach},
 });
@@ -139,8 +141,8 @@ const RegisteredTool kToolOf2021({
     .name = "tensorflow_stats^",
     .offered = Tool::Offered::kNowhere,
     .params = {RowLimit::kParam, kPeakFlopsParam, kPeakBandwidthParam},
-    .run = Run<Dialect::k2021>,
-    .stored = kStored<Dialect::k2021>,
+    .run = Run<emit::Dialect::k2021>,
+    .stored = kStored<emit::Dialect::k2021>,
 });
 
 const RegisteredTool kToolOf2021WithoutCaret({
@@ -148,10 +150,10 @@ const RegisteredTool kToolOf2021WithoutCaret({
     .description = "framework_op_stats in its layout of 2021",
     .offered = Tool::Offered::kNowhere,
     .params = {RowLimit::kParam, kPeakFlopsParam, kPeakBandwidthParam},
-    .run = Run<Dialect::k2021>,
-    .stored = kStored<Dialect::k2021>,
+    .run = Run<emit::Dialect::k2021>,
+    .stored = kStored<emit::Dialect::k2021>,
     .served = {.host_menu = Tool::Served::HostMenu::kMergedAndEach},
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::tools::framework_op_stats

@@ -2,18 +2,17 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "convert/analysis/graph/drawing.h"
-#include "convert/analysis/graph/excerpt.h"
-#include "convert/analysis/graph/hlo_graph.h"
 #include "convert/emit/json_writer.h"
+#include "convert/render/drawing.h"
 #include "convert/tools/common/module_choice.h"
 #include "convert/tools/registry/registry.h"
+#include "convert/views/graph/excerpt.h"
 #include "google/protobuf/text_format.h"
 #include "protos/hlo.pb.h"
 #include "xspace/hlo/modules.h"
 #include "xspace/hlo/text.h"
 
-namespace xplainer {
+namespace xplainer::tools::graph_viewer {
 namespace {
 
 size_t NodeCount(const ChosenModule& each) {
@@ -21,7 +20,7 @@ size_t NodeCount(const ChosenModule& each) {
 }
 
 bool HasNode(const ChosenModule& each, std::string_view name) {
-  if (each.graph != nullptr) return GraphIndex(*each.graph).FindNode(name).has_value();
+  if (each.graph != nullptr) return views::GraphIndex(*each.graph).FindNode(name).has_value();
   if (name.starts_with('%')) name.remove_prefix(1);
   return each.module->Find(name) != nullptr ||
          std::ranges::count(each.module->computations(), name, &hlo::Computation::name) > 0;
@@ -45,8 +44,8 @@ Error NoSuchNode(const Graph& graph, const std::string& name) {
   return NotFoundError(absl::StrCat(graph.name, " has no node named '", name, "'"));
 }
 
-void WriteNeighboursJson(const Graph& graph, const GraphIndex& index, uint32_t center,
-                         JsonWriter& json) {
+void WriteNeighboursJson(const Graph& graph, const views::GraphIndex& index, uint32_t center,
+                         emit::JsonWriter& json) {
   const auto write_node = [&](uint32_t node) {
     json.BeginObject().Key("name").Text(graph.nodes[node].name);
     json.Key("opcode").Text(graph.nodes[node].op);
@@ -69,21 +68,23 @@ void WriteNeighboursJson(const Graph& graph, const GraphIndex& index, uint32_t c
 Answer AdjacentNodes(const Graph& graph, const Params& params) {
   const std::optional<std::string> name = params.Text("node_name");
   if (!name) throw UsageError("type=adj_nodes needs node_name");
-  const GraphIndex index(graph);
+  const views::GraphIndex index(graph);
   const std::optional<uint32_t> center = index.FindNode(*name);
   if (!center) throw NoSuchNode(graph, *name);
 
-  const auto write = [&](JsonWriter& json) { WriteNeighboursJson(graph, index, *center, json); };
-  return Answer::Text(kTextType, JsonOf(write));
+  const auto write = [&](emit::JsonWriter& json) {
+    WriteNeighboursJson(graph, index, *center, json);
+  };
+  return Answer::Text(kTextType, emit::JsonOf(write));
 }
 
-Excerpt RequestedExcerpt(const Graph& graph, const Params& params) {
-  ExcerptOptions options;
+views::Excerpt RequestedExcerpt(const Graph& graph, const Params& params) {
+  views::ExcerptOptions options;
   options.width = params.IntAtLeast("graph_width", 0).value_or(options.width);
   options.open_fusions = !params.Bool("merge_fusion").value_or(false);
   options.most_nodes = params.IntAtLeast("max_nodes", 1).value_or(options.most_nodes);
 
-  const GraphIndex index(graph);
+  const views::GraphIndex index(graph);
   const std::optional<std::string> name = params.Text("node_name");
   if (!name) return index.Whole(graph.main_group, options);
   if (const auto group = index.FindGroup(*name)) return index.Whole(*group, options);
@@ -92,14 +93,14 @@ Excerpt RequestedExcerpt(const Graph& graph, const Params& params) {
 }
 
 Answer Drawing(const Graph& graph, const Params& params, std::string_view format) {
-  const Excerpt excerpt = RequestedExcerpt(graph, params);
+  const views::Excerpt excerpt = RequestedExcerpt(graph, params);
   Answer answer;
   if (format == "html") {
-    answer = Answer::Text(kHtmlType, GraphPage(excerpt));
+    answer = Answer::Text(kHtmlType, render::GraphPage(excerpt));
   } else if (format == "dot") {
-    answer = Answer::Text(kTextType, DotText(excerpt));
+    answer = Answer::Text(kTextType, render::DotText(excerpt));
   } else {
-    answer.write = [excerpt](Sink& sink) { WriteGraphJson(excerpt, sink); };
+    answer.write = [excerpt](Sink& sink) { render::WriteGraphJson(excerpt, sink); };
   }
   if (excerpt.omitted > 0) {
     answer.notes.push_back(
@@ -111,10 +112,11 @@ Answer Drawing(const Graph& graph, const Params& params, std::string_view format
 Answer WholeGraph(const Graph& graph, const std::string& type, const Params& params) {
   if (type == "json") return Drawing(graph, params, "json");
   if (!type.ends_with("_txt")) throw UsageError("type=" + type + " needs an XLA module");
-  const GraphIndex index(graph);
+  const views::GraphIndex index(graph);
   std::string text;
   for (uint32_t group = 0; group < graph.groups.size(); ++group) {
-    text += ListingText(index.Whole(group, {.open_fusions = false, .most_nodes = SIZE_MAX}));
+    text +=
+        render::ListingText(index.Whole(group, {.open_fusions = false, .most_nodes = SIZE_MAX}));
   }
   return Answer::Text(kBinaryType, std::move(text));
 }
@@ -131,7 +133,7 @@ Answer WholeModule(const ChosenModule& chosen, const std::string& type, const Pa
     return {.content_type = std::string(kBinaryType),
             .write = [=](Sink& sink) { hlo::WriteModuleText(*chosen.module, options, sink); }};
   }
-  Answer answer = Answer::ProtoJson({chosen.capture, &module.proto()}, ProtoDefaults::kOmit);
+  Answer answer = Answer::ProtoJson({chosen.capture, &module.proto()}, emit::ProtoDefaults::kOmit);
   if (type == "pbtxt") {
     google::protobuf::TextFormat::Printer printer;
     printer.SetHideUnknownFields(true);
@@ -150,7 +152,7 @@ Answer Show(const ChosenModule& chosen, const std::string& type, const Params& p
   }
   Graph of_module;
   if (chosen.module != nullptr) {
-    of_module = GraphOf(*chosen.module, params.Bool("show_metadata").value_or(false));
+    of_module = views::GraphOf(*chosen.module, params.Bool("show_metadata").value_or(false));
   }
   const Graph& graph = chosen.module != nullptr ? of_module : *chosen.graph;
   if (type == "adj_nodes") return AdjacentNodes(graph, params);
@@ -194,4 +196,4 @@ const RegisteredTool kTool({
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::tools::graph_viewer

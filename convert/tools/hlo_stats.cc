@@ -5,11 +5,11 @@
 #include "convert/tools/common/op_views.h"
 #include "convert/tools/common/row_limit.h"
 
-namespace xplainer {
+namespace xplainer::tools::hlo_stats {
 namespace {
 
 using absl::StrContains;
-using OpLine = const OpRow&;
+using OpLine = const xprof::OpRow&;
 
 std::string_view YesOrNo(bool yes) { return yes ? "Yes" : "No"; }
 
@@ -35,11 +35,11 @@ bool RunsOnHost(const Op& op) {
           StrContains(op.expression(), "is_host_transfer=true"));
 }
 
-Columns<OpRow> HloColumns(bool on_tpu) {
-  Columns<OpRow> columns = {
-      {"rank", "Rank", &OpRow::rank},
+emit::Columns<xprof::OpRow> HloColumns(bool on_tpu) {
+  emit::Columns<xprof::OpRow> columns = {
+      {"rank", "Rank", &xprof::OpRow::rank},
       {"program_id", "Program id", [](OpLine row) { return absl::StrCat(row.op->program_id()); }},
-      {"category", "HLO op category", [](OpLine row) { return ShownCategory(*row.op); }},
+      {"category", "HLO op category", [](OpLine row) { return xprof::ShownCategory(*row.op); }},
       {"hlo_op_name", "HLO op name", [](OpLine row) { return NameOf(*row.op); }},
       {"hlo_op_expression", "HLO op text",
        [](OpLine row) { return std::string_view(TextOf(*row.op)); }},
@@ -48,7 +48,7 @@ Columns<OpRow> HloColumns(bool on_tpu) {
   };
   std::ranges::move(TimeColumns("#Occurrences", "Total time (us)", 100),
                     std::back_inserter(columns));
-  const Columns<OpRow> rest = {
+  const emit::Columns<xprof::OpRow> rest = {
       DmaStallColumn(),
       {"model_flop_rate", "Model GFLOP/s",
        [](OpLine row) { return row.rates.model_gflops_per_s(); }},
@@ -56,9 +56,9 @@ Columns<OpRow> HloColumns(bool on_tpu) {
        [](OpLine row) { return row.rates.gflops_per_s(); }},
       {"measured_memory_bw", "Measured memory BW (GiB/s)",
        [](OpLine row) { return row.rates.gib_per_s(); }},
-      BandwidthColumn("hbm_bw", "HBM BW (GiB/s)", kHbm),
-      BandwidthColumn("cmem_read_bw", "CMEM Read BW (GiB/s)", kCmemRead),
-      BandwidthColumn("cmem_write_bw", "CMEM Write BW (GiB/s)", kCmemWrite),
+      BandwidthColumn("hbm_bw", "HBM BW (GiB/s)", xprof::kHbm),
+      BandwidthColumn("cmem_read_bw", "CMEM Read BW (GiB/s)", xprof::kCmemRead),
+      BandwidthColumn("cmem_write_bw", "CMEM Write BW (GiB/s)", xprof::kCmemWrite),
       {"operational_intensity", "Operational intensity (FLOPS/Byte)",
        [](OpLine row) { return row.rates.intensity(); }},
       {"bound_by", "Bound by", [](OpLine row) { return row.rates.bound_by(); }},
@@ -67,7 +67,7 @@ Columns<OpRow> HloColumns(bool on_tpu) {
       {"outside_compilation", "Outside Compilation",
        [](OpLine row) { return YesOrNo(RunsOnHost(*row.op)); }},
       {"autotuned", "Autotuned", [](OpLine) { return "No"; }},
-      {"source_info", "Source Info", [](OpLine row) { return SourceCell(*row.op); }},
+      {"source_info", "Source Info", [](OpLine row) { return xprof::SourceCell(*row.op); }},
       {"core_type", "TPU core type", [on_tpu](OpLine) { return on_tpu ? "TensorCore" : ""; }},
       {"parent_op_name", "Parent op name", [](OpLine) { return ""; }},
       {"vdd_energy", "VDD Energy (J)", [](OpLine row) { return row.op->energy_j(); }},
@@ -78,8 +78,8 @@ Columns<OpRow> HloColumns(bool on_tpu) {
 
 Answer Run(const Request& request) {
   const RowLimit limit(request.params);
-  const auto view = std::make_shared<const OpView>(request, kInstructionsPart);
-  std::vector<OpRow> rows = OpRows(view->ops, true);
+  const auto view = std::make_shared<const OpView>(request, summary::kInstructionsPart);
+  std::vector<xprof::OpRow> rows = xprof::OpRows(view->ops, true);
   const size_t omitted = rows.size() - std::min(rows.size(), limit.rows());
   rows.erase(rows.end() - omitted, rows.end());
   Answer answer = Answer::OneTable(
@@ -100,4 +100,4 @@ const RegisteredTool kTool({
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::tools::hlo_stats

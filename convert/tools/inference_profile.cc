@@ -4,11 +4,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "convert/analysis/serving/requests.h"
 #include "convert/tools/registry/registry.h"
+#include "convert/views/serving/requests.h"
 #include "xspace/base/text.h"
 
-namespace xplainer {
+namespace xplainer::tools::inference_profile {
 namespace {
 
 // One request or batch, or the mean of several.
@@ -31,12 +31,12 @@ struct Shown {
 };
 
 template <typename Item, typename Get>
-Column<Shown<Item>> CountColumn(std::string id, std::string label, Get get) {
+emit::Column<Shown<Item>> CountColumn(std::string id, std::string label, Get get) {
   return {std::move(id), std::move(label), [get](const Shown<Item>& row) { return row.Mean(get); }};
 }
 
 template <typename Item, typename Get>
-Column<Shown<Item>> TimeColumn(std::string id, std::string label, Get get) {
+emit::Column<Shown<Item>> TimeColumn(std::string id, std::string label, Get get) {
   return {std::move(id), std::move(label), [get](const Shown<Item>& row) {
             const std::optional<int64_t> ps = row.Mean(get);
             return ps ? std::optional(PsToMs(*ps)) : std::nullopt;
@@ -78,8 +78,8 @@ std::vector<size_t> SampledRanks(size_t count) {
 }
 
 template <typename Item, typename BatchSize>
-Table LatencyTable(const std::vector<Item>& items, int64_t window_ps, BatchSize batch_size,
-                   std::string_view mean_label, Columns<Shown<Item>> columns) {
+emit::Table LatencyTable(const std::vector<Item>& items, int64_t window_ps, BatchSize batch_size,
+                         std::string_view mean_label, emit::Columns<Shown<Item>> columns) {
   Shown<Item> all = {.label = std::string(mean_label),
                      .throughput = Throughput(items.size(), window_ps)};
   std::map<int64_t, std::vector<const Item*>> by_size;
@@ -107,43 +107,43 @@ Table LatencyTable(const std::vector<Item>& items, int64_t window_ps, BatchSize 
                     .items = members});
   }
   rows.push_back(all);
-  Table table = Table::Of(std::move(rows), std::move(columns));
+  emit::Table table = emit::Table::Of(std::move(rows), std::move(columns));
   table.properties = {
       {"throughput", all.throughput},
       {"averageLatencyMs", absl::StrFormat("%.3f", PsToMs(all.Mean(kLatencyPs).value_or(0)))}};
   return table;
 }
 
-Table RequestTable(const ServedModel& model, bool has_batching) {
-  using Item = ServedRequest;
+emit::Table RequestTable(const views::ServedModel& model, bool has_batching) {
+  using Item = views::ServedRequest;
   using Row = Shown<Item>;
-  Columns<Row> columns = {{"percentile", "Percentile", &Row::label},
-                          {"request_id", "Request ID", &Row::id},
-                          TimeColumn<Item>("latency_ms", "Latency", kLatencyPs)};
+  emit::Columns<Row> columns = {{"percentile", "Percentile", &Row::label},
+                                {"request_id", "Request ID", &Row::id},
+                                TimeColumn<Item>("latency_ms", "Latency", kLatencyPs)};
   if (has_batching) {
     columns.push_back(CountColumn<Item>("batching_request_size", "Request size", &Item::size));
     columns.push_back(
         TimeColumn<Item>("host_batch_formation", "Host batch formation", &Item::batching_delay_ps));
     columns.emplace_back("throughput", "Throughput", &Row::throughput);
   }
-  const auto add_phase = [&](std::string id, std::string label, RequestPhase phase) {
+  const auto add_phase = [&](std::string id, std::string label, views::RequestPhase phase) {
     columns.push_back(TimeColumn<Item>(std::move(id), std::move(label),
                                        [phase](const Item& item) { return item.phase_ps[phase]; }));
   };
-  add_phase("host_preprocessing", "Host preprocess", kPreprocessPhase);
-  add_phase("host_runtime", "Host runtime", kRuntimePhase);
-  add_phase("data_transfer_h2d", "Data transfer H2D", kHostToDevicePhase);
-  add_phase("data_transfer_d2h", "Data transfer D2H", kDeviceToHostPhase);
-  add_phase("device_compute", "Device compute", kDeviceComputePhase);
-  add_phase("host_postprocess", "Host postprocess", kPostprocessPhase);
-  add_phase("idle time", "Idle time", kIdlePhase);
+  add_phase("host_preprocessing", "Host preprocess", views::kPreprocessPhase);
+  add_phase("host_runtime", "Host runtime", views::kRuntimePhase);
+  add_phase("data_transfer_h2d", "Data transfer H2D", views::kHostToDevicePhase);
+  add_phase("data_transfer_d2h", "Data transfer D2H", views::kDeviceToHostPhase);
+  add_phase("device_compute", "Device compute", views::kDeviceComputePhase);
+  add_phase("host_postprocess", "Host postprocess", views::kPostprocessPhase);
+  add_phase("idle time", "Idle time", views::kIdlePhase);
   columns.emplace_back("trace_viewer_url", "Trace Viewer URL", &Row::url);
   return LatencyTable(model.requests, model.requests_window_ps, &Item::batch_size, "Average",
                       std::move(columns));
 }
 
-Table BatchTable(const ServedModel& model) {
-  using Item = ServedBatch;
+emit::Table BatchTable(const views::ServedModel& model) {
+  using Item = views::ServedBatch;
   using Row = Shown<Item>;
   const auto efficiency = [](const Row& row) -> std::optional<double> {
     const int64_t padded_size = row.Mean(&Item::padded_size).value_or(0);
@@ -155,7 +155,7 @@ Table BatchTable(const ServedModel& model) {
     return absl::StrJoin(row.items[0]->program_ids, ", ");
   };
   const auto url = [](const Row& row) { return row.label == "Aggregated" ? "N/A" : row.url; };
-  Table table = LatencyTable(
+  emit::Table table = LatencyTable(
       model.batches, model.batches_window_ps, &Item::padded_size, "Aggregated",
       {{"percentile", "Percentile", &Row::label},
        {"batch_id", "Batch ID", &Row::id},
@@ -174,7 +174,7 @@ Table BatchTable(const ServedModel& model) {
 }
 
 // XProf's page shows its two texts as HTML.
-Table PatternTable(const ServedModel& model) {
+emit::Table PatternTable(const views::ServedModel& model) {
   using Pattern = std::pair<std::vector<std::string>, std::vector<int64_t>>;
   const auto tensors = [](const Pattern& pattern) {
     return absl::StrJoin(pattern.first, "<br>", [](std::string* out, const std::string& each) {
@@ -192,17 +192,18 @@ Table PatternTable(const ServedModel& model) {
     }
     return absl::StrJoin(lines, "<br>");
   };
-  Column<Pattern> number("id", "ID", [](const Pattern&) { return 0; });
-  number.cell = [](const Pattern&, size_t row) { return CellTraits<size_t>::Make(row); };
-  return Table::Of(std::vector<Pattern>(model.pattern_ps.begin(), model.pattern_ps.end()),
-                   Columns<Pattern>{number,
-                                    {"tensor_pattern", "Tensor Pattern", tensors},
-                                    {"count", "Number of Occurrence",
-                                     [](const Pattern& each) { return each.second.size(); }},
-                                    {"percentile", "Linearize/Delinearize latency", latencies}});
+  emit::Column<Pattern> number("id", "ID", [](const Pattern&) { return 0; });
+  number.cell = [](const Pattern&, size_t row) { return emit::CellTraits<size_t>::Make(row); };
+  return emit::Table::Of(
+      std::vector<Pattern>(model.pattern_ps.begin(), model.pattern_ps.end()),
+      emit::Columns<Pattern>{
+          number,
+          {"tensor_pattern", "Tensor Pattern", tensors},
+          {"count", "Number of Occurrence", [](const Pattern& each) { return each.second.size(); }},
+          {"percentile", "Linearize/Delinearize latency", latencies}});
 }
 
-std::vector<Table> ModelTables(const std::shared_ptr<const ServedModels>& models) {
+std::vector<emit::Table> ModelTables(const std::shared_ptr<const views::ServedModels>& models) {
   bool has_batching = false;
   bool has_patterns = false;
   std::vector<std::string> names;
@@ -211,9 +212,9 @@ std::vector<Table> ModelTables(const std::shared_ptr<const ServedModels>& models
     has_batching |= !model.batches.empty();
     has_patterns |= !model.pattern_ps.empty();
   }
-  const Columns<std::string> columns = {
+  const emit::Columns<std::string> columns = {
       {"model_name", "Model Name", [](const std::string& name) { return name; }}};
-  std::vector<Table> tables = {Table::Of(std::move(names), columns)};
+  std::vector<emit::Table> tables = {emit::Table::Of(std::move(names), columns)};
   // The rows of the other tables view the models, which this one keeps alive.
   tables[0].owner = models;
   tables[0].properties = {{"hasBatching", has_batching ? "true" : "false"},
@@ -227,11 +228,11 @@ std::vector<Table> ModelTables(const std::shared_ptr<const ServedModels>& models
 }
 
 Answer Run(const Request& request) {
-  const auto models = std::make_shared<ServedModels>();
+  const auto models = std::make_shared<views::ServedModels>();
   std::vector<std::string> notes;
   int64_t unnamed = 0;
   for (size_t host = 0; host < request.session.host_count(); ++host) {
-    unnamed += AddServedModels(*request.session.Open(host), *models);
+    unnamed += views::AddServedModels(*request.session.Open(host), *models);
   }
   if (unnamed > 0)
     notes.push_back(absl::StrCat(unnamed, " requests name no model and are left out"));
@@ -254,4 +255,4 @@ const RegisteredTool kTool({
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::tools::inference_profile

@@ -1,15 +1,14 @@
-#include "convert/analysis/results/kernel_stats.h"
-
 #include "absl/strings/str_join.h"
-#include "convert/analysis/results/messages.h"
 #include "convert/tools/common/dialect.h"
 #include "convert/tools/common/op_source.h"
 #include "convert/tools/common/row_limit.h"
 #include "convert/tools/registry/registry.h"
 #include "convert/tools/registry/stored.h"
+#include "convert/xprof/messages.h"
+#include "convert/xprof/results.h"
 #include "xspace/base/time_span.h"
 
-namespace xplainer {
+namespace xplainer::tools::kernel_stats {
 namespace {
 
 using tensorflow::profiler::KernelReport;
@@ -17,18 +16,18 @@ using tensorflow::profiler::KernelStatsDb;
 
 double NsToUs(uint64_t ns) { return static_cast<double>(ns) / 1e3; }
 
-double AverageUs(const KernelReport& report, Dialect dialect) {
+double AverageUs(const KernelReport& report, emit::Dialect dialect) {
   const uint32_t count = std::max(report.occurrences(), 1U);
-  if (dialect == Dialect::k2021) return Share(report.total_duration_ns(), count) / 1e3;
+  if (dialect == emit::Dialect::k2021) return Share(report.total_duration_ns(), count) / 1e3;
   return NsToUs(report.total_duration_ns() / count);
 }
 
-Table KernelTable(const KernelStatsDb& result, Dialect dialect) {
-  const bool today = dialect == Dialect::kToday;
+emit::Table KernelTable(const KernelStatsDb& result, emit::Dialect dialect) {
+  const bool today = dialect == emit::Dialect::kToday;
   const std::string unit = today ? " (μs)" : " (us)";
   using Report = const KernelReport&;
-  const Columns<KernelReport> columns = {
-      Column<KernelReport>::Rank("rank", "Rank"),
+  const emit::Columns<KernelReport> columns = {
+      emit::Column<KernelReport>::Rank("rank", "Rank"),
       {"kernel_name", "Kernel Name", &KernelReport::name},
       {"registers_per_thread", "Registers per thread", &KernelReport::registers_per_thread},
       {"shmem_bytes", "Shared Mem bytes",
@@ -52,26 +51,26 @@ Table KernelTable(const KernelStatsDb& result, Dialect dialect) {
       {"max_duration_us", "Max Duration" + unit,
        [](Report r) { return NsToUs(r.max_duration_ns()); }},
   };
-  return Table::Of(result.reports(), columns);
+  return emit::Table::Of(result.reports(), columns);
 }
 
-template <Dialect kDialect>
+template <emit::Dialect kDialect>
 Answer LayOut(const std::shared_ptr<const KernelStatsDb>& result) {
-  const Table table = KernelTable(*result, kDialect);
-  return kDialect == Dialect::kToday ? Answer::OneTable(table, result)
-                                     : TablesIn(kDialect, {table}, result);
+  const emit::Table table = KernelTable(*result, kDialect);
+  return kDialect == emit::Dialect::kToday ? Answer::OneTable(table, result)
+                                           : TablesIn(kDialect, {table}, result);
 }
 
-template <Dialect kDialect>
+template <emit::Dialect kDialect>
 Answer Run(const Request& request) {
   const RowLimit limit(request.params);
-  const auto summary = request.session.Summarize(kKernelsPart);
-  const auto result = std::make_shared<KernelStatsDb>(KernelStats(*summary));
+  const auto summary = request.session.Summarize(summary::kKernelsPart);
+  const auto result = std::make_shared<KernelStatsDb>(xprof::KernelStats(*summary));
   const size_t kept = std::min<size_t>(result->reports_size(), limit.rows());
   const size_t omitted = result->reports_size() - kept;
   result->mutable_reports()->DeleteSubrange(kept, omitted);
   Answer answer = LayOut<kDialect>(result);
-  answer.notes = MessageLines(*summary);
+  answer.notes = xprof::MessageLines(*summary);
   limit.NoteOmitted(omitted, "kernels", answer);
   if (result->reports().empty()) {
     RequireOpSource(request.session);
@@ -82,8 +81,8 @@ Answer Run(const Request& request) {
   return answer;
 }
 
-template <Dialect kDialect>
-constexpr Tool::Stored kStored = {kStoredKernelStats,
+template <emit::Dialect kDialect>
+constexpr Tool::Stored kStored = {imports::kStoredKernelStats,
                                   LayOutStored<KernelStatsDb, LayOut<kDialect>>};
 
 const RegisteredTool kTool({
@@ -92,8 +91,8 @@ const RegisteredTool kTool({
     .params = {RowLimit::kParam},
     .applies =
         [](const Capture& capture) { return capture.Has(PlaneKind::kGpu) && HasOpSource(capture); },
-    .run = Run<Dialect::kToday>,
-    .stored = kStored<Dialect::kToday>,
+    .run = Run<emit::Dialect::kToday>,
+    .stored = kStored<emit::Dialect::kToday>,
     .reads_only_summary = true,
     .served = {.host_menu = Tool::Served::HostMenu::kMergedAndEach},
 });
@@ -102,9 +101,9 @@ const RegisteredTool kToolOf2021({
     .name = "kernel_stats^",
     .offered = Tool::Offered::kNowhere,
     .params = {RowLimit::kParam},
-    .run = Run<Dialect::k2021>,
-    .stored = kStored<Dialect::k2021>,
+    .run = Run<emit::Dialect::k2021>,
+    .stored = kStored<emit::Dialect::k2021>,
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::tools::kernel_stats

@@ -2,16 +2,16 @@
 #include <numeric>
 
 #include "absl/strings/str_format.h"
-#include "convert/analysis/megascale/rendezvous.h"
 #include "convert/tools/registry/registry.h"
+#include "convert/views/megascale/rendezvous.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::tools::megascale_stats {
 namespace {
 
-using Entry = std::pair<std::string, Rendezvous>;
+using Entry = std::pair<std::string, views::Rendezvous>;
 
-double StallPs(const Rendezvous& rendezvous) {
+double StallPs(const views::Rendezvous& rendezvous) {
   return std::accumulate(rendezvous.stall_ps.begin(), rendezvous.stall_ps.end(), 0.0);
 }
 
@@ -20,7 +20,7 @@ double MeanMs(const Entry& entry, Picoseconds total_ps) {
   return Share(total_ps, entry.second.occurrences) / 1e9;
 }
 
-std::optional<Formatted<double>> SizeCell(const Entry& entry) {
+std::optional<emit::Formatted<double>> SizeCell(const Entry& entry) {
   if (!entry.second.bytes) return std::nullopt;
   double size = *entry.second.bytes;
   std::string_view units = "BKMGTPE";
@@ -38,9 +38,9 @@ std::optional<double> RequiredGbps(const Entry& entry) {
   return 8 * *entry.second.bytes / (MeanMs(entry, entry.second.slack_ps) * 1e6);
 }
 
-Columns<Entry> RendezvousColumns() {
+emit::Columns<Entry> RendezvousColumns() {
   using Row = const Entry&;
-  const auto stall = [](TransferOp op) {
+  const auto stall = [](views::TransferOp op) {
     return [op](Row row) { return MeanMs(row, row.second.stall_ps[op]); };
   };
   return {
@@ -52,10 +52,10 @@ Columns<Entry> RendezvousColumns() {
       {"host_stall", "Host Stall (ms)", [](Row) { return std::optional<std::string>(); }},
       {"observed_duration", "Observed Duration (ms)",
        [](Row row) { return MeanMs(row, row.second.observed_ps); }},
-      {"send_stall", "Send Stall (ms)", stall(kSendOp)},
-      {"send_done_stall", "SendDone Stall (ms)", stall(kSendDoneOp)},
-      {"recv_stall", "Recv Stall (ms)", stall(kRecvOp)},
-      {"recv_done_stall", "RecvDone Stall (ms)", stall(kRecvDoneOp)},
+      {"send_stall", "Send Stall (ms)", stall(views::kSendOp)},
+      {"send_done_stall", "SendDone Stall (ms)", stall(views::kSendDoneOp)},
+      {"recv_stall", "Recv Stall (ms)", stall(views::kRecvOp)},
+      {"recv_done_stall", "RecvDone Stall (ms)", stall(views::kRecvDoneOp)},
       {"stall_duration", "Stall Duration (ms)",
        [](Row row) { return MeanMs(row, StallPs(row.second)); }},
       {"total_stall", "Aggregated Total Stall (ms)",
@@ -70,12 +70,12 @@ Answer Run(const Request& request) {
   if (request.params.Bool("perfetto").value_or(false)) {
     throw UsageError("megascale_stats has no Perfetto form; use 'xplainer export perfetto'");
   }
-  std::map<std::string, Rendezvous> by_name;
+  std::map<std::string, views::Rendezvous> by_name;
   for (size_t host = 0; host < request.session.host_count(); ++host) {
-    AddRendezvous(*request.session.Open(host), by_name);
+    views::AddRendezvous(*request.session.Open(host), by_name);
   }
   Answer answer = Answer::TableArray(
-      {Table::Of(std::vector<Entry>(by_name.begin(), by_name.end()), RendezvousColumns())});
+      {emit::Table::Of(std::vector<Entry>(by_name.begin(), by_name.end()), RendezvousColumns())});
   if (by_name.empty()) {
     answer.notes.emplace_back(
         "the capture has no complete transfer between TPU slices; record a job that spans several "
@@ -102,4 +102,4 @@ const RegisteredTool kTool({
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::tools::megascale_stats

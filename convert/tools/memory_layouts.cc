@@ -14,7 +14,7 @@
 #include "rapidjson/reader.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 namespace {
 
 using Snapshot = MemoryProfile::Snapshot;
@@ -92,7 +92,7 @@ bool IsStrictJson(const std::string& text) {
   return !rapidjson::Reader().Parse<kFlags>(stream, ignoring).IsError();
 }
 
-std::shared_ptr<MemoryProfile> Parsed(const std::string& json, const ByteSource& file) {
+std::shared_ptr<MemoryProfile> ParsedProfile(const std::string& json, const ByteSource& file) {
   google::protobuf::util::JsonParseOptions options;
   options.ignore_unknown_fields = true;
   auto profile = std::make_shared<MemoryProfile>();
@@ -120,25 +120,25 @@ Answer MemoryLayoutOf2021(const MemoryProfile& profile, size_t most_snapshots) {
           whole.sampled_timeline_snapshots_size(), " snapshots of ", name));
     }
   }
-  Answer answer = Answer::ProtoJson(reshaped, ProtoDefaults::kPrint);
+  Answer answer = Answer::ProtoJson(reshaped, emit::ProtoDefaults::kPrint);
   answer.notes = std::move(notes);
   return answer;
 }
 
 Answer StoredMemoryLayout(const ByteSource& file) {
-  const std::shared_ptr<MemoryProfile> profile = Parsed(file.Copy({0, file.size()}), file);
+  const std::shared_ptr<MemoryProfile> profile = ParsedProfile(file.Copy({0, file.size()}), file);
   if (profile->version() == 0) {
     profile->set_version(1);
     for (auto& [name, allocator] : *profile->mutable_memory_profile_per_allocator()) {
       *allocator.mutable_sampled_timeline_snapshots() = allocator.memory_profile_snapshots();
     }
   }
-  return Answer::ProtoJson(profile, ProtoDefaults::kPrint);
+  return Answer::ProtoJson(profile, emit::ProtoDefaults::kPrint);
 }
 
 Answer StoredMemoryLayoutOf2021(const ByteSource& file) {
   const std::string json = file.Copy({0, file.size()});
-  return {.write = [json](Sink& sink) { sink.Write(json); }, .result = Parsed(json, file)};
+  return {.write = [json](Sink& sink) { sink.Write(json); }, .result = ParsedProfile(json, file)};
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

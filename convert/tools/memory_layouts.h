@@ -6,7 +6,7 @@
 #include "protos/memory_profile.pb.h"
 #include "xspace/base/byte_source.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 
 // `profile` has its whole timelines. Of more than `most_snapshots`, the layout keeps those of the
 // allocations live at the peak, and fills up with those of least free memory.
@@ -16,4 +16,4 @@ Answer MemoryLayoutOf2021(const MemoryProfile& profile, size_t most_snapshots);
 Answer StoredMemoryLayout(const ByteSource& file);
 Answer StoredMemoryLayoutOf2021(const ByteSource& file);
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

@@ -1,21 +1,21 @@
-#include "convert/analysis/memory/memory_profile.h"
+#include "convert/views/memory/memory_profile.h"
 
 #include "absl/strings/str_cat.h"
-#include "convert/analysis/memory/allocator_events.h"
-#include "convert/analysis/memory/profile_json.h"
+#include "convert/render/memory_forms.h"
 #include "convert/tools/common/row_limit.h"
 #include "convert/tools/memory_layouts.h"
 #include "convert/tools/registry/registry.h"
 #include "xspace/import/stored_results.h"
+#include "xspace/run/allocator_events.h"
 
-namespace xplainer {
+namespace xplainer::tools::memory_profile {
 namespace {
 
 constexpr size_t kXprofSnapshots = 1000;
 
 size_t OmittedSnapshots(const Capture& capture, size_t most_snapshots) {
   size_t omitted = 0;
-  for (const auto& [name, history] : capture.Cached<AllocatorEvents>().by_allocator()) {
+  for (const auto& [name, history] : capture.Cached<run::AllocatorEvents>().by_allocator()) {
     omitted += history.size() - std::min(history.size(), most_snapshots);
   }
   return omitted;
@@ -35,7 +35,7 @@ RowLimit LimitFor(const Capture& capture, const Params& params) {
   Params::Map values = params.values();
   if (const std::optional<int64_t> most = params.Int("thin_above")) {
     int64_t snapshots = 0;
-    for (const auto& [name, history] : capture.Cached<AllocatorEvents>().by_allocator()) {
+    for (const auto& [name, history] : capture.Cached<run::AllocatorEvents>().by_allocator()) {
       snapshots += std::ssize(history);
     }
     if (snapshots > *most) values.emplace(RowLimit::kParam, absl::StrCat(kXprofSnapshots));
@@ -46,13 +46,14 @@ RowLimit LimitFor(const Capture& capture, const Params& params) {
 Answer Run(const Request& request) {
   const auto capture = request.session.Open(0);
   const RowLimit limit = LimitFor(*capture, request.params);
-  const auto profile = std::make_shared<const MemoryProfile>(ProfileMemory(*capture));
+  const auto profile = std::make_shared<const MemoryProfile>(views::ProfileMemory(*capture));
   const size_t most_snapshots = limit.rows();
-  Answer answer = Answer::Json([=](JsonWriter& json) {
-    WriteMemoryProfile(*profile, capture->Cached<AllocatorEvents>(), most_snapshots, json);
+  Answer answer = Answer::Json([=](emit::JsonWriter& json) {
+    render::WriteMemoryProfile(*profile, capture->Cached<run::AllocatorEvents>(), most_snapshots,
+                               json);
   });
   answer.write_proto = [=](Sink& sink) {
-    sink.Write(WithTimelines(*profile, *capture, most_snapshots).SerializeAsString());
+    sink.Write(views::WithTimelines(*profile, *capture, most_snapshots).SerializeAsString());
   };
   AddNotes(*capture, *profile, answer);
   limit.NoteOmitted(OmittedSnapshots(*capture, most_snapshots), "snapshots from the timeline",
@@ -62,7 +63,8 @@ Answer Run(const Request& request) {
 
 Answer RunAsIn2021(const Request& request) {
   const auto capture = request.session.Open(0);
-  const MemoryProfile profile = WithTimelines(ProfileMemory(*capture), *capture, SIZE_MAX);
+  const MemoryProfile profile =
+      views::WithTimelines(views::ProfileMemory(*capture), *capture, SIZE_MAX);
   Answer answer = MemoryLayoutOf2021(profile, kXprofSnapshots);
   AddNotes(*capture, profile, answer);
   return answer;
@@ -74,7 +76,7 @@ const RegisteredTool kTool({
     .hosts = Tool::Hosts::kOne,
     .params = {RowLimit::kParam, "thin_above"},
     .run = Run,
-    .stored = {kStoredMemoryProfile, StoredMemoryLayout},
+    .stored = {imports::kStoredMemoryProfile, StoredMemoryLayout},
     // A browser cannot chart much more, and the reply's notes say what was left out.
     .served = {.default_params = {{"thin_above", "20000"}}},
 });
@@ -84,8 +86,8 @@ const RegisteredTool kToolOf2021({
     .hosts = Tool::Hosts::kOne,
     .offered = Tool::Offered::kNowhere,
     .run = RunAsIn2021,
-    .stored = {kStoredMemoryProfile, StoredMemoryLayoutOf2021},
+    .stored = {imports::kStoredMemoryProfile, StoredMemoryLayoutOf2021},
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::tools::memory_profile

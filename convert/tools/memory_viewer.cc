@@ -1,9 +1,9 @@
-#include "convert/analysis/buffers/memory_view.h"
-#include "convert/analysis/buffers/timeline_page.h"
+#include "convert/render/memory_forms.h"
 #include "convert/tools/common/module_choice.h"
 #include "convert/tools/registry/registry.h"
+#include "convert/views/memory/memory_view.h"
 
-namespace xplainer {
+namespace xplainer::tools::memory_viewer_tool {
 namespace {
 
 // Empty if all modules are damaged, which the notes then say.
@@ -15,7 +15,7 @@ std::optional<ChosenModule> ChooseModule(const Request& request, int64_t memory_
     throw NotFoundError(chosen->name() + " has no buffer assignment");
   }
   const auto peak = [&](const ChosenModule& each) {
-    return each.module != nullptr ? std::optional(PeakBytes(*each.module, memory_space))
+    return each.module != nullptr ? std::optional(views::PeakBytes(*each.module, memory_space))
                                   : std::nullopt;
   };
   chosen = BestModule(request.session, peak, notes);
@@ -32,13 +32,13 @@ Answer Run(const Request& request) {
   std::vector<std::string> notes;
   const auto view = std::make_shared<memory_viewer::MemoryView>();
   if (const auto chosen = ChooseModule(request, memory_space, notes)) {
-    *view = ViewMemory(*chosen->module, memory_space, notes);
+    *view = views::ViewMemory(*chosen->module, memory_space, notes);
   }
-  Answer answer = Answer::ProtoJson(view, ProtoDefaults::kOmit);
+  Answer answer = Answer::ProtoJson(view, emit::ProtoDefaults::kOmit);
   const std::string timeline = request.params.Text("view_memory_allocation_timeline").value_or("0");
   if (timeline != "0" && timeline != "false" && timeline != "False") {
     answer.content_type = "text/html";
-    answer.write = [view](Sink& sink) { sink.Write(TimelinePage(*view)); };
+    answer.write = [view](Sink& sink) { sink.Write(render::TimelinePage(*view)); };
   }
   answer.notes = std::move(notes);
   return answer;
@@ -53,4 +53,4 @@ const RegisteredTool kTool({
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::tools::memory_viewer_tool

@@ -3,23 +3,23 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "convert/analysis/explain/overview_verdict.h"
-#include "convert/analysis/results/messages.h"
-#include "convert/analysis/results/overview.h"
+#include "convert/explain/overview_verdict.h"
 #include "convert/tools/common/dialect.h"
 #include "convert/tools/common/peak_params.h"
 #include "convert/tools/common/step_tables.h"
 #include "convert/tools/registry/registry.h"
 #include "convert/tools/registry/stored.h"
+#include "convert/xprof/messages.h"
+#include "convert/xprof/results.h"
 #include "xspace/base/text.h"
 
-namespace xplainer {
+namespace xplainer::tools::overview_page {
 namespace {
 
 using tensorflow::profiler::OverviewPage;
 using tensorflow::profiler::OverviewPageAnalysis;
 using tensorflow::profiler::OverviewTfOp;
-using Properties = decltype(Table::properties);
+using Properties = decltype(emit::Table::properties);
 
 std::string Percent(double value) {
   return value < 0 ? "unknown" : absl::StrFormat("%.1f%%", value);
@@ -70,11 +70,11 @@ std::optional<double> FlopRate(const OverviewTfOp& op, const OverviewPageAnalysi
   return op.flop_rate();
 }
 
-Table AnalysisTable(const OverviewPage& page, Dialect dialect) {
+emit::Table AnalysisTable(const OverviewPage& page, emit::Dialect dialect) {
   const OverviewPageAnalysis& analysis = page.analysis();
   const bool has_gpu_form =
-      dialect == Dialect::k2021 || page.input_analysis().hardware_type() == "GPU";
-  Columns<OverviewTfOp> columns = {
+      dialect == emit::Dialect::k2021 || page.input_analysis().hardware_type() == "GPU";
+  emit::Columns<OverviewTfOp> columns = {
       {"selfTimePercent", "Time (%)", &OverviewTfOp::self_time_fraction},
       {"cumulativeTimePercent", "Cumulative time (%)", &OverviewTfOp::cumulative_time_fraction},
       {"category", "Category", &OverviewTfOp::category},
@@ -88,7 +88,7 @@ Table AnalysisTable(const OverviewPage& page, Dialect dialect) {
     columns.emplace_back("tcUtilization", "Op is using TensorCore",
                          &OverviewTfOp::is_op_using_tensorcore);
   }
-  Table table = Table::Of(analysis.top_device_ops(), std::move(columns));
+  emit::Table table = emit::Table::Of(analysis.top_device_ops(), std::move(columns));
   table.properties = {
       {"host_tf_op_percent", Percent(analysis.host_tf_op_percent())},
       {"device_tf_op_percent", Percent(analysis.device_tf_op_percent())},
@@ -97,7 +97,7 @@ Table AnalysisTable(const OverviewPage& page, Dialect dialect) {
       {"remark_text", analysis.remark_text()},
       {"remark_color", analysis.remark_color()},
   };
-  if (dialect == Dialect::kToday) {
+  if (dialect == emit::Dialect::kToday) {
     table.properties.insert({
         {"mxu_utilization_percent", Percent(analysis.mxu_utilization_percent())},
         {"hbm_utilization_percent", Percent(analysis.hbm_utilization_percent())},
@@ -117,19 +117,19 @@ Table AnalysisTable(const OverviewPage& page, Dialect dialect) {
   return table;
 }
 
-Table EnvironmentTable(const tensorflow::profiler::OverviewPageRunEnvironment& environment,
-                       Dialect dialect) {
+emit::Table EnvironmentTable(const tensorflow::profiler::OverviewPageRunEnvironment& environment,
+                             emit::Dialect dialect) {
   using Job = tensorflow::profiler::OverviewPageHostDependentJobInfo;
-  const Columns<Job> columns = {
+  const emit::Columns<Job> columns = {
       {"host_id", "host_id", &Job::host_id},
       {"command_line", "command_line", &Job::command_line},
       {"start_time", "start_time", [](const Job& job) { return absl::StrCat(job.start_time()); }},
       {"bns_address", "bns_address", &Job::bns_address},
   };
-  Table table = Table::Of(environment.host_dependent_job_info(), columns);
+  emit::Table table = emit::Table::Of(environment.host_dependent_job_info(), columns);
   const int hosts = std::max(environment.host_count(), 1);
   const std::string tasks_per_host =
-      dialect == Dialect::kToday
+      dialect == emit::Dialect::kToday
           ? absl::StrCat(environment.task_count() / hosts)
           : ShortestDecimal(static_cast<double>(environment.task_count()) / hosts);
   table.properties = {
@@ -139,14 +139,14 @@ Table EnvironmentTable(const tensorflow::profiler::OverviewPageRunEnvironment& e
       {"device_type", environment.device_type()},
       {"device_core_count", absl::StrCat(environment.device_core_count())},
   };
-  if (dialect == Dialect::kToday) {
+  if (dialect == emit::Dialect::kToday) {
     table.properties["is_training"] = environment.is_training() ? "true" : "false";
   }
   return table;
 }
 
-Table RecommendationTable(const tensorflow::profiler::OverviewPageRecommendation& advice,
-                          Dialect dialect) {
+emit::Table RecommendationTable(const tensorflow::profiler::OverviewPageRecommendation& advice,
+                                emit::Dialect dialect) {
   struct Tip {
     std::string_view type;
     std::string_view link;
@@ -160,9 +160,10 @@ Table RecommendationTable(const tensorflow::profiler::OverviewPageRecommendation
   add("host", advice.host_tips(), "If the host is the limit");
   add("device", advice.device_tips(), "If the device is the limit");
   add("doc", advice.documentation_tips(), "Further reading");
-  Columns<Tip> columns = {{"tip_type", "tip_type", &Tip::type}, {"link", "link", &Tip::link}};
-  if (dialect == Dialect::kToday) columns.emplace_back("description", "description", &Tip::heading);
-  Table table = Table::Of(std::move(tips), std::move(columns));
+  emit::Columns<Tip> columns = {{"tip_type", "tip_type", &Tip::type}, {"link", "link", &Tip::link}};
+  if (dialect == emit::Dialect::kToday)
+    columns.emplace_back("description", "description", &Tip::heading);
+  emit::Table table = emit::Table::Of(std::move(tips), std::move(columns));
   const auto generic =
       Unpacked<tensorflow::profiler::GenericRecommendation>(advice.recommendation());
   std::string other_side;
@@ -179,13 +180,13 @@ Table RecommendationTable(const tensorflow::profiler::OverviewPageRecommendation
       {"all_other_statement", generic.all_other_statement()},
       {"precision_statement", generic.precision_statement()},
   };
-  if (dialect == Dialect::kToday) table.properties["non_bottleneck_tip_types"] = other_side;
+  if (dialect == emit::Dialect::kToday) table.properties["non_bottleneck_tip_types"] = other_side;
   return table;
 }
 
 // Its rows are the requests of a model server.
-Table LatencyTable() {
-  return {.columns = {{"percentile", "percentile", ColumnHeader::Type::kString},
+emit::Table LatencyTable() {
+  return {.columns = {{"percentile", "percentile", emit::ColumnHeader::Type::kString},
                       {"hostTimeMs", "Host time (in ms)"},
                       {"deviceTimeMs", "Device time (in ms)"},
                       {"communicationTimeMs", "Host-device communication time (in ms)"},
@@ -199,42 +200,43 @@ void AddTfDataTip(tensorflow::profiler::OverviewPageRecommendation& advice) {
   advice.mutable_host_tips()->SwapElements(1, advice.host_tips_size() - 1);
 }
 
-template <Dialect kDialect>
+template <emit::Dialect kDialect>
 Answer LayOut(const std::shared_ptr<const OverviewPage>& page) {
-  const Table placeholder = {.is_placeholder = true};
+  const emit::Table placeholder = {.is_placeholder = true};
   return TablesIn(kDialect,
                   {AnalysisTable(*page, kDialect), StepTimeTable(page->input_analysis(), kDialect),
                    EnvironmentTable(page->run_environment(), kDialect),
                    RecommendationTable(page->recommendation(), kDialect),
-                   kDialect == Dialect::kToday ? LatencyTable() : placeholder, placeholder,
+                   kDialect == emit::Dialect::kToday ? LatencyTable() : placeholder, placeholder,
                    DiagnosticsTable(page->diagnostics(), kDialect)},
                   page);
 }
 
-template <Dialect kDialect>
+template <emit::Dialect kDialect>
 Answer Run(const Request& request) {
-  const auto summary =
-      request.session.Summarize(kKernelsPart | kOpsPart | kStepsPart | kVerdictPart);
+  const auto summary = request.session.Summarize(summary::kKernelsPart | summary::kOpsPart |
+                                                 summary::kStepsPart | summary::kVerdictPart);
   const auto page = std::make_shared<OverviewPage>(
-      Overview(*summary, RequestedHardware(*summary, request.params)));
-  const auto verdict = ReviseVerdict(summary, *page->mutable_input_analysis());
+      xprof::Overview(*summary, RequestedHardware(*summary, request.params)));
+  const auto verdict = explain::ReviseVerdict(summary, *page->mutable_input_analysis());
   page->mutable_recommendation()->set_bottleneck(verdict.input_classification());
   page->mutable_recommendation()->set_statement(verdict.input_statement());
-  if (kDialect == Dialect::k2021) AddTfDataTip(*page->mutable_recommendation());
+  if (kDialect == emit::Dialect::k2021) AddTfDataTip(*page->mutable_recommendation());
   Answer answer = LayOut<kDialect>(page);
-  answer.notes = MessageLines(page->diagnostics());
+  answer.notes = xprof::MessageLines(page->diagnostics());
   return answer;
 }
 
-template <Dialect kDialect>
-constexpr Tool::Stored kStored = {kStoredOverview, LayOutStored<OverviewPage, LayOut<kDialect>>};
+template <emit::Dialect kDialect>
+constexpr Tool::Stored kStored = {imports::kStoredOverview,
+                                  LayOutStored<OverviewPage, LayOut<kDialect>>};
 
 const RegisteredTool kTool({
     .name = "overview_page",
     .description = "Step times by part, the top ops and a verdict",
     .params = {kPeakFlopsParam, kPeakBandwidthParam},
-    .run = Run<Dialect::kToday>,
-    .stored = kStored<Dialect::kToday>,
+    .run = Run<emit::Dialect::kToday>,
+    .stored = kStored<emit::Dialect::kToday>,
     .reads_only_summary = true,
     .served = {.host_menu = Tool::Served::HostMenu::kMerged, .is_warmed_by_default = true},
 });
@@ -243,9 +245,9 @@ const RegisteredTool kToolOf2021({
     .name = "overview_page^",
     .offered = Tool::Offered::kNowhere,
     .params = {kPeakFlopsParam, kPeakBandwidthParam},
-    .run = Run<Dialect::k2021>,
-    .stored = kStored<Dialect::k2021>,
+    .run = Run<emit::Dialect::k2021>,
+    .stored = kStored<emit::Dialect::k2021>,
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::tools::overview_page

@@ -5,7 +5,7 @@
 #include "convert/tools/registry/registry.h"
 #include "xspace/model/stat_reader.h"
 
-namespace xplainer {
+namespace xplainer::tools::perf_counters {
 namespace {
 
 constexpr std::string_view kValueStat = "counter_value";
@@ -79,7 +79,7 @@ Answer Run(const Request& request) {
   }
   const bool has_counters = !samples.empty();
   if (!show_zeros) std::erase_if(samples, [](const Sample& sample) { return sample.value == 0; });
-  const Columns<Sample> columns = {
+  const emit::Columns<Sample> columns = {
       {"Host", "Host", &Sample::host},
       {"Chip", "Chip", &Sample::chip},
       {"Kernel", "Kernel", &Sample::kernel},
@@ -87,13 +87,13 @@ Answer Run(const Request& request) {
       {"Counter", "Counter", &Sample::counter},
       {"Value", "Value (Hex)",
        [](const Sample& sample) {
-         return Formatted<double>{static_cast<double>(sample.value),
-                                  absl::StrFormat("0x%x", sample.value)};
+         return emit::Formatted<double>{static_cast<double>(sample.value),
+                                        absl::StrFormat("0x%x", sample.value)};
        }},
       {"Description", "Description", &Sample::description},
       {"Set", "Set", &Sample::set},
   };
-  Answer answer = Answer::OneTable(Table::Of(std::move(samples), columns));
+  Answer answer = Answer::OneTable(emit::Table::Of(std::move(samples), columns));
   if (!has_counters) {
     answer.notes.emplace_back(
         "the capture has no hardware counters; record with the device tracer's counter sampling "
@@ -111,4 +111,4 @@ const RegisteredTool kTool({
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::tools::perf_counters

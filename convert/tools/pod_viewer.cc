@@ -1,15 +1,15 @@
-#include "convert/analysis/results/messages.h"
-#include "convert/analysis/results/pod.h"
 #include "convert/tools/registry/registry.h"
+#include "convert/xprof/messages.h"
+#include "convert/xprof/results.h"
 
-namespace xplainer {
+namespace xplainer::tools::pod_viewer {
 namespace {
 
 Answer Run(const Request& request) {
-  const auto summary = request.session.Summarize(kStepsPart);
-  const auto pod = Pod(*summary);
-  Answer answer = Answer::ProtoJson(pod, ProtoDefaults::kPrint);
-  answer.notes = MessageLines(*summary, pod->diagnostics());
+  const auto summary = request.session.Summarize(summary::kStepsPart);
+  const auto pod = xprof::Pod(*summary);
+  Answer answer = Answer::ProtoJson(pod, emit::ProtoDefaults::kPrint);
+  answer.notes = xprof::MessageLines(*summary, pod->diagnostics());
   return answer;
 }
 
@@ -30,4 +30,4 @@ const RegisteredTool kToolOf2021({
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::tools::pod_viewer

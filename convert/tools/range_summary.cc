@@ -7,7 +7,7 @@
 #include "xspace/base/error.h"
 #include "xspace/base/parallel.h"
 
-namespace xplainer {
+namespace xplainer::tools::range_summary {
 namespace {
 
 // The events of one name on one row of the timeline.
@@ -19,14 +19,15 @@ struct NameTotal {
   int64_t time_ps = 0;
 };
 
-std::vector<NameTotal> TrackTotals(const TraceIndex& index, const Track& track, TimeSpan range) {
+std::vector<NameTotal> TrackTotals(const views::TraceIndex& index, const views::Track& track,
+                                   TimeSpan range) {
   if (track.counters) return {};
   const std::string process = absl::StrCat(index.timeline().capture().host, " ", track.plane->name);
   std::vector<NameTotal> totals;
   absl::flat_hash_map<std::string_view, size_t> by_name;
   absl::flat_hash_map<uint32_t, size_t> by_label;
   index.ForEachIn(track, range, [&](uint32_t event) {
-    const Label& label = track.label(event);
+    const views::Label& label = track.label(event);
     const TimeSpan span = {track.start_ps[event], track.start_ps[event] + track.duration_ps[event]};
     if (label.hidden || span.start_ps >= range.end_ps || span.end_ps < range.start_ps) return;
     const auto [position, is_new_label] = by_label.try_emplace(track.label_index[event]);
@@ -47,8 +48,8 @@ Answer Run(const Request& request) {
   if (range.is_none()) throw UsageError("parameter end_time_ms lies before start_time_ms");
   std::vector<NameTotal> totals;
   // The range is on the clock that the timeline of the same hosts has.
-  for (const TraceHost& host : OpenTraceHosts(request.session)) {
-    const TraceIndex& index = *host.index;
+  for (const views::TraceHost& host : OpenTraceHosts(request.session)) {
+    const views::TraceIndex& index = *host.index;
     std::vector<std::vector<NameTotal>> by_track(index.tracks().size());
     ParallelFor(by_track.size(), [&](size_t i) {
       by_track[i] = TrackTotals(index, *index.tracks()[i], host.OnOwnClock(range));
@@ -58,7 +59,7 @@ Answer Run(const Request& request) {
     }
   }
   std::ranges::stable_sort(totals, std::greater(), &NameTotal::time_ps);
-  const Columns<NameTotal> columns = {
+  const emit::Columns<NameTotal> columns = {
       {"name", "Event", &NameTotal::name},
       {"time_us", "Time in range (μs)",
        [](const NameTotal& total) { return PsToUs(total.time_ps); }},
@@ -66,7 +67,7 @@ Answer Run(const Request& request) {
       {"process", "Process", &NameTotal::process},
       {"row", "Row", &NameTotal::row},
   };
-  return Answer::OneTable(Table::Of(std::move(totals), columns));
+  return Answer::OneTable(emit::Table::Of(std::move(totals), columns));
 }
 
 const RegisteredTool kTool({
@@ -78,4 +79,4 @@ const RegisteredTool kTool({
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::tools::range_summary

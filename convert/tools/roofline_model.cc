@@ -2,34 +2,34 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "convert/analysis/results/messages.h"
-#include "convert/analysis/results/step_diagnostics.h"
 #include "convert/tools/common/op_views.h"
 #include "convert/tools/common/step_tables.h"
+#include "convert/xprof/messages.h"
+#include "convert/xprof/step_diagnostics.h"
 
-namespace xplainer {
+namespace xplainer::tools::roofline_model {
 namespace {
 
-using OpLine = const OpRow&;
+using OpLine = const xprof::OpRow&;
 
 struct MemoryName {
-  Memory memory;
+  xprof::Memory memory;
   std::string_view id;
   std::string_view label;
 };
-constexpr MemoryName kMemories[] = {{kHbm, "hbm", "HBM"},
-                                    {kCmemRead, "cmem_read", "CMEM Read"},
-                                    {kCmemWrite, "cmem_write", "CMEM Write"},
-                                    {kVmemRead, "vmem_read", "VMEM Read"},
-                                    {kVmemWrite, "vmem_write", "VMEM Write"}};
+constexpr MemoryName kMemories[] = {{xprof::kHbm, "hbm", "HBM"},
+                                    {xprof::kCmemRead, "cmem_read", "CMEM Read"},
+                                    {xprof::kCmemWrite, "cmem_write", "CMEM Write"},
+                                    {xprof::kVmemRead, "vmem_read", "VMEM Read"},
+                                    {xprof::kVmemWrite, "vmem_write", "VMEM Write"}};
 
 // A column for each memory. On a GPU the last is that of shared memory, whose traffic is unknown.
 void AddMemoryColumns(bool on_gpu, std::string_view id_end, std::string_view label_end,
-                      std::optional<double> (Rates::*figure)(Memory) const,
-                      Columns<OpRow>& columns) {
+                      std::optional<double> (xprof::Rates::*figure)(xprof::Memory) const,
+                      emit::Columns<xprof::OpRow>& columns) {
   for (const auto& [memory, id, label] : kMemories) {
-    if (on_gpu && memory != kHbm && memory != kVmemWrite) continue;
-    const bool is_shared = on_gpu && memory == kVmemWrite;
+    if (on_gpu && memory != xprof::kHbm && memory != xprof::kVmemWrite) continue;
+    const bool is_shared = on_gpu && memory == xprof::kVmemWrite;
     columns.emplace_back(
         absl::StrCat(id, id_end), absl::StrCat(is_shared ? "SHM/L1" : label, label_end),
         [=](OpLine row) { return is_shared ? std::nullopt : (row.rates.*figure)(memory); });
@@ -41,15 +41,15 @@ std::optional<double> OptimalGflopsPerS(OpLine row) {
   return share ? std::optional(Share(*row.rates.gflops_per_s(), *share)) : std::nullopt;
 }
 
-Columns<OpRow> RooflineColumns(const Hardware& hardware) {
+emit::Columns<xprof::OpRow> RooflineColumns(const Hardware& hardware) {
   const bool on_gpu = hardware.type() == Hardware::GPU;
-  Columns<OpRow> columns = {
-      {"step", "Step", &OpRow::step},
-      {"rank", "Rank", &OpRow::rank},
-      {"category", "Category", [](OpLine row) { return ShownCategory(*row.op); }},
+  emit::Columns<xprof::OpRow> columns = {
+      {"step", "Step", &xprof::OpRow::step},
+      {"rank", "Rank", &xprof::OpRow::rank},
+      {"category", "Category", [](OpLine row) { return xprof::ShownCategory(*row.op); }},
       {"operation", "Operation", [](OpLine row) { return std::string_view(row.op->name()); }},
   };
-  const auto add = [&](const Columns<OpRow>& more) {
+  const auto add = [&](const emit::Columns<xprof::OpRow>& more) {
     columns.insert(columns.end(), more.begin(), more.end());
   };
   add(TimeColumns("# Occurrences", "Total Time (us)", 1));
@@ -60,11 +60,11 @@ Columns<OpRow> RooflineColumns(const Hardware& hardware) {
         [](OpLine row) { return row.rates.model_gflops_per_s(); }},
        {"measured_memory_bw", "Memory BW (GiB/s)",
         [](OpLine row) { return row.rates.gib_per_s(); }}});
-  AddMemoryColumns(on_gpu, "_bw", " BW (GiB/s)", &Rates::gib_per_s, columns);
+  AddMemoryColumns(on_gpu, "_bw", " BW (GiB/s)", &xprof::Rates::gib_per_s, columns);
   add({{"operational_intensity", "Operational Intensity (FLOP/Byte)",
         [](OpLine row) { return row.rates.intensity(); }}});
   AddMemoryColumns(on_gpu, "_operational_intensity", " Operational Intensity (FLOP/Byte)",
-                   &Rates::intensity, columns);
+                   &xprof::Rates::intensity, columns);
   const int cores = std::max(hardware.core_count(), 1);
   add({
       {"bottleneck_operational_intensity", "Bottleneck Operational Intensity (FLOP/Byte)",
@@ -74,7 +74,7 @@ Columns<OpRow> RooflineColumns(const Hardware& hardware) {
        [cores](OpLine row) {
          return row.time_us ? std::optional(*row.time_us / cores) : std::nullopt;
        }},
-      {"total_time_in_percentage", "Total Time (%)", &OpRow::time_share},
+      {"total_time_in_percentage", "Total Time (%)", &xprof::OpRow::time_share},
       {"optimal_flop_rate", "Optimal FLOP Rate (GFLOP/s)", OptimalGflopsPerS},
       {"roofline_efficiency", "Roofline efficiency (%)",
        [](OpLine row) { return row.rates.roofline_share(); }},
@@ -82,23 +82,23 @@ Columns<OpRow> RooflineColumns(const Hardware& hardware) {
        [](OpLine row) { return row.rates.compute_share(); }},
       {"max_mem_bw_utilization", "Max memory BW utilization (among supported memories) (%)",
        [](OpLine row) { return row.rates.largest_memory_share(); }},
-      {"include_infeed_outfeed", "Include Infeed/Outfeed", &OpRow::includes_feeds},
+      {"include_infeed_outfeed", "Include Infeed/Outfeed", &xprof::OpRow::includes_feeds},
       {"hlo_module_id", "Program ID",
        [](OpLine row) { return absl::StrCat(row.op->program_id()); }},
-      {"source_info", "Source Info", [](OpLine row) { return SourceCell(*row.op); }},
+      {"source_info", "Source Info", [](OpLine row) { return xprof::SourceCell(*row.op); }},
   });
   return columns;
 }
 
 // A peak that is unknown is absent; that of a memory which the chip lacks is 0.
-std::map<std::string, std::string> PeakProperties(const CompilerOps& ops) {
+std::map<std::string, std::string> PeakProperties(const xprof::CompilerOps& ops) {
   const Hardware& hardware = ops.hardware;
   std::map<std::string, std::string> properties = {{"device_type", hardware.device_type()}};
   const auto set = [&](const std::string& key, double value) {
     properties[key] = absl::StrFormat("%g", value);
   };
   const auto set_memory = [&](std::string_view id, double gb_per_s) {
-    set(absl::StrCat("peak_", id, "_bw"), gb_per_s / kGbPerGib);
+    set(absl::StrCat("peak_", id, "_bw"), gb_per_s / xprof::kGbPerGib);
     if (!hardware.has_peak_gflops_per_s()) return;
     set(absl::StrCat(id, "_ridge_point"), Share(hardware.peak_gflops_per_s(), gb_per_s));
   };
@@ -113,7 +113,7 @@ std::map<std::string, std::string> PeakProperties(const CompilerOps& ops) {
     return properties;
   }
   for (const auto& [memory, id, label] : kMemories) {
-    if (memory != kHbm) set_memory(id, PeakGbPerS(hardware, memory).value_or(0));
+    if (memory != xprof::kHbm) set_memory(id, xprof::PeakGbPerS(hardware, memory).value_or(0));
   }
   set("megacore", hardware.has_megacore() ? 1 : 0);
   set("has_cmem", hardware.has_peak_cmem_read_gb_per_s() ? 1 : 0);
@@ -123,20 +123,21 @@ std::map<std::string, std::string> PeakProperties(const CompilerOps& ops) {
 }
 
 Answer Run(const Request& request) {
-  const auto view = std::make_shared<const OpView>(request, kInstructionsPart | kStepCostsPart);
+  const auto view =
+      std::make_shared<const OpView>(request, summary::kInstructionsPart | summary::kStepCostsPart);
   const Summary& summary = *view->summary;
-  Table table =
-      OpRowTable(RooflineRows(summary, view->ops), RooflineColumns(view->ops.hardware), view);
+  emit::Table table = OpRowTable(xprof::RooflineRows(summary, view->ops),
+                                 RooflineColumns(view->ops.hardware), view);
   table.properties = PeakProperties(view->ops);
 
-  tensorflow::profiler::Diagnostics diagnostics = CaptureDiagnostics(summary);
+  tensorflow::profiler::Diagnostics diagnostics = xprof::CaptureDiagnostics(summary);
   if (view->ops.hardware.type() == Hardware::TPU) {
-    diagnostics.MergeFrom(StepDiagnostics(summary, PairSteps(summary)));
+    diagnostics.MergeFrom(xprof::StepDiagnostics(summary, job::PairSteps(summary)));
   }
   for (const std::string& warning : view->ops.Warnings()) diagnostics.add_warnings(warning);
   Answer answer =
-      Answer::TableArray({std::move(table), DiagnosticsTable(diagnostics, Dialect::kToday)});
-  answer.notes = MessageLines(diagnostics);
+      Answer::TableArray({std::move(table), DiagnosticsTable(diagnostics, emit::Dialect::kToday)});
+  answer.notes = xprof::MessageLines(diagnostics);
   return answer;
 }
 
@@ -150,4 +151,4 @@ const RegisteredTool kTool({
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::tools::roofline_model

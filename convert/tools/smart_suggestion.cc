@@ -1,12 +1,12 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "convert/analysis/explain/explanation.h"
 #include "convert/emit/json_writer.h"
+#include "convert/explain/explanation.h"
 #include "convert/tools/registry/registry.h"
 #include "xspace/base/text.h"
 
-namespace xplainer {
+namespace xplainer::tools::smart_suggestion {
 namespace {
 
 // "InputBoundRule" for "input_bound".
@@ -19,19 +19,20 @@ std::string RuleName(std::string_view kind) {
   return name + "Rule";
 }
 
-std::string Html(const Finding& finding) {
+std::string Html(const explain::Finding& finding) {
   const double lost_ms = finding.lost_ms_per_step;
-  return absl::StrCat("<p><b>", HtmlEscaped(finding.where), "</b>",
-                      lost_ms > 0 ? absl::StrCat(" costs ", FormatMs(lost_ms), " a step") : "",
-                      ". ", HtmlEscaped(finding.summary), "</p><p>", HtmlEscaped(finding.advice),
-                      "</p>");
+  return absl::StrCat(
+      "<p><b>", HtmlEscaped(finding.where), "</b>",
+      lost_ms > 0 ? absl::StrCat(" costs ", explain::FormatMs(lost_ms), " a step") : "", ". ",
+      HtmlEscaped(finding.summary), "</p><p>", HtmlEscaped(finding.advice), "</p>");
 }
 
 Answer Run(const Request& request) {
-  const Explanation explanation(request.session.Summarize(Explanation::kNeededParts));
-  Answer answer = Answer::Json([findings = explanation.findings](JsonWriter& json) {
+  const explain::Explanation explanation(
+      request.session.Summarize(explain::Explanation::kNeededParts));
+  Answer answer = Answer::Json([findings = explanation.findings](emit::JsonWriter& json) {
     json.BeginObject().Key("suggestions").BeginArray();
-    for (const Finding& finding : findings) {
+    for (const explain::Finding& finding : findings) {
       json.BeginObject().Key("ruleName").Text(RuleName(finding.kind));
       json.Key("suggestionText").Text(Html(finding)).EndObject();
     }
@@ -53,4 +54,4 @@ const RegisteredTool kTool({
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::tools::smart_suggestion

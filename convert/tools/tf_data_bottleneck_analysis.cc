@@ -4,15 +4,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "convert/analysis/tf_data/bottlenecks.h"
-#include "convert/analysis/tf_data/pipelines.h"
 #include "convert/tools/common/dialect.h"
 #include "convert/tools/registry/registry.h"
 #include "convert/tools/registry/stored.h"
+#include "convert/views/tf_data/pipelines.h"
 #include "xspace/base/parallel.h"
 #include "xspace/base/text.h"
 
-namespace xplainer {
+namespace xplainer::tools::tf_data_bottleneck_analysis {
 namespace {
 
 using tensorflow::profiler::CombinedTfDataStats;
@@ -90,7 +89,7 @@ struct GraphNode {
   }
 };
 
-Table GraphTable(const std::vector<Pipeline>& pipelines) {
+emit::Table GraphTable(const std::vector<Pipeline>& pipelines) {
   std::vector<GraphNode> nodes;
   for (const Pipeline& pipeline : pipelines) {
     for (int rank = 0; rank < pipeline.stats->stats_size(); ++rank) {
@@ -102,12 +101,12 @@ Table GraphTable(const std::vector<Pipeline>& pipelines) {
     }
   }
   using Node = const GraphNode&;
-  const Columns<GraphNode> columns = {
+  const emit::Columns<GraphNode> columns = {
       {"host", "Host", [](Node n) { return n.pipeline.host; }},
       {"input_pipeline", "Input Pipeline", [](Node n) { return n.pipeline.name(); }},
       {"rank", "Rank", &GraphNode::call_rank},
       {"name", "Name",
-       [](Node n) { return Formatted<std::string>{absl::StrCat(n.id), n.Label()}; }},
+       [](Node n) { return emit::Formatted<std::string>{absl::StrCat(n.id), n.Label()}; }},
       {"parent", "Parent",
        [](Node n) {
          const int64_t parent = n.iterator().parent_id();
@@ -115,12 +114,12 @@ Table GraphTable(const std::vector<Pipeline>& pipelines) {
        }},
       {"type", "Type", [](Node n) { return static_cast<int>(n.type()); }},
   };
-  return Table::Of(std::move(nodes), columns);
+  return emit::Table::Of(std::move(nodes), columns);
 }
 
-Table SummaryTable(std::vector<Pipeline> pipelines) {
+emit::Table SummaryTable(std::vector<Pipeline> pipelines) {
   using P = const Pipeline&;
-  const Columns<Pipeline> columns = {
+  const emit::Columns<Pipeline> columns = {
       {"host", "Host", &Pipeline::host},
       {"input_pipeline", "Input Pipeline", &Pipeline::name},
       {"min", "Min (us)", [](P p) { return WholeUs(p.stats->min_latency_ps()); }},
@@ -129,10 +128,10 @@ Table SummaryTable(std::vector<Pipeline> pipelines) {
       {"num_calls", "# calls", [](P p) { return p.stats->stats_size(); }},
       {"num_slow_calls", "# slow calls", [](P p) { return p.stats->num_slow_calls(); }},
   };
-  return Table::Of(std::move(pipelines), columns);
+  return emit::Table::Of(std::move(pipelines), columns);
 }
 
-Table BottleneckTable(const CombinedTfDataStats& result) {
+emit::Table BottleneckTable(const CombinedTfDataStats& result) {
   using Finding = TfDataBottleneckAnalysis;
   const auto describe = [](const Finding& finding) {
     return absl::StrFormat(
@@ -140,7 +139,7 @@ Table BottleneckTable(const CombinedTfDataStats& result) {
         HtmlEscaped(finding.iterator_name()), HtmlEscaped(finding.iterator_long_name()),
         WithThousandsCommas(WholeUs(finding.iterator_latency_ps())));
   };
-  const Columns<Finding> columns = {
+  const emit::Columns<Finding> columns = {
       {"host", "Host", &Finding::host},
       {"input_pipeline", "Input Pipeline", &Finding::input_pipeline},
       {"max_latency", "Max Latency (us)",
@@ -148,7 +147,7 @@ Table BottleneckTable(const CombinedTfDataStats& result) {
       {"bottleneck", "Bottleneck", describe},
       {"suggestion", "Suggestion", &Finding::suggestion},
   };
-  Table table = Table::Of(result.bottleneck_analysis(), columns);
+  emit::Table table = emit::Table::Of(result.bottleneck_analysis(), columns);
   table.properties = {{"is_input_bound", result.is_input_bound() ? "true" : "false"},
                       {"summary_message", result.summary()}};
   return table;
@@ -156,19 +155,19 @@ Table BottleneckTable(const CombinedTfDataStats& result) {
 
 Answer LayOut(const std::shared_ptr<const CombinedTfDataStats>& result) {
   const std::vector<Pipeline> pipelines = Pipelines(*result);
-  return TablesIn(Dialect::k2021,
+  return TablesIn(emit::Dialect::k2021,
                   {GraphTable(pipelines), SummaryTable(pipelines), BottleneckTable(*result)},
                   result);
 }
 
 Answer Run(const Request& request) {
-  const Session& session = request.session;
+  const session::Session& session = request.session;
   std::vector<TfDataStats> stats(session.host_count());
   std::vector<std::string> names(session.host_count());
   std::vector<std::vector<std::string>> notes(session.host_count());
   ParallelFor(session.host_count(), [&](size_t host) {
     const std::shared_ptr<const Capture> capture = session.Open(host);
-    stats[host] = HostPipelines(*capture);
+    stats[host] = views::HostPipelines(*capture);
     names[host] = capture->hostnames.empty() ? capture->host + ".xplane.pb" : capture->hostnames[0];
     notes[host] = capture->notes;
   });
@@ -183,7 +182,7 @@ Answer Run(const Request& request) {
                                  : absl::StrCat(names[host], " (", session.files()[host].host, ")");
     (*result->mutable_tf_data_stats())[name] = std::move(stats[host]);
   }
-  FindBottlenecks(*result);
+  views::FindBottlenecks(*result);
 
   Answer answer = LayOut(result);
   for (const auto& host_notes : notes) {
@@ -193,13 +192,14 @@ Answer Run(const Request& request) {
   return answer;
 }
 
-constexpr Tool::Stored kStored = {kStoredTfData, LayOutStored<CombinedTfDataStats, LayOut>};
+constexpr Tool::Stored kStored = {imports::kStoredTfData,
+                                  LayOutStored<CombinedTfDataStats, LayOut>};
 
 const RegisteredTool kTool({
     .name = "tf_data_bottleneck_analysis",
     .description = "Each tf.data pipeline's calls, and the iterator that held them up",
     .offered = Tool::Offered::kCommandLine,
-    .applies = HasIterators,
+    .applies = views::HasIterators,
     .run = Run,
     .stored = kStored,
     .served = {.host_menu = Tool::Served::HostMenu::kMerged},
@@ -213,4 +213,4 @@ const RegisteredTool kToolOf2021({
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::tools::tf_data_bottleneck_analysis

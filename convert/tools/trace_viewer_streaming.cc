@@ -2,17 +2,16 @@
 #include <cmath>
 
 #include "absl/strings/str_split.h"
-#include "convert/analysis/trace/view_json.h"
-#include "convert/analysis/trace/view_proto.h"
+#include "convert/render/trace_forms.h"
 #include "convert/tools/common/trace_request.h"
 #include "convert/tools/registry/registry.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::tools::trace_viewer_streaming {
 namespace {
 
-WindowQuery ParseWindow(const Params& params) {
-  WindowQuery query;
+views::WindowQuery ParseWindow(const Params& params) {
+  views::WindowQuery query;
   const std::optional<int64_t> start_ps = TimeParamPs(params, "start_time_ms");
   const int64_t end_ps = TimeParamPs(params, "end_time_ms").value_or(0);
   if (end_ps != 0) query.span.end_ps = end_ps;
@@ -24,19 +23,19 @@ WindowQuery ParseWindow(const Params& params) {
   return query;
 }
 
-SearchQuery ParseSearch(const Params& params) {
+views::SearchQuery ParseSearch(const Params& params) {
   return {.prefix = params.Text("search_prefix").value_or(""),
           .text = params.Text("search_text").value_or(""),
           .limit = params.IntAtLeast("search_limit", 0)};
 }
 
-DetailsQuery ParseDetails(const Params& params) {
+views::DetailsQuery ParseDetails(const Params& params) {
   const std::optional<int64_t> start_ps = TimeParamPs(params, "start_time_ms");
   if (!start_ps) throw UsageError("parameter event_name needs start_time_ms beside it");
-  DetailsQuery query = {.name = params.Text("event_name").value_or(""),
-                        .start_ps = *start_ps,
-                        .duration_ps = TimeParamPs(params, "duration_ms"),
-                        .pid = params.Int("pid")};
+  views::DetailsQuery query = {.name = params.Text("event_name").value_or(""),
+                               .start_ps = *start_ps,
+                               .duration_ps = TimeParamPs(params, "duration_ms"),
+                               .pid = params.Int("pid")};
   if (query.duration_ps.value_or(0) < 0)
     throw UsageError("parameter duration_ms must be 0 or more");
   // Viewers print it as a JavaScript number.
@@ -60,27 +59,27 @@ std::vector<std::string> HostNames(const Params& params) {
 Answer Run(const Request& request) {
   const Params& params = request.params;
   const bool as_proto = params.OneOf("format", {"json", "pb"}) == "pb";
-  const auto view = std::make_shared<TraceView>();
+  const auto view = std::make_shared<views::TraceView>();
   view->full_dma = params.Bool("full_dma").value_or(false);
   view->hosts = OpenTraceHosts(request.session, HostNames(params));
   if (params.Text("event_name")) {
-    SelectDetails(ParseDetails(params), *view);
+    views::SelectDetails(ParseDetails(params), *view);
   } else if (params.Text("search_prefix") || params.Text("search_text")) {
     view->full_args = params.Bool("search_metadata").value_or(false);
-    SelectMatches(ParseSearch(params), *view);
+    views::SelectMatches(ParseSearch(params), *view);
   } else {
     view->full_args = params.Bool("full_args").value_or(false);
-    SelectWindow(ParseWindow(params), *view);
+    views::SelectWindow(ParseWindow(params), *view);
   }
 
   Answer answer;
-  if (as_proto && view->kind != TraceView::Kind::kDetails) {
+  if (as_proto && view->kind != views::TraceView::Kind::kDetails) {
     answer.content_type = kBinaryType;
-    answer.write = [view](Sink& sink) { WriteViewProto(*view, sink); };
+    answer.write = [view](Sink& sink) { render::WriteViewProto(*view, sink); };
   } else {
-    answer.write = [view](Sink& sink) { WriteViewJson(*view, sink); };
+    answer.write = [view](Sink& sink) { render::WriteViewJson(*view, sink); };
   }
-  for (const TraceHost& host : view->hosts) {
+  for (const views::TraceHost& host : view->hosts) {
     std::ranges::move(host.timeline().Notes(), std::back_inserter(answer.notes));
   }
   if (view->thinned) {
@@ -102,4 +101,4 @@ const RegisteredTool kTool({
 });
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::tools::trace_viewer_streaming

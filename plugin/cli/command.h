@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace xplainer {
+namespace xplainer::cli {
 
 // Declares a command's arguments. It hides CLI11, which compiles slowly, in one source file. Names
 // are CLI11's: "-o,--output" is an option, "PATH" is positional.
@@ -53,4 +53,4 @@ struct RegisteredCommand {
   }
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::cli

@@ -10,7 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "xspace/base/text.h"
 
-namespace xplainer {
+namespace xplainer::cli {
 namespace {
 
 using std::chrono_literals::operator""ms;
@@ -65,4 +65,4 @@ void Progress::Show(const std::string& activity) {
   }
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::cli

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <thread>
 
-namespace xplainer {
+namespace xplainer::cli {
 
 // One line, after "xplainer: ". Control characters are escaped.
 void Say(std::string_view message);
@@ -32,4 +32,4 @@ class Progress {
   std::thread thread_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::cli

@@ -1,12 +1,12 @@
 #include <cmath>
 
-#include "convert/tools/explaining/answers.h"
+#include "convert/tools/common/explaining.h"
 #include "plugin/cli/console.h"
 #include "plugin/cli/inputs.h"
 #include "plugin/cli/output.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::cli {
 namespace {
 
 constexpr int kOverLimitStatus = 3;
@@ -30,25 +30,25 @@ class DiffCommand final : public Command {
     if (limit_percent_ && (!std::isfinite(*limit_percent_) || *limit_percent_ < 0)) {
       throw UsageError("--fail-above takes a percentage of 0 or more");
     }
-    DiffOptions options = {Prose::kText, limit_percent_};
-    if (format_ == "json") options.form = Prose::kJson;
-    if (format_ == "markdown") options.form = Prose::kMarkdown;
-    const Session base = Open(base_path_);
-    const Session now = Open(new_path_);
-    const DiffResult result = [&] {
+    tools::DiffOptions options = {tools::Prose::kText, limit_percent_};
+    if (format_ == "json") options.form = tools::Prose::kJson;
+    if (format_ == "markdown") options.form = tools::Prose::kMarkdown;
+    const session::Session base = Open(base_path_);
+    const session::Session now = Open(new_path_);
+    const tools::DiffResult result = [&] {
       const Progress progress("diff");
-      return DiffAnswer(base, now, options);
+      return tools::DiffAnswer(base, now, options);
     }();
     SayOnce(result.answer.notes);
     // The output may replace a capture of neither run.
-    std::vector<CaptureFile> files(base.files().begin(), base.files().end());
+    std::vector<imports::CaptureFile> files(base.files().begin(), base.files().end());
     files.insert(files.end(), now.files().begin(), now.files().end());
-    WriteOutput(output_, Session(std::move(files), nullptr), result.answer.write);
+    WriteOutput(output_, session::Session(std::move(files), nullptr), result.answer.write);
     return result.over_limit ? kOverLimitStatus : 0;
   }
 
  private:
-  Session Open(const std::string& path) {
+  session::Session Open(const std::string& path) {
     inputs_.paths = {path};
     return inputs_.Open();
   }
@@ -61,7 +61,7 @@ class DiffCommand final : public Command {
   std::string format_ = "text";
 };
 
-const RegisteredCommand<DiffCommand> kCommand("diff", "Say what changed between two runs");
+const RegisteredCommand<DiffCommand> kDiffCommand("diff", "Say what changed between two runs");
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::cli

@@ -1,9 +1,9 @@
-#include "convert/tools/explaining/answers.h"
+#include "convert/tools/common/explaining.h"
 #include "plugin/cli/console.h"
 #include "plugin/cli/inputs.h"
 #include "plugin/cli/output.h"
 
-namespace xplainer {
+namespace xplainer::cli {
 namespace {
 
 class ExplainCommand final : public Command {
@@ -18,10 +18,11 @@ class ExplainCommand final : public Command {
   }
 
   int Run() override {
-    const Session session = inputs_.Open();
-    const Answer answer = [&] {
+    const session::Session session = inputs_.Open();
+    const tools::Answer answer = [&] {
       const Progress progress("explain");
-      return ExplainAnswer(session, format_ == "json" ? Prose::kJson : Prose::kText);
+      return tools::ExplainAnswer(session,
+                                  format_ == "json" ? tools::Prose::kJson : tools::Prose::kText);
     }();
     SayOnce(answer.notes);
     WriteOutput(output_, session, answer.write);
@@ -34,8 +35,8 @@ class ExplainCommand final : public Command {
   std::string format_ = "text";
 };
 
-const RegisteredCommand<ExplainCommand> kCommand("explain",
-                                                 "Say where the time goes and what to do about it");
+const RegisteredCommand<ExplainCommand> kExplainCommand(
+    "explain", "Say where the time goes and what to do about it");
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::cli

@@ -11,14 +11,14 @@
 #include "plugin/cli/output.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string HelpFooter() {
+std::string ExportersFooter() {
   std::string text = "Formats:\n";
-  for (const Exporter* exporter : AllExporters()) {
+  for (const exports::Exporter* exporter : exports::AllExporters()) {
     absl::StrAppendFormat(&text, "  %-12s %s\n", exporter->name, exporter->description);
     if (exporter->dialects.empty()) continue;
     absl::StrAppendFormat(&text, "  %-12s   --dialect %s\n", "",
@@ -31,9 +31,10 @@ Examples:
   xplainer export xspace rank0.pt.trace.json.gz -o rank0.xplane.pb)";
 }
 
-class PathTarget final : public ExportTarget {
+class PathTarget final : public exports::ExportTarget {
  public:
-  PathTarget(std::string path, const Session& inputs) : path_(std::move(path)), inputs_(inputs) {}
+  PathTarget(std::string path, const session::Session& inputs)
+      : path_(std::move(path)), inputs_(inputs) {}
 
   void WriteFile(const std::function<void(Sink&)>& write) override {
     if (IsFolder()) throw UsageError(path_ + ": this export is one file, and -o names a folder");
@@ -65,7 +66,7 @@ class PathTarget final : public ExportTarget {
   }
 
   std::string path_;
-  const Session& inputs_;
+  const session::Session& inputs_;
 };
 
 class ExportCommand final : public Command {
@@ -75,17 +76,18 @@ class ExportCommand final : public Command {
     inputs_.Declare(arguments);
     arguments.Required("-o,--output", output_, "A file or folder; '-' is standard output");
     arguments.Optional("--dialect", dialect_, "A variant of the format");
-    arguments.Footer(HelpFooter());
+    arguments.Footer(ExportersFooter());
   }
 
   int Run() override {
-    const Exporter& exporter = FindExporter(format_);
+    const exports::Exporter& exporter = exports::FindExporter(format_);
     if (output_.empty()) throw UsageError("-o is empty; give a file, a folder or '-'");
     if (!dialect_.empty() && std::ranges::count(exporter.dialects, dialect_) == 0) {
       throw UsageError(absl::StrCat("export ", format_, " has no dialect '", dialect_, "'"));
     }
-    const Session all = inputs_.Open();
-    const ExportRequest request = {exporter.needs_every_host ? all : all.Readable(), dialect_};
+    const session::Session all = inputs_.Open();
+    const exports::ExportRequest request = {exporter.needs_every_host ? all : all.Readable(),
+                                            dialect_};
     PathTarget target(output_, request.session);
     exporter.run(request, target);
     SayOnce(all.Losses());
@@ -99,8 +101,8 @@ class ExportCommand final : public Command {
   std::string dialect_;
 };
 
-const RegisteredCommand<ExportCommand> kCommand("export",
-                                                "Write a capture in another program's format");
+const RegisteredCommand<ExportCommand> kExportCommand(
+    "export", "Write a capture in another program's format");
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::cli

@@ -5,7 +5,7 @@
 #include "convert/session/find_captures.h"
 #include "plugin/cli/console.h"
 
-namespace xplainer {
+namespace xplainer::cli {
 
 void Inputs::Declare(Arguments& arguments) {
   arguments.Required("PATH", paths, "Capture files, session folders or log directories");
@@ -22,12 +22,13 @@ void Inputs::DeclareOptions(Arguments& arguments) {
                  "Fail if a capture is cut off or a host is unreadable");
 }
 
-Session Inputs::Open(size_t cache_bytes) const {
-  FoundCaptures found = FindCaptures(paths, options);
+session::Session Inputs::Open(size_t cache_bytes) const {
+  session::FoundCaptures found = session::FindCaptures(paths, options);
   SayOnce(found.notes);
-  const Session session(std::move(found.files), std::make_shared<CaptureCache>(cache_bytes));
+  const session::Session session(std::move(found.files),
+                                 std::make_shared<session::CaptureCache>(cache_bytes));
   const bool all_hosts = hosts.empty() || std::ranges::count(hosts, "ALL_HOSTS") > 0;
   return all_hosts ? session : session.WithHosts(hosts);
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::cli

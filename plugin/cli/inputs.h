@@ -6,13 +6,13 @@
 #include "convert/session/session.h"
 #include "plugin/cli/command.h"
 
-namespace xplainer {
+namespace xplainer::cli {
 
 // The arguments that say which captures to read.
 struct Inputs {
   std::vector<std::string> paths;
   std::vector<std::string> hosts;
-  ImportOptions options;
+  imports::ImportOptions options;
 
   // PATH..., then the options.
   void Declare(Arguments& arguments);
@@ -21,7 +21,7 @@ struct Inputs {
 
   // Says on standard error which session was taken. `cache_bytes` is how much may stay decoded
   // beyond the capture in use.
-  Session Open(size_t cache_bytes = 0) const;
+  session::Session Open(size_t cache_bytes = 0) const;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::cli

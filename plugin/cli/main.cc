@@ -13,7 +13,7 @@
 #include "xspace/base/text.h"
 #include "xspace/base/version.h"
 
-namespace xplainer {
+namespace xplainer::cli {
 namespace {
 
 constexpr int kBadInputStatus = 1;
@@ -130,11 +130,11 @@ std::vector<CommandEntry>& Commands() {
   return commands;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::cli
 
 int main(int argc, char** argv) {
   // Fast bins put off joining small freed blocks until they have left the cache, which is slower
   // for the many messages of a large summary.
   mallopt(M_MXFAST, 0);
-  return xplainer::RunReportingErrors(argc, argv);
+  return xplainer::cli::RunReportingErrors(argc, argv);
 }

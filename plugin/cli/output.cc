@@ -10,7 +10,7 @@
 #include "plugin/cli/console.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::cli {
 namespace {
 
 // Spells out control characters other than tabs and line ends, since names come from strangers. It
@@ -65,8 +65,8 @@ void WriteFile(const std::string& path, absl::FunctionRef<void(Sink&)> write) {
 
 }  // namespace
 
-void RefuseToReplaceInput(const std::string& path, const Session& inputs) {
-  for (const CaptureFile& input : inputs.files()) {
+void RefuseToReplaceInput(const std::string& path, const session::Session& inputs) {
+  for (const imports::CaptureFile& input : inputs.files()) {
     for (const std::string& input_path : input.InputPaths()) {
       std::error_code absent;
       if (std::filesystem::equivalent(path, input_path, absent)) {
@@ -76,7 +76,7 @@ void RefuseToReplaceInput(const std::string& path, const Session& inputs) {
   }
 }
 
-void WriteOutput(const std::string& path, const Session& inputs,
+void WriteOutput(const std::string& path, const session::Session& inputs,
                  absl::FunctionRef<void(Sink&)> write) {
   // A limit on file sizes is then an error like a full disk, and does not kill the process.
   std::signal(SIGXFSZ, SIG_IGN);
@@ -89,4 +89,4 @@ void WriteOutput(const std::string& path, const Session& inputs,
   SayOnce(inputs.Losses());
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::cli

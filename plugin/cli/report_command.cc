@@ -5,10 +5,9 @@
 #include "plugin/cli/inputs.h"
 #include "plugin/cli/output.h"
 #include "plugin/report/contents.h"
-#include "plugin/report/page.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::cli {
 namespace {
 
 // Lets every tool share one decoding of an ordinary session.
@@ -17,7 +16,7 @@ constexpr double kDefaultMegabytes = 10;
 constexpr double kFewestMegabytes = 0.5;
 constexpr double kMostMegabytes = 500;
 
-constexpr const char* kFooter = R"(The file opens from disk, with no server and no network.
+constexpr const char* kReportFooter = R"(The file opens from disk, with no server and no network.
 
 Examples:
   xplainer report logs/ -o report.html
@@ -30,7 +29,7 @@ class ReportCommand final : public Command {
     arguments.Required("-o,--output", output_, "The HTML file");
     arguments.Repeated("--base", base_.paths, "Also compare with this earlier run");
     arguments.Optional("--max-mb", megabytes_, "The file's greatest size; the default is 10");
-    arguments.Footer(kFooter);
+    arguments.Footer(kReportFooter);
   }
 
   int Run() override {
@@ -38,20 +37,20 @@ class ReportCommand final : public Command {
     if (std::isnan(megabytes) || megabytes < kFewestMegabytes || megabytes > kMostMegabytes) {
       throw UsageError("--max-mb takes 0.5 to 500");
     }
-    const Session session = inputs_.Open(kCacheBytes).Readable();
-    std::optional<Session> base;
+    const session::Session session = inputs_.Open(kCacheBytes).Readable();
+    std::optional<session::Session> base;
     if (!base_.paths.empty()) {
       base_.options.strict = inputs_.options.strict;
       base = base_.Open();
       RefuseToReplaceInput(output_, *base);
     }
-    const ReportContents contents = [&] {
+    const report::ReportContents contents = [&] {
       const Progress progress("reading");
-      return GatherReport(session, base,
-                          static_cast<size_t>(megabytes * 1e6) - ReportPageOverheadBytes());
+      return report::GatherReport(
+          session, base, static_cast<size_t>(megabytes * 1e6) - report::ReportPageOverheadBytes());
     }();
     SayOnce(contents.notes);
-    WriteOutput(output_, session, [&](Sink& sink) { sink.Write(ReportPage(contents)); });
+    WriteOutput(output_, session, [&](Sink& sink) { sink.Write(report::ReportPage(contents)); });
     return 0;
   }
 
@@ -62,7 +61,8 @@ class ReportCommand final : public Command {
   std::optional<double> megabytes_;
 };
 
-const RegisteredCommand<ReportCommand> kCommand("report", "Write the pages into one HTML file");
+const RegisteredCommand<ReportCommand> kReportCommand("report",
+                                                      "Write the pages into one HTML file");
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::cli

@@ -19,13 +19,13 @@
 #include "plugin/server/router.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::cli {
 namespace {
 
 constexpr int kDefaultPort = 8791;
 constexpr int kHighestPort = 65535;
 
-constexpr const char* kFooter = R"(The first line on standard output is the URL.
+constexpr const char* kServeFooter = R"(The first line on standard output is the URL.
 
 Examples:
   xplainer serve logs/
@@ -81,15 +81,16 @@ class ServeCommand final : public Command {
     arguments.Optional("--ui-dir", options_.ui_folder,
                        "Serve XProf's pages from this folder, xprof/static, instead of ours");
     arguments.Flag("--exit-with-stdin", exit_with_stdin_, "End when standard input closes");
-    arguments.Footer(kFooter);
+    arguments.Footer(kServeFooter);
   }
 
   int Run() override {
-    ReturnLargeBlocksAtOnce();
+    server::ReturnLargeBlocksAtOnce();
     options_.memory_bytes = ParseBytes(memory_);
     options_.folders = Folders();
-    Router router(options_);
-    HttpServer server([&](const HttpRequest& request) { return router.Handle(request); });
+    server::Router router(options_);
+    server::HttpServer server(
+        [&](const server::HttpRequest& request) { return router.Handle(request); });
     const int port = Bind(server);
 
     std::signal(SIGINT, ExitAtOnce);
@@ -97,7 +98,7 @@ class ServeCommand final : public Command {
     if (exit_with_stdin_) std::thread(ExitWhenStdinCloses).detach();
     DescriptorSink(STDOUT_FILENO, "standard output")
         .Write(Url(options_.bound_address, port) + "\n");
-    if (!IsLoopback(options_.bound_address)) {
+    if (!server::IsLoopback(options_.bound_address)) {
       Say("anyone who can reach this port can read the captures; there is no password");
     }
     server.Run();
@@ -105,10 +106,11 @@ class ServeCommand final : public Command {
   }
 
  private:
-  std::vector<ServedFolder> Folders() const {
-    std::vector<ServedFolder> folders;
+  std::vector<server::ServedFolder> Folders() const {
+    std::vector<server::ServedFolder> folders;
     if (!logdir_.empty()) {
-      if (access(logdir_.c_str(), R_OK) != 0) throw InputError(logdir_, WhyUnreadable(logdir_));
+      if (access(logdir_.c_str(), R_OK) != 0)
+        throw InputError(logdir_, server::WhyUnreadable(logdir_));
       folders.push_back({.path = logdir_});
     }
     for (const std::string& mount : mounts_) {
@@ -122,7 +124,7 @@ class ServeCommand final : public Command {
     return folders;
   }
 
-  int Bind(HttpServer& server) const {
+  int Bind(server::HttpServer& server) const {
     const int64_t wanted = port_.value_or(kDefaultPort);
     if (wanted < 0 || wanted > kHighestPort) throw UsageError("--port takes 0 to 65535");
     const std::string& address = options_.bound_address;
@@ -138,10 +140,11 @@ class ServeCommand final : public Command {
   std::optional<int64_t> port_;
   std::string memory_ = "2G";
   bool exit_with_stdin_ = false;
-  ServerOptions options_ = {.bound_address = "127.0.0.1"};
+  server::ServerOptions options_ = {.bound_address = "127.0.0.1"};
 };
 
-const RegisteredCommand<ServeCommand> kCommand("serve", "Serve the pages and XProf's HTTP routes");
+const RegisteredCommand<ServeCommand> kServeCommand("serve",
+                                                    "Serve the pages and XProf's HTTP routes");
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::cli

@@ -1,4 +1,4 @@
-#include "convert/analysis/summary/summarize.h"
+#include "convert/summary/summarize.h"
 #include "plugin/cli/console.h"
 #include "plugin/cli/inputs.h"
 #include "plugin/cli/output.h"
@@ -6,10 +6,10 @@
 #include "xspace/base/error.h"
 #include "xspace/base/text.h"
 
-namespace xplainer {
+namespace xplainer::cli {
 namespace {
 
-constexpr const char* kFooter =
+constexpr const char* kSummarizeFooter =
     R"(A file named NAME.summary.pb is a PATH like any other for explain, diff, the summary tools and
 summarize itself, so hosts can be summarized where their captures are, and merged elsewhere.
 
@@ -25,27 +25,28 @@ class SummarizeCommand final : public Command {
     arguments.Optional("-o,--output", output_, "NAME.summary.pb; the default is standard output");
     arguments.Repeated("--loss", losses_, "What is missing, for answers to show; may be repeated");
     arguments.Flag("--list", list_, "Only write each host's name and file, each ended by NUL");
-    arguments.Footer(kFooter);
+    arguments.Footer(kSummarizeFooter);
   }
 
   int Run() override {
-    const Session session = inputs_.Open();
+    const session::Session session = inputs_.Open();
     const std::string bytes = list_ ? Listing(session) : Serialized(session);
     WriteOutput(output_, session, [&](Sink& sink) { sink.Write(bytes); });
     return 0;
   }
 
  private:
-  static std::string Listing(const Session& session) {
+  static std::string Listing(const session::Session& session) {
     std::string listing;
-    for (const CaptureFile& file : session.files()) listing += file.host + '\0' + file.path + '\0';
+    for (const imports::CaptureFile& file : session.files())
+      listing += file.host + '\0' + file.path + '\0';
     return listing;
   }
 
-  std::string Serialized(const Session& session) const {
+  std::string Serialized(const session::Session& session) const {
     const Progress progress("reading");
-    Summary summary = *session.Summarize(kAllParts);
-    for (const std::string& loss : losses_) AddLosses({{ValidUtf8(loss)}}, summary);
+    Summary summary = *session.Summarize(summary::kAllParts);
+    for (const std::string& loss : losses_) summary::AddLosses({{ValidUtf8(loss)}}, summary);
     if (summary.ByteSizeLong() > INT32_MAX) {
       throw UsageError("the summary exceeds protobuf's limit of 2 GiB; summarize fewer hosts");
     }
@@ -58,8 +59,8 @@ class SummarizeCommand final : public Command {
   bool list_ = false;
 };
 
-const RegisteredCommand<SummarizeCommand> kCommand(
+const RegisteredCommand<SummarizeCommand> kSummarizeCommand(
     "summarize", "Reduce captures to a small summary that merges with others");
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::cli

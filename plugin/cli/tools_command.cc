@@ -4,13 +4,13 @@
 #include "plugin/cli/inputs.h"
 #include "plugin/cli/output.h"
 
-namespace xplainer {
+namespace xplainer::cli {
 namespace {
 
-std::string ToolNames(const Session& session, Tool::Offered place) {
+std::string ToolNames(const session::Session& session, tools::Tool::Offered place) {
   const Progress progress("reading");
   std::string names;
-  for (const Tool* tool : ToolsFor(session, place)) {
+  for (const tools::Tool* tool : tools::ToolsFor(session, place)) {
     absl::StrAppend(&names, tool->name, "\n");
   }
   return names;
@@ -25,9 +25,9 @@ class ToolsCommand final : public Command {
   }
 
   int Run() override {
-    const Session session = inputs_.Open();
-    const std::string names =
-        ToolNames(session, served_ ? Tool::Offered::kServer : Tool::Offered::kCommandLine);
+    const session::Session session = inputs_.Open();
+    const std::string names = ToolNames(
+        session, served_ ? tools::Tool::Offered::kServer : tools::Tool::Offered::kCommandLine);
     WriteOutput("", session, [&](Sink& sink) { sink.Write(names); });
     return 0;
   }
@@ -37,7 +37,8 @@ class ToolsCommand final : public Command {
   bool served_ = false;
 };
 
-const RegisteredCommand<ToolsCommand> kCommand("tools", "List the tools that apply to a capture");
+const RegisteredCommand<ToolsCommand> kToolsCommand("tools",
+                                                    "List the tools that apply to a capture");
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::cli

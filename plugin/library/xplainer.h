@@ -12,6 +12,9 @@
 
 namespace xplainer {
 
+using tools::OutputChoice;
+using tools::Params;
+
 struct Converted {
   std::string data;
   std::vector<std::string> notes;  // What was skipped or guessed.

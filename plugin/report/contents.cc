@@ -6,13 +6,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "convert/analysis/explain/job.h"
-#include "convert/tools/explaining/answers.h"
-#include "plugin/report/trace_entries.h"
+#include "convert/job/job.h"
+#include "convert/tools/common/explaining.h"
 #include "xspace/base/error.h"
 #include "xspace/base/text.h"
 
-namespace xplainer {
+namespace xplainer::report {
 namespace {
 
 namespace fs = std::filesystem;
@@ -27,7 +26,7 @@ constexpr std::string_view kNotStoredWhole[] = {
     "graph_viewer",     "op_profile",       "pod_viewer",   "smart_suggestion",
     "timeline_display", "timeline_summary", "trace_viewer", "trace_viewer@"};
 
-std::string RunName(const Session& session) {
+std::string RunName(const session::Session& session) {
   const fs::path first = fs::absolute(session.files()[0].path).lexically_normal();
   std::error_code ignored;
   const bool is_folder = first.has_filename() && fs::is_directory(first, ignored);
@@ -35,7 +34,7 @@ std::string RunName(const Session& session) {
 }
 
 // The graph page's question.
-Params::Map GraphParams(Params::Map choice) {
+tools::Params::Map GraphParams(tools::Params::Map choice) {
   choice.insert({{"type", "graph"},
                  {"format", "json"},
                  {"merge_fusion", "true"},
@@ -47,19 +46,19 @@ Params::Map GraphParams(Params::Map choice) {
 class Gatherer {
  public:
   // Half is kept for the timeline, and no table may crowd out the others.
-  Gatherer(Session session, size_t most_bytes)
+  Gatherer(session::Session session, size_t most_bytes)
       : session_(std::move(session)),
         most_bytes_(most_bytes),
         most_table_bytes_(most_bytes / 2),
         most_entry_bytes_(most_bytes / 8) {}
 
-  ReportContents Gather(const std::optional<Session>& base) && {
+  ReportContents Gather(const std::optional<session::Session>& base) && {
     contents_.run = RunName(session_);
-    for (const CaptureFile& file : session_.files() | std::views::take(kMostHosts)) {
+    for (const imports::CaptureFile& file : session_.files() | std::views::take(kMostHosts)) {
       contents_.hosts.push_back(file.host);
     }
-    session_.Summarize(kAllParts);
-    for (const Tool* tool : ToolsOfferedAnywhere(session_))
+    session_.Summarize(summary::kAllParts);
+    for (const tools::Tool* tool : tools::ToolsOfferedAnywhere(session_))
       contents_.tools.emplace_back(tool->name);
 
     if (Has("explain")) Add("explain");
@@ -83,14 +82,14 @@ class Gatherer {
     contents_.entries.push_back(std::move(entry));
   }
 
-  void Add(std::string_view tool, Params::Map params = {}) {
+  void Add(std::string_view tool, tools::Params::Map params = {}) {
     const auto host = params.find("host");
-    const Session session =
+    const session::Session session =
         host != params.end() ? session_.WithHosts({&host->second, 1}) : session_;
-    Add(FindTool(tool), {session, Params(std::move(params))});
+    Add(tools::FindTool(tool), {session, tools::Params(std::move(params))});
   }
 
-  void Add(const Tool& tool, const Request& request) {
+  void Add(const tools::Tool& tool, const tools::Request& request) {
     Entry failure = {.tool = std::string(tool.name), .params = request.params.values()};
     try {
       if (std::optional<Entry> entry = Fitted(tool, request)) return Keep(*std::move(entry));
@@ -103,35 +102,38 @@ class Gatherer {
     Keep(std::move(failure));
   }
 
-  std::optional<Entry> Fitted(const Tool& tool, Request request) {
+  std::optional<Entry> Fitted(const tools::Tool& tool, tools::Request request) {
     const size_t left_bytes = most_table_bytes_ - std::min(used_bytes_, most_table_bytes_);
     const size_t room_bytes = std::min(most_entry_bytes_, left_bytes);
-    const Params::Map asked = request.params.values();
-    std::optional<Entry> entry = Packed(tool.name, asked, RunTool(tool, request), room_bytes);
+    const tools::Params::Map asked = request.params.values();
+    std::optional<Entry> entry =
+        Packed(tool.name, asked, tools::RunTool(tool, request), room_bytes);
     if (entry || !tool.Reads("limit")) return entry;
-    Params::Map limited = asked;
+    tools::Params::Map limited = asked;
     limited["limit"] = kShortenedRows;
-    request.params = Params(std::move(limited));
+    request.params = tools::Params(std::move(limited));
     contents_.notes.push_back(
         absl::StrCat("the report keeps at most ", kShortenedRows, " rows of ", tool.name));
-    return Packed(tool.name, asked, RunTool(tool, request), room_bytes);
+    return Packed(tool.name, asked, tools::RunTool(tool, request), room_bytes);
   }
 
-  void AddComparison(const Session& base) {
+  void AddComparison(const session::Session& base) {
     contents_.base = RunName(base);
-    std::optional<Entry> entry = Packed("diff", {{"base_run", *contents_.base}},
-                                        DiffAnswer(base, session_).answer, most_entry_bytes_);
+    std::optional<Entry> entry =
+        Packed("diff", {{"base_run", *contents_.base}}, tools::DiffAnswer(base, session_).answer,
+               most_entry_bytes_);
     if (!entry) throw UsageError("the comparison does not fit the report; raise --max-mb");
     Keep(*std::move(entry));
   }
 
   void AddGraphs() {
-    const Params::Map list_params = {{"type", "module_list"}};
+    const tools::Params::Map list_params = {{"type", "module_list"}};
     Add("graph_viewer", list_params);
     Add("graph_viewer", GraphParams({}));
     if (Has("hlo_stats")) AddCostliestOps();
     StringSink list;
-    RunTool(FindTool("graph_viewer"), {session_, Params(list_params)}).write(list);
+    tools::RunTool(tools::FindTool("graph_viewer"), {session_, tools::Params(list_params)})
+        .write(list);
     const std::vector<std::string> modules = absl::StrSplit(list.text(), ',', absl::SkipEmpty());
     for (const std::string& module : modules | std::views::take(kMostModules)) {
       Add("graph_viewer", GraphParams({{"module_name", module}}));
@@ -140,8 +142,8 @@ class Gatherer {
   }
 
   void AddCostliestOps() {
-    const Answer answer = RunTool(FindTool("hlo_stats"), {session_, {}});
-    const Table& ops = answer.tables[0];
+    const tools::Answer answer = tools::RunTool(tools::FindTool("hlo_stats"), {session_, {}});
+    const emit::Table& ops = answer.tables[0];
     for (size_t row = 0; row < std::min(ops.row_count, kMostGraphOps); ++row) {
       Add("graph_viewer",
           GraphParams({{"node_name", CellOf<std::string>(ops, row, "hlo_op_name")},
@@ -150,11 +152,11 @@ class Gatherer {
   }
 
   void AddTimelines() {
-    const Job job(session_.Summarize(kAllParts));
+    const job::Job job(session_.Summarize(summary::kAllParts));
     const size_t count = contents_.hosts.size();
     for (size_t i = 0; i < count; ++i) {
       const size_t share_bytes = (most_bytes_ - std::min(used_bytes_, most_bytes_)) / (count - i);
-      const Session host = session_.WithHosts({&contents_.hosts[i], 1});
+      const session::Session host = session_.WithHosts({&contents_.hosts[i], 1});
       for (Entry& entry : TraceEntries(host, job.hosts()[i].delays, share_bytes, contents_.notes)) {
         Keep(std::move(entry));
       }
@@ -165,7 +167,7 @@ class Gatherer {
                                            " hosts; choose others with --host"));
   }
 
-  const Session session_;
+  const session::Session session_;
   const size_t most_bytes_;
   const size_t most_table_bytes_;
   const size_t most_entry_bytes_;
@@ -175,9 +177,9 @@ class Gatherer {
 
 }  // namespace
 
-ReportContents GatherReport(const Session& session, const std::optional<Session>& base,
-                            size_t most_bytes) {
+ReportContents GatherReport(const session::Session& session,
+                            const std::optional<session::Session>& base, size_t most_bytes) {
   return Gatherer(session, most_bytes).Gather(base);
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::report

@@ -7,8 +7,9 @@
 
 #include "convert/session/session.h"
 #include "plugin/report/entry.h"
+#include "protos/delays.pb.h"
 
-namespace xplainer {
+namespace xplainer::report {
 
 // The answers to the questions that the pages ask.
 struct ReportContents {
@@ -21,7 +22,18 @@ struct ReportContents {
 };
 
 // The entries take at most `most_bytes`. Throws if a capture is unreadable.
-ReportContents GatherReport(const Session& session, const std::optional<Session>& base,
-                            size_t most_bytes);
+ReportContents GatherReport(const session::Session& session,
+                            const std::optional<session::Session>& base, size_t most_bytes);
 
-}  // namespace xplainer
+// One HTML document with the app and its data, which may not reach the network.
+std::string ReportPage(const ReportContents& contents);
+
+// What a page takes beyond its entries, at most.
+size_t ReportPageOverheadBytes();
+
+// As much of one host's timeline as fits: all of it, or else a thinned whole with a typical and the
+// slowest step in full. Adds to `notes` what is left out.
+std::vector<Entry> TraceEntries(const session::Session& host, const HostDelays& delays,
+                                size_t most_bytes, std::vector<std::string>& notes);
+
+}  // namespace xplainer::report

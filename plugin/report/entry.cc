@@ -4,7 +4,7 @@
 #include "convert/emit/gzip_sink.h"
 #include "xspace/base/memory_sink.h"
 
-namespace xplainer {
+namespace xplainer::report {
 
 size_t Entry::Bytes() const {
   constexpr size_t kPunctuationBytes = 200;
@@ -15,14 +15,14 @@ size_t Entry::Bytes() const {
   return packed.size() + kLongestEscapeBytes * text_bytes + kPunctuationBytes;
 }
 
-std::optional<Entry> Packed(std::string_view tool, Params::Map params, const Answer& answer,
-                            size_t most_bytes) {
+std::optional<Entry> Packed(std::string_view tool, tools::Params::Map params,
+                            const tools::Answer& answer, size_t most_bytes) {
   Entry entry = {.tool = std::string(tool), .params = std::move(params), .notes = answer.notes};
   if (entry.Bytes() >= most_bytes) return std::nullopt;
   MemorySink sink((most_bytes - entry.Bytes()) / 4 * 3);
   try {
-    GzipSink gzip(sink, GzipSink::Effort::kSmall);
-    WriteAnswer(answer, {}, gzip);
+    emit::GzipSink gzip(sink, emit::GzipSink::Effort::kSmall);
+    tools::WriteAnswer(answer, {}, gzip);
     gzip.Finish();
   } catch (const MemorySink::Overflow&) {
     return std::nullopt;
@@ -31,4 +31,4 @@ std::optional<Entry> Packed(std::string_view tool, Params::Map params, const Ans
   return entry;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::report

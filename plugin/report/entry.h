@@ -8,12 +8,12 @@
 
 #include "convert/tools/registry/registry.h"
 
-namespace xplainer {
+namespace xplainer::report {
 
 // A tool's answer, as a report stores it.
 struct Entry {
   std::string tool;
-  Params::Map params;  // As the pages ask.
+  tools::Params::Map params;  // As the pages ask.
   std::vector<std::string> notes;
   std::string packed;  // Gzipped, in base 64.
   std::string error;   // Why there is no answer, if there is none.
@@ -23,18 +23,18 @@ struct Entry {
 };
 
 // Nothing if the packed answer takes over `most_bytes`.
-std::optional<Entry> Packed(std::string_view tool, Params::Map params, const Answer& answer,
-                            size_t most_bytes);
+std::optional<Entry> Packed(std::string_view tool, tools::Params::Map params,
+                            const tools::Answer& answer, size_t most_bytes);
 
 // A cell by its column's id, or the default if it is null or of another type.
 template <typename T>
-T CellOf(const Table& table, size_t row, std::string_view column_id) {
+T CellOf(const emit::Table& table, size_t row, std::string_view column_id) {
   for (size_t column = 0; column < table.columns.size(); ++column) {
     if (table.columns[column].id != column_id) continue;
-    const Cell cell = table.cell(row, column);
+    const emit::Cell cell = table.cell(row, column);
     if (const T* value = std::get_if<T>(&cell.value)) return *value;
   }
   return {};
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::report

@@ -1,25 +1,24 @@
-#include "plugin/report/page.h"
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "convert/emit/json_writer.h"
+#include "plugin/report/contents.h"
 #include "plugin/web/bundle.h"
 #include "xspace/base/text.h"
 
-namespace xplainer {
+namespace xplainer::report {
 namespace {
 
 constexpr std::string_view kPolicy =
     R"(<meta http-equiv="Content-Security-Policy" content="default-src 'none'; )"
     R"(script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:">)";
 
-void WriteTexts(const std::vector<std::string>& texts, JsonWriter& json) {
+void WriteTexts(const std::vector<std::string>& texts, emit::JsonWriter& json) {
   json.BeginArray();
   for (const std::string& text : texts) json.Text(ValidUtf8(text));
   json.EndArray();
 }
 
-void WriteEntry(const Entry& entry, JsonWriter& json) {
+void WriteEntry(const Entry& entry, emit::JsonWriter& json) {
   json.BeginObject().Key("tool").Text(entry.tool).Key("params").BeginObject();
   for (const auto& [name, value] : entry.params) json.Key(name).Text(value);
   WriteTexts(entry.notes, json.EndObject().Key("notes"));
@@ -31,7 +30,7 @@ void WriteEntry(const Entry& entry, JsonWriter& json) {
   json.EndObject();
 }
 
-void WriteContents(const ReportContents& contents, JsonWriter& json) {
+void WriteContents(const ReportContents& contents, emit::JsonWriter& json) {
   json.BeginObject().Key("run").Text(contents.run);
   if (contents.base) json.Key("base").Text(*contents.base);
   WriteTexts(contents.hosts, json.Key("hosts"));
@@ -42,7 +41,8 @@ void WriteContents(const ReportContents& contents, JsonWriter& json) {
 }
 
 std::string ContentsJson(const ReportContents& contents) {
-  const std::string text = JsonOf([&](JsonWriter& json) { WriteContents(contents, json); });
+  const std::string text =
+      emit::JsonOf([&](emit::JsonWriter& json) { WriteContents(contents, json); });
   // No name from a capture can then end the script element.
   return absl::StrReplaceAll(text, {{"<", "\\u003c"}});
 }
@@ -50,15 +50,15 @@ std::string ContentsJson(const ReportContents& contents) {
 }  // namespace
 
 std::string ReportPage(const ReportContents& contents) {
-  return AppPage(
-      absl::StrCat(kPolicy, "\n<style>", AppStyle(), "</style>"),
+  return web::AppPage(
+      absl::StrCat(kPolicy, "\n<style>", web::AppStyle(), "</style>"),
       absl::StrCat(R"(<script id="report" type="application/json">)", ContentsJson(contents),
-                   "</script>\n<script>", AppScript(), "</script>"));
+                   "</script>\n<script>", web::AppScript(), "</script>"));
 }
 
 size_t ReportPageOverheadBytes() {
   constexpr size_t kMarkupAndNamesBytes = 32 << 10;
-  return AppScript().size() + AppStyle().size() + kMarkupAndNamesBytes;
+  return web::AppScript().size() + web::AppStyle().size() + kMarkupAndNamesBytes;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::report

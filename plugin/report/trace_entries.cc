@@ -1,15 +1,14 @@
-#include "plugin/report/trace_entries.h"
-
 #include <algorithm>
 #include <optional>
 #include <span>
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "convert/analysis/trace/trace_index.h"
+#include "convert/views/timeline/trace_index.h"
+#include "plugin/report/contents.h"
 #include "xspace/base/text.h"
 
-namespace xplainer {
+namespace xplainer::report {
 namespace {
 
 constexpr std::string_view kTool = "trace_viewer@";
@@ -52,11 +51,11 @@ std::vector<NamedStep> StepsToKeep(const HostDelays& delays) {
   return steps;
 }
 
-size_t EventCount(const Session& host, std::optional<TimeSpan> span) {
+size_t EventCount(const session::Session& host, std::optional<TimeSpan> span) {
   const std::shared_ptr<const Capture> capture = host.Open(0);
-  const TraceIndex& index = capture->Cached<TraceIndex>();
+  const views::TraceIndex& index = capture->Cached<views::TraceIndex>();
   size_t count = 0;
-  for (const Track* track : index.tracks()) {
+  for (const views::Track* track : index.tracks()) {
     index.ForEachIn(*track, span.value_or(index.span()), [&](uint32_t) { ++count; });
   }
   return count;
@@ -67,20 +66,20 @@ struct Window {
   std::string_view description;
 };
 
-std::optional<Window> BestThatFits(const Session& session, std::optional<TimeSpan> span,
+std::optional<Window> BestThatFits(const session::Session& session, std::optional<TimeSpan> span,
                                    std::span<const Fidelity> choices, size_t most_bytes) {
   const bool is_too_long = EventCount(session, span) > kMostEvents;
   for (const Fidelity& fidelity : choices) {
     if (is_too_long && fidelity.resolution == 0) continue;
-    Params::Map params = {{"host", session.files()[0].host},
-                          {"resolution", absl::StrCat(fidelity.resolution)},
-                          {"thin_from", "0"},
-                          {"full_args", fidelity.with_args ? "true" : "false"}};
+    tools::Params::Map params = {{"host", session.files()[0].host},
+                                 {"resolution", absl::StrCat(fidelity.resolution)},
+                                 {"thin_from", "0"},
+                                 {"full_args", fidelity.with_args ? "true" : "false"}};
     if (span) {
       params["start_time_ms"] = ShortestDecimal(PsToMs(span->start_ps));
       params["end_time_ms"] = ShortestDecimal(PsToMs(span->end_ps));
     }
-    Answer answer = RunTool(FindTool(kTool), {session, Params(params)});
+    tools::Answer answer = tools::RunTool(tools::FindTool(kTool), {session, tools::Params(params)});
     // Its advice to ask for another resolution cannot be followed in a file.
     std::erase_if(answer.notes, [](const std::string& note) {
       return note.find("resolution=0") != std::string::npos;
@@ -94,8 +93,8 @@ std::optional<Window> BestThatFits(const Session& session, std::optional<TimeSpa
 
 }  // namespace
 
-std::vector<Entry> TraceEntries(const Session& host, const HostDelays& delays, size_t most_bytes,
-                                std::vector<std::string>& notes) {
+std::vector<Entry> TraceEntries(const session::Session& host, const HostDelays& delays,
+                                size_t most_bytes, std::vector<std::string>& notes) {
   if (std::optional<Window> whole = BestThatFits(host, std::nullopt, kOfWhole, most_bytes)) {
     return {std::move(whole->entry)};
   }
@@ -124,4 +123,4 @@ std::vector<Entry> TraceEntries(const Session& host, const HostDelays& delays, s
   return entries;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::report

@@ -5,7 +5,7 @@
 
 #include <fstream>
 
-namespace xplainer {
+namespace xplainer::server {
 namespace {
 
 // Lower, the buffers for reading a file would be mapped afresh all the time.
@@ -30,4 +30,4 @@ void ReturnFreePagesAbove(size_t resident_bytes) {
   if (ResidentBytes() > resident_bytes) malloc_trim(0);
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::server

@@ -5,7 +5,7 @@
 
 #include <cstddef>
 
-namespace xplainer {
+namespace xplainer::server {
 
 // Makes large blocks go back to the system when they are freed. Call it before starting threads.
 void ReturnLargeBlocksAtOnce();
@@ -14,4 +14,4 @@ void ReturnLargeBlocksAtOnce();
 // process is larger than `resident_bytes`.
 void ReturnFreePagesAbove(size_t resident_bytes);
 
-}  // namespace xplainer
+}  // namespace xplainer::server

@@ -11,7 +11,7 @@
 #include "xspace/base/error.h"
 #include "xspace/base/memory_sink.h"
 
-namespace xplainer {
+namespace xplainer::server {
 namespace {
 
 // Shares of the budget, in sixteenths.
@@ -46,10 +46,11 @@ FileVersions ListVersions(const Question& question) {
   }
 }
 
-void WriteEncoded(const Answer& answer, const OutputChoice& output, bool gzip, Sink& sink) {
-  if (!gzip) return WriteAnswer(answer, output, sink);
-  GzipSink compressor(sink);
-  WriteAnswer(answer, output, compressor);
+void WriteEncoded(const tools::Answer& answer, const tools::OutputChoice& output, bool gzip,
+                  Sink& sink) {
+  if (!gzip) return tools::WriteAnswer(answer, output, sink);
+  emit::GzipSink compressor(sink);
+  tools::WriteAnswer(answer, output, compressor);
   compressor.Finish();
 }
 
@@ -93,7 +94,7 @@ AnswerCache::AnswerCache(size_t budget_bytes)
     : budget_bytes_(budget_bytes),
       longest_kept_bytes_(
           std::clamp(ShareOf(budget_bytes, kReplyShare) / 2, kAlwaysKeptBytes, kNeverKeptBytes)),
-      captures_(std::make_shared<CaptureCache>(ShareOf(budget_bytes, kCaptureShare))),
+      captures_(std::make_shared<session::CaptureCache>(ShareOf(budget_bytes, kCaptureShare))),
       sessions_(ShareOf(budget_bytes, kSummaryShare)),
       replies_(ShareOf(budget_bytes, kReplyShare)),
       turns_({.turns = kAnswersAtOnce,
@@ -156,11 +157,11 @@ HttpReply AnswerCache::Remembered(const Question& question, const FileVersions& 
 }
 
 HttpReply AnswerCache::Compute(const Question& question, const FileVersions& files) {
-  std::vector<Session> sessions;
+  std::vector<session::Session> sessions;
   sessions.reserve(files.sessions.size());
   for (size_t i = 0; i < files.sessions.size(); ++i) {
     sessions.push_back(*sessions_.Get(files.identities[i], [&] {
-      return std::make_shared<Session>(files.sessions[i], captures_);
+      return std::make_shared<session::Session>(files.sessions[i], captures_);
     }));
   }
   const absl::Cleanup account = [&] {
@@ -169,9 +170,10 @@ HttpReply AnswerCache::Compute(const Question& question, const FileVersions& fil
     }
   };
 
-  const auto answer = std::make_shared<const Answer>(question.answer(sessions));
-  HttpReply reply = {.content_type = std::string(ContentTypeOf(*answer, question.output.format)),
-                     .is_gzipped = question.gzip};
+  const auto answer = std::make_shared<const tools::Answer>(question.answer(sessions));
+  HttpReply reply = {
+      .content_type = std::string(tools::ContentTypeOf(*answer, question.output.format)),
+      .is_gzipped = question.gzip};
   reply.AddNotes(answer->notes);
   auto write = [answer, output = question.output, gzip = question.gzip](Sink& sink) {
     WriteEncoded(*answer, output, gzip, sink);
@@ -188,4 +190,4 @@ HttpReply AnswerCache::Compute(const Question& question, const FileVersions& fil
   return reply;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::server

@@ -15,15 +15,15 @@
 #include "plugin/server/turns.h"
 #include "xspace/base/lazy.h"
 
-namespace xplainer {
+namespace xplainer::server {
 
 struct Question {
   // Lists the sessions that `answer` is given. It is called again if their files change.
   std::function<SessionFiles()> list_files;
   // Everything else that the answer depends on.
   std::string key;
-  std::function<Answer(std::span<const Session>)> answer;
-  OutputChoice output;
+  std::function<tools::Answer(std::span<const session::Session>)> answer;
+  tools::OutputChoice output;
   bool gzip = false;
 };
 
@@ -48,10 +48,10 @@ class AnswerCache {
 
   const size_t budget_bytes_;
   const size_t longest_kept_bytes_;
-  std::shared_ptr<CaptureCache> captures_;
-  LruCache<Session> sessions_;
+  std::shared_ptr<session::CaptureCache> captures_;
+  LruCache<session::Session> sessions_;
   LruCache<Lazy<HttpReply>> replies_;
   Turns turns_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::server

@@ -9,7 +9,7 @@
 #include "gtest/gtest.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::server {
 namespace {
 
 constexpr size_t kBudgetBytes = 1 << 20;
@@ -22,7 +22,7 @@ class AnswerCacheTest : public testing::Test {
 
   // The answer is the number of answers computed so far, padded to `size`.
   Question Counting(std::string key, size_t size = 1) {
-    const auto answer = [this, size](std::span<const Session>) -> Answer {
+    const auto answer = [this, size](std::span<const session::Session>) -> tools::Answer {
       std::string text = std::to_string(++computed_);
       text.resize(size, ' ');
       during_();
@@ -94,9 +94,9 @@ TEST_F(AnswerCacheTest, ListsAgainIfAHostWentMeanwhile) {
     if (std::filesystem::exists(other)) files[0].push_back({"other", other});
     return files;
   };
-  const auto count_hosts = [&](std::span<const Session> sessions) {
+  const auto count_hosts = [&](std::span<const session::Session> sessions) {
     std::filesystem::remove(other);
-    return Answer::Text(kTextType, std::to_string(sessions[0].host_count()));
+    return tools::Answer::Text(tools::kTextType, std::to_string(sessions[0].host_count()));
   };
   EXPECT_EQ(Ask({.list_files = list_files, .answer = count_hosts}), "1");
 }
@@ -115,4 +115,4 @@ TEST_F(AnswerCacheTest, GivesUpOnAFileThatKeepsChanging) {
 }
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::server

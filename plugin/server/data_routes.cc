@@ -9,11 +9,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "convert/emit/json_writer.h"
-#include "convert/tools/explaining/answers.h"
+#include "convert/tools/common/explaining.h"
 #include "plugin/server/tool_hosts.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::server {
 namespace {
 
 constexpr size_t kMostWarmingJobs = 16;
@@ -22,49 +22,49 @@ constexpr size_t kMostWarmingJobs = 16;
 constexpr std::string_view kServerParams[] = {"run", "run_path", "session_path",     "table",
                                               "tag", "tools",    "use_saved_result", "tqx"};
 
-std::string Required(const Params& params, std::string_view name) {
+std::string Required(const tools::Params& params, std::string_view name) {
   std::optional<std::string> value = params.Text(name);
   if (!value) throw UsageError(absl::StrCat("the parameter ", name, " is missing"));
   return *std::move(value);
 }
 
 // `name` is not empty.
-const Tool& ToolNamed(std::string_view name) {
-  for (const Tool* tool : AllTools()) {
+const tools::Tool& ToolNamed(std::string_view name) {
+  for (const tools::Tool* tool : tools::AllTools()) {
     if (tool->served.alias == name) return *tool;
   }
   try {
-    return FindTool(name);
+    return tools::FindTool(name);
   } catch (const Error& unknown) {
     throw NotFoundError(unknown.what());
   }
 }
 
-std::vector<const Tool*> ToolsToWarm(const Params& params) {
-  std::vector<const Tool*> tools;
+std::vector<const tools::Tool*> ToolsToWarm(const tools::Params& params) {
+  std::vector<const tools::Tool*> tools;
   if (const std::optional<std::string> names = params.Text("tools")) {
     for (const std::string_view name : absl::StrSplit(*names, ',', absl::SkipWhitespace())) {
       tools.push_back(&ToolNamed(absl::StripAsciiWhitespace(name)));
     }
     return tools;
   }
-  tools = AllTools();
-  std::erase_if(tools, [](const Tool* tool) { return !tool->served.is_warmed_by_default; });
+  tools = tools::AllTools();
+  std::erase_if(tools, [](const tools::Tool* tool) { return !tool->served.is_warmed_by_default; });
   return tools;
 }
 
-Params ToolParams(const Tool& tool, const Params& params) {
-  Params::Map values = params.values();
+tools::Params ToolParams(const tools::Tool& tool, const tools::Params& params) {
+  tools::Params::Map values = params.values();
   std::erase_if(values, [&](const auto& entry) {
     const auto& [name, value] = entry;
     if (name == "host" || name == "hosts") return value.empty() || !ChoosesOwnHosts(tool);
     return value.empty() || std::ranges::count(kServerParams, name) > 0;
   });
   values.insert(tool.served.default_params.begin(), tool.served.default_params.end());
-  return Params(std::move(values));
+  return tools::Params(std::move(values));
 }
 
-std::string CacheKey(const Tool& tool, const Params& params) {
+std::string CacheKey(const tools::Tool& tool, const tools::Params& params) {
   std::string key(tool.name);
   for (const auto& [name, value] : params.values()) {
     absl::StrAppend(&key, " ", name.size(), ":", name, value.size(), ":", value);
@@ -72,7 +72,7 @@ std::string CacheKey(const Tool& tool, const Params& params) {
   return key;
 }
 
-std::optional<size_t> ChosenTable(const Params& params) {
+std::optional<size_t> ChosenTable(const tools::Params& params) {
   const std::optional<int64_t> table = params.Int("table");
   if (table && *table < 0) throw UsageError("the parameter table counts from 0");
   return table;
@@ -80,21 +80,22 @@ std::optional<size_t> ChosenTable(const Params& params) {
 
 template <typename Items, typename WriteItem>
 std::string JsonArray(const Items& items, WriteItem write_item) {
-  return JsonOf([&](JsonWriter& json) {
+  return emit::JsonOf([&](emit::JsonWriter& json) {
     json.BeginArray();
     for (const auto& item : items) write_item(json, item);
     json.EndArray();
   });
 }
 
-Answer ToolNames(const Session& session, bool all) {
+tools::Answer ToolNames(const session::Session& session, bool all) {
   std::string names =
-      JsonArray(all ? ToolsOfferedAnywhere(session) : ToolsFor(session, Tool::Offered::kServer),
-                [](JsonWriter& json, const Tool* tool) { json.Text(tool->name); });
-  return Answer::Text(kJsonType, std::move(names));
+      JsonArray(all ? tools::ToolsOfferedAnywhere(session)
+                    : tools::ToolsFor(session, tools::Tool::Offered::kServer),
+                [](emit::JsonWriter& json, const tools::Tool* tool) { json.Text(tool->name); });
+  return tools::Answer::Text(tools::kJsonType, std::move(names));
 }
 
-std::string CsvFileName(const Params& params) {
+std::string CsvFileName(const tools::Params& params) {
   const std::string host = params.Text("host").value_or("");
   std::string stem = absl::StrCat(Required(params, "tag"), "_", params.Text("run").value_or(""),
                                   "_", host.substr(host.rfind('-') + 1));
@@ -107,7 +108,8 @@ std::string CsvFileName(const Params& params) {
 HttpReply DataRoutes::Runs(const HttpRequest& request) {
   const std::vector<Run> runs = runs_.List(request.params);
   HttpReply reply = HttpReply::Of(
-      kJsonType, JsonArray(runs, [](JsonWriter& json, const Run& run) { json.Text(run.name); }));
+      tools::kJsonType,
+      JsonArray(runs, [](emit::JsonWriter& json, const Run& run) { json.Text(run.name); }));
   if (runs.empty()) reply.AddNotes({runs_.WhyEmpty()});
   return reply;
 }
@@ -119,11 +121,14 @@ HttpReply DataRoutes::RunTools(const HttpRequest& request) {
     return answers_.Reply({
         .list_files = [&] { return SessionFiles{run.Captures()}; },
         .key = all ? "run_tools all" : "run_tools",
-        .answer = [all](std::span<const Session> sessions) { return ToolNames(sessions[0], all); },
+        .answer =
+            [all](std::span<const session::Session> sessions) {
+              return ToolNames(sessions[0], all);
+            },
     });
   } catch (const Error& error) {
     if (!run.Contents().captures.empty()) throw;
-    HttpReply reply = HttpReply::Of(kJsonType, "[]");
+    HttpReply reply = HttpReply::Of(tools::kJsonType, "[]");
     reply.AddNotes({error.what()});
     return reply;
   }
@@ -132,30 +137,31 @@ HttpReply DataRoutes::RunTools(const HttpRequest& request) {
 HttpReply DataRoutes::Hosts(const HttpRequest& request) {
   const std::vector<std::string> hosts = HostChoices(
       request.params.Text("tag").value_or(""), RequestedRun(request.params).Contents().captures);
-  return HttpReply::Of(kJsonType, JsonArray(hosts, [](JsonWriter& json, const std::string& host) {
+  return HttpReply::Of(tools::kJsonType,
+                       JsonArray(hosts, [](emit::JsonWriter& json, const std::string& host) {
                          json.BeginObject().Key("hostname").Text(host).EndObject();
                        }));
 }
 
 HttpReply DataRoutes::ModuleList(const HttpRequest& request) {
-  Params::Map values = request.params.values();
+  tools::Params::Map values = request.params.values();
   values["type"] = "module_list";
   values.erase("host");
-  const HttpReply reply =
-      answers_.Reply(ToolQuestion(ToolNamed("graph_viewer"), Params(std::move(values)), false));
+  const HttpReply reply = answers_.Reply(
+      ToolQuestion(ToolNamed("graph_viewer"), tools::Params(std::move(values)), false));
   return reply.body.bytes.empty() && !reply.stream ? HttpReply::Text("NO_MODULE") : reply;
 }
 
 HttpReply DataRoutes::Data(const HttpRequest& request) {
   if (request.params.Text("tag") == "diff") return answers_.Reply(DiffQuestion(request));
-  const Tool& tool = ToolNamed(Required(request.params, "tag"));
+  const tools::Tool& tool = ToolNamed(Required(request.params, "tag"));
   return answers_.Reply(ToolQuestion(tool, request.params, request.AcceptsGzip()));
 }
 
 HttpReply DataRoutes::DataCsv(const HttpRequest& request) {
-  const Tool& tool = ToolNamed(Required(request.params, "tag"));
+  const tools::Tool& tool = ToolNamed(Required(request.params, "tag"));
   Question question = ToolQuestion(tool, request.params, request.AcceptsGzip());
-  question.output.format = OutputFormat::kCsv;
+  question.output.format = tools::OutputFormat::kCsv;
   HttpReply reply = answers_.Reply(question);
   reply.headers.emplace_back(
       "Content-Disposition",
@@ -165,7 +171,7 @@ HttpReply DataRoutes::DataCsv(const HttpRequest& request) {
 
 HttpReply DataRoutes::GenerateCache(const HttpRequest& request) {
   std::vector<Question> questions;
-  for (const Tool* tool : ToolsToWarm(request.params)) {
+  for (const tools::Tool* tool : ToolsToWarm(request.params)) {
     questions.push_back(ToolQuestion(*tool, request.params, request.AcceptsGzip()));
     questions.back().list_files();  // A wrong host or an empty run is refused at once.
   }
@@ -177,7 +183,7 @@ HttpReply DataRoutes::GenerateCache(const HttpRequest& request) {
     return HttpReply::Text("too many runs are being warmed; ask again later", kTooManyRequests);
   }
   warming_.push_back(std::async(std::launch::async, &DataRoutes::Warm, this, std::move(questions)));
-  return HttpReply::Of(kJsonType, R"({"message":"Warming the cache","status":"ACCEPTED"})",
+  return HttpReply::Of(tools::kJsonType, R"({"message":"Warming the cache","status":"ACCEPTED"})",
                        kAccepted);
 }
 
@@ -186,29 +192,32 @@ void DataRoutes::Warm(const std::vector<Question>& questions) {
   for (const Question& question : questions) answers_.Reply(question);
 }
 
-Run DataRoutes::RequestedRun(const Params& params) {
+Run DataRoutes::RequestedRun(const tools::Params& params) {
   if (params.Text("session_path") && !params.Text("run")) return runs_.List(params)[0];
   return runs_.Find(Required(params, "run"), params);
 }
 
 Question DataRoutes::DiffQuestion(const HttpRequest& request) {
-  const Params& params = request.params;
+  const tools::Params& params = request.params;
   return {
       .list_files =
           [base = runs_.Find(Required(params, "base_run"), params), run = RequestedRun(params)] {
             return SessionFiles{base.Captures(), run.Captures()};
           },
       .key = "diff",
-      .answer = [](std::span<const Session> runs) { return DiffAnswer(runs[0], runs[1]).answer; },
+      .answer =
+          [](std::span<const session::Session> runs) {
+            return tools::DiffAnswer(runs[0], runs[1]).answer;
+          },
       .gzip = request.AcceptsGzip(),
   };
 }
 
-Question DataRoutes::ToolQuestion(const Tool& tool, const Params& params, bool gzip) {
+Question DataRoutes::ToolQuestion(const tools::Tool& tool, const tools::Params& params, bool gzip) {
   if (params.Text("module_name").value_or("").find('/') != std::string::npos) {
     throw UsageError("a module's name cannot contain '/'");
   }
-  const Params tool_params = ToolParams(tool, params);
+  const tools::Params tool_params = ToolParams(tool, params);
   return {
       .list_files =
           [&tool, params, run = RequestedRun(params)] {
@@ -216,12 +225,12 @@ Question DataRoutes::ToolQuestion(const Tool& tool, const Params& params, bool g
           },
       .key = CacheKey(tool, tool_params),
       .answer =
-          [&tool, tool_params](std::span<const Session> sessions) {
-            return RunTool(tool, {sessions[0], tool_params});
+          [&tool, tool_params](std::span<const session::Session> sessions) {
+            return tools::RunTool(tool, {sessions[0], tool_params});
           },
       .output = {.table = ChosenTable(params)},
       .gzip = gzip,
   };
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::server

@@ -11,7 +11,7 @@
 #include "plugin/server/http.h"
 #include "plugin/server/runs.h"
 
-namespace xplainer {
+namespace xplainer::server {
 
 // The routes that read captures; docs/server.md describes each. Safe for many threads. A failure
 // is thrown as an Error.
@@ -29,9 +29,9 @@ class DataRoutes {
   HttpReply GenerateCache(const HttpRequest& request);
 
  private:
-  Run RequestedRun(const Params& params);
+  Run RequestedRun(const tools::Params& params);
   Question DiffQuestion(const HttpRequest& request);
-  Question ToolQuestion(const Tool& tool, const Params& params, bool gzip);
+  Question ToolQuestion(const tools::Tool& tool, const tools::Params& params, bool gzip);
   void Warm(const std::vector<Question>& questions);
 
   RunCatalog runs_;
@@ -40,4 +40,4 @@ class DataRoutes {
   std::list<std::future<void>> warming_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::server

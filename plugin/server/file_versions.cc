@@ -7,15 +7,16 @@
 #include "convert/session/capture_cache.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::server {
 namespace {
 
 std::optional<std::vector<std::string>> Identities(const SessionFiles& sessions) {
   std::vector<std::string> identities;
   try {
-    for (const std::vector<CaptureFile>& files : sessions) {
+    for (const std::vector<imports::CaptureFile>& files : sessions) {
       std::string& identity = identities.emplace_back();
-      for (const CaptureFile& file : files) absl::StrAppend(&identity, FileIdentity(file), "\n");
+      for (const imports::CaptureFile& file : files)
+        absl::StrAppend(&identity, session::FileIdentity(file), "\n");
     }
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::kNotFound) throw;
@@ -38,10 +39,10 @@ std::string FileVersions::Identity() const { return absl::StrJoin(identities, "\
 
 size_t FileVersions::ExpectedBytes() const {
   size_t total = 0;
-  for (const std::vector<CaptureFile>& files : sessions) {
-    for (const CaptureFile& file : files) total += xplainer::ExpectedBytes(file);
+  for (const std::vector<imports::CaptureFile>& files : sessions) {
+    for (const imports::CaptureFile& file : files) total += xplainer::session::ExpectedBytes(file);
   }
   return total;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::server

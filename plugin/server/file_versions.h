@@ -7,10 +7,10 @@
 
 #include "xspace/import/import.h"
 
-namespace xplainer {
+namespace xplainer::server {
 
 // The files of each session that a question is about; none is empty.
-using SessionFiles = std::vector<std::vector<CaptureFile>>;
+using SessionFiles = std::vector<std::vector<imports::CaptureFile>>;
 
 // A question's files as they were at one moment.
 struct FileVersions {
@@ -26,4 +26,4 @@ struct FileVersions {
   size_t ExpectedBytes() const;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::server

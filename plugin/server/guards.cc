@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 
-namespace xplainer {
+namespace xplainer::server {
 namespace {
 
 bool IsAddress(int family, const std::string& host) {
@@ -78,4 +78,4 @@ std::optional<std::string> Guards::Objection(const HttpRequest& request, bool is
   return std::nullopt;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::server

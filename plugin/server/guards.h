@@ -9,7 +9,7 @@
 
 #include "plugin/server/http.h"
 
-namespace xplainer {
+namespace xplainer::server {
 
 // Whether a name or an address, without port and brackets, can only mean this machine.
 bool IsLoopback(std::string_view host);
@@ -32,4 +32,4 @@ class Guards {
   std::vector<std::string> allowed_hosts_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::server

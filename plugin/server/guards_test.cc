@@ -2,10 +2,10 @@
 
 #include "gtest/gtest.h"
 
-namespace xplainer {
+namespace xplainer::server {
 namespace {
 
-bool Passes(const Guards& guards, Params::Map headers) {
+bool Passes(const Guards& guards, tools::Params::Map headers) {
   return !guards.Objection({.method = "GET", .headers = std::move(headers)}, false);
 }
 
@@ -38,4 +38,4 @@ TEST(GuardsTest, AnOriginMustBeOursOrAnAllowedProxy) {
 }
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::server

@@ -9,7 +9,7 @@
 #include "absl/strings/strip.h"
 #include "xspace/base/text.h"
 
-namespace xplainer {
+namespace xplainer::server {
 namespace {
 
 // Proxies commonly refuse headers past 8 KB.
@@ -58,7 +58,7 @@ HttpReply HttpReply::Of(std::string_view content_type, std::string body, HttpSta
 }
 
 HttpReply HttpReply::Text(std::string body, HttpStatus status) {
-  return Of(kTextType, std::move(body), status);
+  return Of(tools::kTextType, std::move(body), status);
 }
 
 void HttpReply::AddNotes(const std::vector<std::string>& notes) {
@@ -75,4 +75,4 @@ void HttpReply::AddNotes(const std::vector<std::string>& notes) {
   if (!value.empty()) headers.emplace_back("Xplainer-Notes", std::move(value));
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::server

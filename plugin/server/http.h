@@ -14,7 +14,7 @@
 #include "convert/tools/registry/params.h"
 #include "xspace/base/sink.h"
 
-namespace xplainer {
+namespace xplainer::server {
 
 enum HttpStatus : uint16_t {
   kOk = 200,
@@ -31,8 +31,8 @@ enum HttpStatus : uint16_t {
 struct HttpRequest {
   std::string method;
   std::string path;  // Decoded.
-  Params params;
-  Params::Map headers;  // By lower-case name.
+  tools::Params params;
+  tools::Params::Map headers;  // By lower-case name.
 
   // Empty if absent.
   std::string_view Header(std::string_view lower_case_name) const;
@@ -66,4 +66,4 @@ struct HttpReply {
   void AddNotes(const std::vector<std::string>& notes);
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::server

@@ -19,7 +19,7 @@
 #define CPPHTTPLIB_LISTEN_BACKLOG 512
 #include "httplib.h"
 
-namespace xplainer {
+namespace xplainer::server {
 namespace {
 
 constexpr int kMostConnections = 512;
@@ -82,7 +82,7 @@ HttpRequest FromLibrary(const httplib::Request& request) {
   HttpRequest ours = {
       .method = request.method,
       .path = request.path,
-      .params = Params(Params::Map(request.params.begin(), request.params.end())),
+      .params = tools::Params(tools::Params::Map(request.params.begin(), request.params.end())),
   };
   for (const auto& [name, value] : request.headers) {
     ours.headers.emplace(absl::AsciiStrToLower(name), value);
@@ -165,7 +165,7 @@ HttpServer::HttpServer(Handler handler) : server_(std::make_unique<httplib::Serv
   // For requests that the library itself refuses.
   server_->set_error_handler([](const httplib::Request&, httplib::Response& response) {
     if (response.has_header("Content-Type")) return httplib::Server::HandlerResponse::Unhandled;
-    response.set_content(httplib::status_message(response.status), std::string(kTextType));
+    response.set_content(httplib::status_message(response.status), std::string(tools::kTextType));
     return httplib::Server::HandlerResponse::Handled;
   });
 }
@@ -184,4 +184,4 @@ void HttpServer::Run() {
   if (!server_->listen_after_bind()) throw SystemError("the server's socket");
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::server

@@ -11,7 +11,7 @@ namespace httplib {
 class Server;
 }
 
-namespace xplainer {
+namespace xplainer::server {
 
 // Speaks HTTP/1.1, with a thread for each connection. It hides cpp-httplib, which compiles slowly,
 // in one source file.
@@ -33,4 +33,4 @@ class HttpServer {
   std::unique_ptr<httplib::Server> server_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::server

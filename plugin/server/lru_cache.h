@@ -9,7 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 
-namespace xplainer {
+namespace xplainer::server {
 
 // Values by key, within a budget; the least recently used go first. A value lives on while someone
 // holds it. Safe for many threads.
@@ -82,4 +82,4 @@ class LruCache {
   absl::flat_hash_map<std::string_view, typename Entries::iterator> by_key_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::server

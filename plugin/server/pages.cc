@@ -9,7 +9,7 @@
 #include "xspace/base/error.h"
 #include "xspace/base/text.h"
 
-namespace xplainer {
+namespace xplainer::server {
 namespace {
 
 namespace fs = std::filesystem;
@@ -69,7 +69,8 @@ HttpReply Pages::Index(std::string_view base) const {
   }
   const std::string head = absl::StrCat(R"(<base href=")", HtmlEscaped(base), R"(">)",
                                         R"(<link rel="stylesheet" href="app.css">)");
-  HttpReply page = HttpReply::Of(kHtmlType, AppPage(head, R"(<script src="app.js"></script>)"));
+  HttpReply page =
+      HttpReply::Of(tools::kHtmlType, web::AppPage(head, R"(<script src="app.js"></script>)"));
   page.security_policy = kOwnPolicy;
   return page;
 }
@@ -78,7 +79,7 @@ std::optional<HttpReply> Pages::Asset(std::string_view name) const {
   if (!ui_folder_.empty()) return FileIn(ui_folder_, name);
   if (name != "app.js" && name != "app.css") return std::nullopt;
   return HttpReply{.content_type = TypeOf(name),
-                   .body = {.bytes = name == "app.js" ? AppScript() : AppStyle()}};
+                   .body = {.bytes = name == "app.js" ? web::AppScript() : web::AppStyle()}};
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::server

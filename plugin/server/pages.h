@@ -6,7 +6,7 @@
 
 #include "plugin/server/http.h"
 
-namespace xplainer {
+namespace xplainer::server {
 
 // The user interface: our own, which is part of the program, or XProf's from a folder.
 class Pages {
@@ -25,4 +25,4 @@ class Pages {
   std::string ui_folder_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::server

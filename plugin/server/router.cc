@@ -10,7 +10,7 @@
 #include "xspace/base/text.h"
 #include "xspace/base/version.h"
 
-namespace xplainer {
+namespace xplainer::server {
 namespace {
 
 constexpr std::string_view kPluginPrefix = "/data/plugin/profile";
@@ -47,11 +47,11 @@ constexpr Route kRoutes[] = {
      }},
     {"config", "GET",
      [](DataRoutes&, const HttpRequest&) {
-       return HttpReply::Of(kJsonType, std::string(kConfig));
+       return HttpReply::Of(tools::kJsonType, std::string(kConfig));
      }},
     {"capture_profile", "POST",
      [](DataRoutes&, const HttpRequest&) {
-       return HttpReply::Of(kJsonType, std::string(kNoCapturing), kNotImplemented);
+       return HttpReply::Of(tools::kJsonType, std::string(kNoCapturing), kNotImplemented);
      }},
 };
 
@@ -106,7 +106,7 @@ HttpReply Router::Handle(const HttpRequest& request) {
     HttpReply reply = Dispatch(request);
     const bool worth_it = !reply.is_gzipped && reply.body.bytes.size() >= kShortestGzippedBytes;
     if (worth_it && request.AcceptsGzip()) {
-      reply.body = SharedBytes::Of(Gzipped(reply.body.bytes));
+      reply.body = SharedBytes::Of(emit::Gzipped(reply.body.bytes));
       reply.is_gzipped = true;
     }
     return reply;
@@ -137,4 +137,4 @@ HttpReply Router::Dispatch(const HttpRequest& request) {
   throw NotFoundError("no such path: " + request.path);
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::server

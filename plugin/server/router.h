@@ -11,7 +11,7 @@
 #include "plugin/server/pages.h"
 #include "plugin/server/runs.h"
 
-namespace xplainer {
+namespace xplainer::server {
 
 struct ServerOptions {
   std::vector<ServedFolder> folders;
@@ -37,4 +37,4 @@ class Router {
   DataRoutes data_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::server

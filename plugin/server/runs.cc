@@ -17,7 +17,7 @@
 #include "xspace/base/parallel.h"
 #include "xspace/base/text.h"
 
-namespace xplainer {
+namespace xplainer::server {
 namespace {
 
 namespace fs = std::filesystem;
@@ -25,9 +25,9 @@ namespace fs = std::filesystem;
 constexpr std::string_view kLookedFor = "looked for XSpace, PyTorch and MindSpore profiles";
 
 // A folder may be unreadable, or vanish during the scan.
-FolderContents ContentsOrNothing(const std::string& folder) {
+imports::FolderContents ContentsOrNothing(const std::string& folder) {
   try {
-    return ListCaptures(folder);
+    return imports::ListCaptures(folder);
   } catch (const Error&) {
     return {};
   }
@@ -59,7 +59,7 @@ std::vector<Run> RunsIn(const ServedFolder& served) {
   if (IsFile(served.path)) return {{own_name, served.path}};
   std::vector<Run> runs;
   std::vector<Run> candidates;
-  for (std::string& folder : FoldersUnder(served.path)) {
+  for (std::string& folder : session::FoldersUnder(served.path)) {
     const fs::path relative = fs::path(folder).lexically_relative(served.path);
     if (const std::optional<fs::path> name = UsualName(relative)) {
       runs.push_back({prefix / *name, std::move(folder)});
@@ -113,7 +113,7 @@ std::string SkippedClause(std::vector<std::string> skipped) {
 std::string WhyNoRunIn(const std::string& root) {
   if (access(root.c_str(), R_OK) != 0) return absl::StrCat(root, ": ", WhyUnreadable(root));
   std::vector<std::string> skipped;
-  for (const std::string& folder : FoldersUnder(root)) {
+  for (const std::string& folder : session::FoldersUnder(root)) {
     for (const std::string& name : ContentsOrNothing(folder).skipped) {
       skipped.push_back((fs::path(folder) / name).lexically_relative(root));
     }
@@ -129,28 +129,28 @@ std::string WhyUnreadable(const std::string& path) {
   return "only local folders can be served; mount it, or copy the captures here";
 }
 
-FolderContents Run::Contents() const {
-  if (IsFile(path)) return {.captures = {CaptureFile::At(path)}};
-  FolderContents contents;
+imports::FolderContents Run::Contents() const {
+  if (IsFile(path)) return {.captures = {imports::CaptureFile::At(path)}};
+  imports::FolderContents contents;
   try {
-    contents = ListCaptures(path);
+    contents = imports::ListCaptures(path);
   } catch (const Error&) {
     // A run that was just deleted has no captures, which is no failure of ours.
     std::error_code unknown;
     if (fs::exists(path, unknown) || unknown) throw;
   }
-  MakeNamesDistinct(contents.captures, &CaptureFile::host);
+  MakeNamesDistinct(contents.captures, &imports::CaptureFile::host);
   return contents;
 }
 
-std::vector<CaptureFile> Run::Captures() const {
-  FolderContents contents = Contents();
+std::vector<imports::CaptureFile> Run::Captures() const {
+  imports::FolderContents contents = Contents();
   if (!contents.captures.empty()) return std::move(contents.captures);
   throw NotFoundError(absl::StrCat("run ", name, " has no capture; ", kLookedFor, " in ", path,
                                    SkippedClause(std::move(contents.skipped))));
 }
 
-std::vector<Run> RunCatalog::List(const Params& scope) {
+std::vector<Run> RunCatalog::List(const tools::Params& scope) {
   if (const std::optional<std::string> path = scope.Text("session_path")) {
     return {{OwnName(*path), ScannedFolder("session_path", *path)}};
   }
@@ -163,7 +163,7 @@ std::vector<Run> RunCatalog::List(const Params& scope) {
   return runs;
 }
 
-Run RunCatalog::Find(const std::string& name, const Params& scope) {
+Run RunCatalog::Find(const std::string& name, const tools::Params& scope) {
   const std::vector<std::string_view> segments = absl::StrSplit(name, '/');
   if (std::ranges::count(segments, "..") > 0) {
     throw UsageError("a run's name cannot contain '..'");
@@ -193,7 +193,7 @@ std::string RunCatalog::WhyEmpty() const {
 
 std::string RunCatalog::ScannedFolder(const std::string& parameter, const std::string& path) const {
   for (const ServedFolder& served : folders_) {
-    for (const std::string& folder : FoldersUnder(served.path)) {
+    for (const std::string& folder : session::FoldersUnder(served.path)) {
       std::error_code absent;
       if (fs::equivalent(folder, path, absent)) return folder;
     }
@@ -201,4 +201,4 @@ std::string RunCatalog::ScannedFolder(const std::string& parameter, const std::s
   throw UsageError(absl::StrCat(parameter, " ", path, " is not a folder within the served ones"));
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::server

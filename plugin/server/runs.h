@@ -9,7 +9,7 @@
 #include "convert/tools/registry/params.h"
 #include "xspace/import/import.h"
 
-namespace xplainer {
+namespace xplainer::server {
 
 struct ServedFolder {
   std::string prefix;  // Put, with a slash, before its runs' names; may be empty.
@@ -24,9 +24,9 @@ struct Run {
   std::string path;
 
   // What it holds now, with distinct host names in order.
-  FolderContents Contents() const;
+  imports::FolderContents Contents() const;
   // The same, but throws if there is no capture, saying what was looked for and what was skipped.
-  std::vector<CaptureFile> Captures() const;
+  std::vector<imports::CaptureFile> Captures() const;
 };
 
 // Safe for many threads. `scope` is a request's parameters, of which `session_path` or `run_path`
@@ -36,10 +36,10 @@ class RunCatalog {
   explicit RunCatalog(std::vector<ServedFolder> folders) : folders_(std::move(folders)) {}
 
   // Scans again. Sorted by name, descending, which puts the newest first.
-  std::vector<Run> List(const Params& scope);
+  std::vector<Run> List(const tools::Params& scope);
 
   // Throws if there is no such run.
-  Run Find(const std::string& name, const Params& scope);
+  Run Find(const std::string& name, const tools::Params& scope);
 
   // What was looked for and what was skipped, for when there is no run.
   std::string WhyEmpty() const;
@@ -52,4 +52,4 @@ class RunCatalog {
   std::vector<Run> last_listed_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::server

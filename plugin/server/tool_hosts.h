@@ -8,18 +8,18 @@
 
 #include "convert/tools/registry/registry.h"
 
-namespace xplainer {
+namespace xplainer::server {
 
 // What a client may pass as `host` to that tool, sorted.
 std::vector<std::string> HostChoices(std::string_view tool_name,
-                                     const std::vector<CaptureFile>& files);
+                                     const std::vector<imports::CaptureFile>& files);
 
 // The files for the tool's session, by the parameters `host` and `hosts`. Throws if a host is not
 // among `files`, which must not be empty.
-std::vector<CaptureFile> ChosenFiles(const Tool& tool, const Params& params,
-                                     std::vector<CaptureFile> files);
+std::vector<imports::CaptureFile> ChosenFiles(const tools::Tool& tool, const tools::Params& params,
+                                              std::vector<imports::CaptureFile> files);
 
 // Such a tool is given every host, and reads `host` and `hosts` itself.
-bool ChoosesOwnHosts(const Tool& tool);
+bool ChoosesOwnHosts(const tools::Tool& tool);
 
-}  // namespace xplainer
+}  // namespace xplainer::server

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <utility>
 
-namespace xplainer {
+namespace xplainer::server {
 
 // Captures beyond the budget leave a quarter of it, so that small runs answer beside them.
 Turns::Turn::Turn(Turns& turns, std::string captures, size_t bytes)
@@ -66,4 +66,4 @@ std::optional<Turns::Clock::time_point> Turns::NextLapse(Clock::time_point now) 
   return next != Clock::time_point::max() ? std::optional(next) : std::nullopt;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::server

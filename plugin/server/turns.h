@@ -9,7 +9,7 @@
 #include <optional>
 #include <string>
 
-namespace xplainer {
+namespace xplainer::server {
 
 // Bounds the memory of work in progress, by letting requests work only while their captures fit a
 // budget together. First come, first served. Safe for many threads.
@@ -61,4 +61,4 @@ class Turns {
   uint64_t admitted_ = 0;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::server

@@ -5,7 +5,7 @@
 
 #include "gtest/gtest.h"
 
-namespace xplainer {
+namespace xplainer::server {
 namespace {
 
 using std::chrono_literals::operator""ms;
@@ -74,4 +74,4 @@ TEST(Turns, AReplyThatFlowsKeepsItsTurn) {
 }
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::server

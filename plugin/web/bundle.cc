@@ -3,7 +3,7 @@
 // #embed is standard in C23 and C++26.
 #pragma clang diagnostic ignored "-Wc23-extensions"
 
-namespace xplainer {
+namespace xplainer::web {
 namespace {
 
 constexpr unsigned char kScript[] = {
@@ -42,4 +42,4 @@ std::string AppPage(std::string_view head, std::string_view body) {
   return page;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::web

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace xplainer {
+namespace xplainer::web {
 
 std::string_view AppScript();
 std::string_view AppStyle();
@@ -14,4 +14,4 @@ std::string_view AppStyle();
 // script and any data.
 std::string AppPage(std::string_view head, std::string_view body);
 
-}  // namespace xplainer
+}  // namespace xplainer::web

@@ -20,9 +20,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using Question = std::function<void(const Session&)>;
+using Question = std::function<void(const session::Session&)>;
 
-class DiscardingTarget final : public ExportTarget {
+class DiscardingTarget final : public exports::ExportTarget {
  public:
   void WriteFile(const std::function<void(Sink&)>& write) override {
     StringSink sink;
@@ -48,18 +48,19 @@ void CheckJson(const std::string& text) {
   }
 }
 
-void AskTool(const Tool& tool, const Request& request) {
-  const Answer answer = RunTool(tool, request);
-  for (const OutputFormat format : {OutputFormat::kOwn, OutputFormat::kCsv, OutputFormat::kProto}) {
-    if (!HasFormat(answer, format)) continue;
+void AskTool(const tools::Tool& tool, const tools::Request& request) {
+  const tools::Answer answer = tools::RunTool(tool, request);
+  for (const tools::OutputFormat format :
+       {tools::OutputFormat::kOwn, tools::OutputFormat::kCsv, tools::OutputFormat::kProto}) {
+    if (!tools::HasFormat(answer, format)) continue;
     StringSink sink;
-    WriteAnswer(answer, {.format = format}, sink);
-    if (ContentTypeOf(answer, format) == kJsonType) CheckJson(sink.text());
+    tools::WriteAnswer(answer, {.format = format}, sink);
+    if (tools::ContentTypeOf(answer, format) == tools::kJsonType) CheckJson(sink.text());
   }
 }
 
 std::vector<Question> AllQuestions() {
-  const std::vector<Params::Map> variants = {
+  const std::vector<tools::Params::Map> variants = {
       {},
       {{"type", "long_txt"}, {"show_metadata", "true"}},
       {{"type", "graph"}, {"format", "html"}},
@@ -73,16 +74,17 @@ std::vector<Question> AllQuestions() {
       {{"device_type", "gpu"}},
   };
   std::vector<Question> questions;
-  for (const Tool* tool : AllTools()) {
-    for (const Params::Map& params : variants) {
+  for (const tools::Tool* tool : tools::AllTools()) {
+    for (const tools::Params::Map& params : variants) {
       const auto is_read = [&](const auto& param) { return tool->Reads(param.first); };
       if (!std::ranges::all_of(params, is_read)) continue;
-      questions.emplace_back(
-          [=](const Session& session) { AskTool(*tool, {session, Params(params)}); });
+      questions.emplace_back([=](const session::Session& session) {
+        AskTool(*tool, {session, tools::Params(params)});
+      });
     }
   }
-  for (const Exporter* exporter : AllExporters()) {
-    questions.emplace_back([=](const Session& session) {
+  for (const exports::Exporter* exporter : exports::AllExporters()) {
+    questions.emplace_back([=](const session::Session& session) {
       DiscardingTarget target;
       exporter->run({session}, target);
     });
@@ -90,11 +92,12 @@ std::vector<Question> AllQuestions() {
   return questions;
 }
 
-void Ask(const std::function<std::vector<CaptureFile>()>& find, uint8_t question) {
+void Ask(const std::function<std::vector<imports::CaptureFile>()>& find, uint8_t question) {
   static const std::vector<Question> kQuestions = AllQuestions();
   SetThreadCount(1);
   try {
-    kQuestions[question % kQuestions.size()](Session(find(), std::make_shared<CaptureCache>(0)));
+    kQuestions[question % kQuestions.size()](
+        session::Session(find(), std::make_shared<session::CaptureCache>(0)));
   } catch (const Error&) {
     return;
   }
@@ -109,7 +112,7 @@ Input::Input(const uint8_t* data, size_t size) {
 }
 
 void AskAboutContent(std::string_view content, uint8_t question) {
-  const CaptureFile file = {
+  const imports::CaptureFile file = {
       .host = "host", .path = "file", .content = MemorySource("file", content)};
   Ask([&] { return std::vector{file}; }, question);
 }
@@ -121,7 +124,7 @@ void AskAboutFolder(const std::vector<File>& files, uint8_t question) {
     if (file.name.find('/') != std::string_view::npos) continue;
     std::ofstream(fs::path(folder) / file.name, std::ios::binary) << file.content;
   }
-  Ask([&] { return FindCaptures({&folder, 1}, {}).files; }, question);
+  Ask([&] { return session::FindCaptures({&folder, 1}, {}).files; }, question);
   fs::remove_all(folder);
 }
 

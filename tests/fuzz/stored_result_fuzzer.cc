@@ -9,8 +9,9 @@ namespace xplainer::fuzz {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const Input input(data, size);
   for (const std::string_view suffix :
-       {kStoredSummary, kStoredInputPipeline, kStoredKernelStats, kStoredMemoryProfile,
-        kStoredOverview, kStoredTfStats, kStoredTfData, kStoredTrace}) {
+       {imports::kStoredSummary, imports::kStoredInputPipeline, imports::kStoredKernelStats,
+        imports::kStoredMemoryProfile, imports::kStoredOverview, imports::kStoredTfStats,
+        imports::kStoredTfData, imports::kStoredTrace}) {
     AskAboutFolder({{absl::StrCat("host", suffix), input.content}}, input.question);
   }
   return 0;

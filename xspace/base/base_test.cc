@@ -9,7 +9,7 @@
 #include "xspace/base/text.h"
 #include "xspace/base/time_span.h"
 
-namespace xplainer {
+namespace xplainer::inline base {
 namespace {
 
 using ::testing::HasSubstr;
@@ -76,4 +76,4 @@ TEST(OpenFile, AFileThatShrinksIsAnError) {
 }
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::inline base

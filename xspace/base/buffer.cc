@@ -7,7 +7,7 @@
 #include <cstring>
 #include <new>
 
-namespace xplainer {
+namespace xplainer::inline base {
 namespace {
 
 constexpr size_t kPageBytes = 4096;
@@ -76,4 +76,4 @@ void FreeZeroed(void* memory, size_t bytes) {
   }
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-namespace xplainer {
+namespace xplainer::inline base {
 
 // Zeroed memory. Large blocks lie on huge pages and cost nothing until they are written.
 void* AllocateZeroed(size_t bytes);
@@ -58,4 +58,4 @@ class Buffer {
   size_t size_ = 0;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

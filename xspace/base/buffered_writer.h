@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "xspace/base/sink.h"
 
-namespace xplainer {
+namespace xplainer::inline base {
 
 // Gathers small pieces for a sink. Call Flush at the end; a destructor could not report a failure.
 class BufferedWriter {
@@ -38,4 +38,4 @@ class BufferedWriter {
   std::string pending_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

@@ -9,7 +9,7 @@
 
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::inline base {
 namespace {
 
 // Reading ahead pays only while reads follow each other, so it starts small and doubles.
@@ -120,4 +120,4 @@ std::string_view ByteWindow::Refill(uint64_t offset, uint64_t wanted) {
   return window_;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

@@ -7,7 +7,7 @@
 
 #include "xspace/base/buffer.h"
 
-namespace xplainer {
+namespace xplainer::inline base {
 
 struct ByteRange {
   uint64_t offset = 0;
@@ -65,4 +65,4 @@ class ByteWindow {
   uint64_t window_offset_ = 0;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 
-namespace xplainer {
+namespace xplainer::inline base {
 
 Error InputError(std::string_view path, std::string_view cause) {
   return {Error::Kind::kInput, absl::StrCat(path, ": ", cause)};
@@ -21,4 +21,4 @@ Error NotFoundError(const std::string& message) { return {Error::Kind::kNotFound
 
 Error UsageError(const std::string& message) { return {Error::Kind::kUsage, message}; }
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

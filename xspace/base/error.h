@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace xplainer {
+namespace xplainer::inline base {
 
 // The one exception type. Its message is a single line for the user.
 class Error : public std::runtime_error {
@@ -29,4 +29,4 @@ Error SystemError(std::string_view path);
 Error NotFoundError(const std::string& message);
 Error UsageError(const std::string& message);
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

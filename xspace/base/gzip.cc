@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::inline base {
 namespace {
 
 constexpr std::string_view kGzipMagic = "\x1f\x8b";
@@ -95,4 +95,4 @@ std::shared_ptr<const ByteSource> Inflated(std::shared_ptr<const ByteSource> sou
   return std::move(content.source);
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

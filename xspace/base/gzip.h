@@ -9,7 +9,7 @@
 
 struct z_stream_s;
 
-namespace xplainer {
+namespace xplainer::inline base {
 
 bool IsGzipped(const ByteSource& source);
 
@@ -48,4 +48,4 @@ Content InflatedUpToCut(std::shared_ptr<const ByteSource> source);
 // For files that are of no use in part: throws if the gzip data is cut off.
 std::shared_ptr<const ByteSource> Inflated(std::shared_ptr<const ByteSource> source);
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <typeindex>
 
-namespace xplainer {
+namespace xplainer::inline base {
 
 // A value made on first use. Concurrent callers share the work; if making it throws, the next
 // caller tries again.
@@ -67,4 +67,4 @@ class TypeCache {
   mutable std::atomic<size_t> memory_bytes_ = 0;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

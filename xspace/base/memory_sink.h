@@ -10,7 +10,7 @@
 #include "xspace/base/buffer.h"
 #include "xspace/base/sink.h"
 
-namespace xplainer {
+namespace xplainer::inline base {
 
 // Collects output that may be large: unlike a string, it grows without copying.
 class MemorySink final : public Sink {
@@ -40,4 +40,4 @@ class MemorySink final : public Sink {
   size_t size_ = 0;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-namespace xplainer {
+namespace xplainer::inline base {
 
 // A stable sort that is quick for what consists of a few stretches that are each in order.
 template <typename Item, typename Key>
@@ -24,4 +24,4 @@ void MergeSortedRuns(std::vector<Item>& items, Key key) {
   }
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

@@ -5,7 +5,7 @@
 
 #include "gmock/gmock.h"
 
-namespace xplainer {
+namespace xplainer::inline base {
 namespace {
 
 TEST(MergeSortedRuns, EqualsAStableSort) {
@@ -22,4 +22,4 @@ TEST(MergeSortedRuns, EqualsAStableSort) {
 }
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::inline base

@@ -11,7 +11,7 @@
 
 #include "taskflow/taskflow.hpp"
 
-namespace xplainer {
+namespace xplainer::inline base {
 namespace {
 
 int UsableCpus() {
@@ -112,4 +112,4 @@ void ParallelInvoke(absl::FunctionRef<void()> first, absl::FunctionRef<void()> s
   ParallelFor(2, [&](size_t index) { index == 0 ? first() : second(); });
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

@@ -6,7 +6,7 @@
 
 #include "absl/functional/function_ref.h"
 
-namespace xplainer {
+namespace xplainer::inline base {
 
 // How many threads a parallel loop uses. The default is the CPUs that this process may run on.
 int ThreadCount();
@@ -40,4 +40,4 @@ void ParallelFor(size_t count, absl::FunctionRef<void(size_t)> body);
 // Runs two independent jobs side by side.
 void ParallelInvoke(absl::FunctionRef<void()> first, absl::FunctionRef<void()> second);
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

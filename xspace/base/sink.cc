@@ -12,7 +12,7 @@
 #include "absl/strings/str_cat.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::inline base {
 
 namespace {
 
@@ -93,4 +93,4 @@ void OutputFile::Commit() {
   draft_ = Draft::kNone;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace xplainer {
+namespace xplainer::inline base {
 
 // Where output goes. Write in pieces of kilobytes: a sink does not buffer.
 class Sink {
@@ -54,4 +54,4 @@ class OutputFile final : public Sink {
   int descriptor_ = -1;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

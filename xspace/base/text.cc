@@ -16,7 +16,7 @@
 #include "rapidjson/encodings.h"
 #include "rapidjson/memorystream.h"
 
-namespace xplainer {
+namespace xplainer::inline base {
 namespace {
 
 bool IsAscii(std::string_view bytes) {
@@ -104,4 +104,4 @@ std::string DidYouMean(std::string_view typed, std::span<const std::string_view>
   return nearest.empty() ? "" : absl::StrCat("; did you mean ", nearest, "?");
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace xplainer {
+namespace xplainer::inline base {
 
 // `bytes` if it is valid UTF-8; otherwise a copy in `scratch` with U+FFFD for each bad byte.
 std::string_view ValidUtf8(std::string_view bytes, std::string& scratch);
@@ -22,4 +22,4 @@ std::string ShortestDecimal(double value);
 // "; did you mean NAME?" if one of `names` is close to `typed`; otherwise empty.
 std::string DidYouMean(std::string_view typed, std::span<const std::string_view> names);
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-namespace xplainer {
+namespace xplainer::inline base {
 
 const std::vector<TimeSpan>& SpanUnion::Spans() {
   if (!sorted_) {
@@ -21,4 +21,4 @@ int64_t SpanUnion::DurationPs() {
   return total_ps;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

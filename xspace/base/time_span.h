@@ -5,7 +5,7 @@
 #include <limits>
 #include <vector>
 
-namespace xplainer {
+namespace xplainer::inline base {
 
 // Importers keep every start and duration within this (26 days), so that ends and differences
 // cannot overflow.
@@ -74,4 +74,4 @@ class SpanUnion {
   bool sorted_ = true;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-namespace xplainer {
+namespace xplainer::inline base {
 
 constexpr std::string_view kVersion = "0.1.0";
 
-}  // namespace xplainer
+}  // namespace xplainer::inline base

@@ -282,7 +282,7 @@ void AddCallees(const Instruction& instruction, std::string_view sigil, Attribut
       }
       break;
     case Opcode::kCustomCall:
-    case Opcode::kUnknown:
+    case Opcode::kUnlisted:
       add_all("called_computations");
       break;
     case Opcode::kFusion:

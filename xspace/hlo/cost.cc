@@ -5,10 +5,8 @@
 
 #include "xspace/hlo/backend_config.h"
 #include "xspace/hlo/flops.h"
-#include "xspace/hlo/library_calls.h"
 #include "xspace/hlo/shape.h"
 #include "xspace/hlo/traffic.h"
-#include "xspace/hlo/utilization.h"
 
 namespace xplainer::hlo {
 namespace {

@@ -190,7 +190,7 @@ double PlainFlops(const Instruction& instruction, const Costs& costs) {
     case Opcode::kAllReduceStart:
     case Opcode::kReduceScatter:
       return LeafElements(result);
-    case Opcode::kUnknown:
+    case Opcode::kUnlisted:
     case Opcode::kUncounted:
       return kUnknown;
     default:

@@ -20,4 +20,7 @@ double PlainFlops(const Instruction& instruction, const Costs& costs);
 double ConvolutionFlops(const proto::Instruction& convolution, const Shape& input,
                         const Shape& kernel, const Shape& output);
 
+// Library matmuls, convolutions and attention have FLOPs. Any other target has only bytes.
+Cost CustomCallCost(const Instruction& call);
+
 }  // namespace xplainer::hlo

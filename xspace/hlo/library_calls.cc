@@ -1,5 +1,3 @@
-#include "xspace/hlo/library_calls.h"
-
 #include <algorithm>
 #include <cmath>
 

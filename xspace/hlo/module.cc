@@ -162,7 +162,7 @@ void Module::CollectWarnings() {
   std::set<std::string_view> unknown_opcodes;
   size_t damaged_count = 0;
   for (const Instruction& instruction : instructions_) {
-    if (instruction.kind == Opcode::kUnknown) unknown_opcodes.insert(instruction.opcode);
+    if (instruction.kind == Opcode::kUnlisted) unknown_opcodes.insert(instruction.opcode);
     damaged_count += instruction.damaged ? 1 : 0;
   }
   if (!unknown_opcodes.empty()) {

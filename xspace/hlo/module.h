@@ -48,7 +48,7 @@ struct Instruction {
   const Computation* parent = nullptr;
   const proto::Instruction* proto = nullptr;
   uint32_t index = 0;  // Its position in Module::instructions.
-  Opcode kind = Opcode::kUnknown;
+  Opcode kind = Opcode::kUnlisted;
   bool damaged = false;  // It names an operand or callee that is missing, and left out here.
 
   const proto::Shape& shape() const;

@@ -87,7 +87,7 @@ absl::flat_hash_map<std::string_view, Opcode> IndexNames() {
 Opcode ParseOpcode(std::string_view name) {
   static const auto opcodes = IndexNames();
   const auto found = opcodes.find(name);
-  return found != opcodes.end() ? found->second : kUnknown;
+  return found != opcodes.end() ? found->second : kUnlisted;
 }
 
 }  // namespace xplainer::hlo

@@ -7,7 +7,7 @@ namespace xplainer::hlo {
 
 // Opcodes, grouped where categories, costs and text treat them alike.
 enum class Opcode : uint8_t {
-  kUnknown,  // Newer than this program.
+  kUnlisted,  // Newer than this program.
   // Elementwise.
   kArithmetic,  // add, exponential, select, and, ...
   kCompare,

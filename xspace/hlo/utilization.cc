@@ -1,5 +1,3 @@
-#include "xspace/hlo/utilization.h"
-
 #include <algorithm>
 #include <cmath>
 #include <iterator>
@@ -8,6 +6,7 @@
 #include "absl/container/inlined_vector.h"
 #include "xspace/hlo/flops.h"
 #include "xspace/hlo/shape.h"
+#include "xspace/hlo/traffic.h"
 
 namespace xplainer::hlo {
 namespace {

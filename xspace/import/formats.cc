@@ -8,7 +8,7 @@
 #include "xspace/import/riegeli/riegeli_reader.h"
 #include "xspace/import/xspace/xspace_reader.h"
 
-namespace xplainer {
+namespace xplainer::imports {
 namespace {
 
 // For readers that need the whole content at hand.
@@ -26,13 +26,13 @@ std::span<const Format> Formats() {
       {"an XSpace", ".xplane.pb", 3,
        // A graph whose first node has no inputs starts as an XSpace does.
        [](std::string_view head) {
-         return LooksLikeXSpace(head) && !mindspore::LooksLikeGraph(head);
+         return xspace::LooksLikeXSpace(head) && !mindspore::LooksLikeGraph(head);
        },
-       ReadInflated<ReadXSpace>},
-      {"a Riegeli file of XSpaces", ".xplane.riegeli", 3, LooksLikeRiegeli,
-       ReadInflated<ReadRiegeli>},
-      {"a PyTorch or Chrome trace", ".pt.trace.json", 1, LooksLikeChromeTrace, ReadChromeTrace,
-       WorkerOfCycle},
+       ReadInflated<xspace::ReadXSpace>},
+      {"a Riegeli file of XSpaces", ".xplane.riegeli", 3, riegeli::LooksLikeRiegeli,
+       ReadInflated<riegeli::ReadRiegeli>},
+      {"a PyTorch or Chrome trace", ".pt.trace.json", 1, chrome::LooksLikeChromeTrace,
+       chrome::ReadChromeTrace, chrome::WorkerOfCycle},
       {"a MindSpore graph", "", 1, mindspore::LooksLikeGraph, mindspore::ReadGraph},
   };
   return kFormats;
@@ -46,4 +46,4 @@ std::span<const FolderFormat> FolderFormats() {
   return kFormats;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::imports

@@ -9,7 +9,7 @@
 #include "xspace/import/folder/file_set.h"
 #include "xspace/model/capture.h"
 
-namespace xplainer {
+namespace xplainer::imports {
 
 // A kind of capture file.
 struct Format {
@@ -41,4 +41,4 @@ struct FolderFormat {
 std::span<const Format> Formats();
 std::span<const FolderFormat> FolderFormats();
 
-}  // namespace xplainer
+}  // namespace xplainer::imports

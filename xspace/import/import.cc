@@ -14,7 +14,7 @@
 #include "xspace/import/formats.h"
 #include "xspace/import/stored_results.h"
 
-namespace xplainer {
+namespace xplainer::imports {
 namespace {
 
 namespace fs = std::filesystem;
@@ -252,4 +252,4 @@ std::unique_ptr<Capture> ImportCapture(const CaptureFile& file) {
   return capture;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::imports

@@ -9,7 +9,7 @@
 #include "xspace/import/folder/file_set.h"
 #include "xspace/model/capture.h"
 
-namespace xplainer {
+namespace xplainer::imports {
 
 struct FolderFormat;
 
@@ -53,4 +53,4 @@ void JoinCompanions(std::vector<CaptureFile>& files);
 // losses, unless the options are strict.
 std::unique_ptr<Capture> ImportCapture(const CaptureFile& file);
 
-}  // namespace xplainer
+}  // namespace xplainer::imports

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 
-namespace xplainer {
+namespace xplainer::imports {
 namespace {
 
 constexpr std::string_view kSuffixes[] = {
@@ -41,4 +41,4 @@ std::vector<std::string> WithAllStoredBeside(const std::string& path) {
   return paths;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::imports

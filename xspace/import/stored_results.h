@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace xplainer {
+namespace xplainer::imports {
 
 constexpr std::string_view kStoredInputPipeline = ".input_pipeline.pb";
 constexpr std::string_view kStoredKernelStats = ".kernel_stats.pb";
@@ -32,4 +32,4 @@ std::optional<std::string> StoredBeside(std::string_view path, std::string_view 
 // `path` and, if it is a stored result, the other files of its host.
 std::vector<std::string> WithAllStoredBeside(const std::string& path);
 
-}  // namespace xplainer
+}  // namespace xplainer::imports

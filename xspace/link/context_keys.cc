@@ -1,5 +1,3 @@
-#include "xspace/link/context_keys.h"
-
 #include <algorithm>
 #include <initializer_list>
 #include <optional>
@@ -8,7 +6,7 @@
 #include "xspace/link/contexts.h"
 #include "xspace/link/runtime_names.h"
 
-namespace xplainer {
+namespace xplainer::link {
 namespace {
 
 using enum StatKey;
@@ -172,4 +170,4 @@ void ForEachContextKey(const Capture& capture, Visit visit) {
   for (const Plane* plane : planes) PlaneKeys(*plane, host_process, visit).VisitAll();
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::link

@@ -4,9 +4,8 @@
 #include <numeric>
 
 #include "absl/container/flat_hash_map.h"
-#include "xspace/link/context_keys.h"
 
-namespace xplainer {
+namespace xplainer::link {
 
 std::span<const Contexts::Endpoint> Contexts::Side::On(EventRef first, Row end_row) const {
   const auto begin = std::ranges::lower_bound(endpoints_, first, {}, &Endpoint::event);
@@ -41,4 +40,4 @@ size_t Contexts::MemoryBytes() const {
   return endpoints * (sizeof(Endpoint) + sizeof(EventRef)) + size() * 2 * sizeof(int64_t);
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::link

@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "xspace/model/capture.h"
 
-namespace xplainer {
+namespace xplainer::link {
 
 // Links across threads and devices: every producer of a context leads to every consumer of it. Get
 // it with `capture.Cached<Contexts>()`. Contexts are numbered from 0 in an order that depends only
@@ -58,4 +60,23 @@ class Contexts {
   Side consumers_;
 };
 
-}  // namespace xplainer
+enum class ContextRole : uint8_t { kProducer, kConsumer };
+
+struct ContextKey {
+  int64_t type = 0;
+  uint64_t id = 0;
+  int64_t process = 0;
+
+  bool operator==(const ContextKey&) const = default;
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const ContextKey& key) {
+    return Hash::combine(std::move(hash), key.type, key.id, key.process);
+  }
+};
+
+// Visits, in order of event, the contexts that events state and those that the runtime's older
+// events imply by their names and ids.
+void ForEachContextKey(const Capture& capture,
+                       absl::FunctionRef<void(EventRef, ContextRole, const ContextKey&)> visit);
+
+}  // namespace xplainer::link

@@ -5,7 +5,7 @@
 #include "xspace/link/groups.h"
 #include "xspace/link/labels.h"
 
-namespace xplainer {
+namespace xplainer::link {
 
 Eagerness::Eagerness(const Capture& capture) {
   const Plane* host = capture.FindPlane(PlaneKind::kHost);
@@ -35,4 +35,4 @@ size_t Eagerness::MemoryBytes() const {
   return bytes;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::link

@@ -4,7 +4,7 @@
 
 #include "xspace/model/capture.h"
 
-namespace xplainer {
+namespace xplainer::link {
 
 // Whether TensorFlow ran an op or kernel eagerly rather than in a function. Get it with
 // `capture.Cached<Eagerness>()`.
@@ -27,4 +27,4 @@ class Eagerness {
   std::vector<Buffer<uint32_t>> labels_;  // Empty if the stored marks stand.
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::link

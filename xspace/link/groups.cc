@@ -8,7 +8,7 @@
 #include "xspace/link/runtime_names.h"
 #include "xspace/link/time_order.h"
 
-namespace xplainer {
+namespace xplainer::link {
 namespace {
 
 bool IsPreGrouped(const std::vector<const Plane*>& planes) {
@@ -135,4 +135,4 @@ size_t Groups::MemoryBytes() const {
   return bytes;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::link

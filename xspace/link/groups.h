@@ -7,7 +7,7 @@
 
 #include "xspace/model/capture.h"
 
-namespace xplainer {
+namespace xplainer::link {
 
 class Labels;
 
@@ -76,4 +76,4 @@ class Groups {
   std::vector<Buffer<uint32_t>> labels_;  // Group ids plus 1, by plane.
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::link

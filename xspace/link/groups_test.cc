@@ -5,7 +5,7 @@
 #include "xspace/link/eagerness.h"
 #include "xspace/testing/text_capture.h"
 
-namespace xplainer {
+namespace xplainer::link {
 namespace {
 
 using ::testing::ElementsAre;
@@ -155,4 +155,4 @@ TEST(Eagerness, TheNearestCallDecides) {
 }
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::link

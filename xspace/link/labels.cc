@@ -6,7 +6,7 @@
 #include "xspace/link/launches.h"
 #include "xspace/link/runtime_names.h"
 
-namespace xplainer {
+namespace xplainer::link {
 namespace {
 
 enum Role : uint8_t { kOrdinary, kRegion, kRun };
@@ -165,4 +165,4 @@ std::vector<Buffer<uint32_t>> Labels::TakeColumns() && {
   return columns;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::link

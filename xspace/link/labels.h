@@ -8,7 +8,7 @@
 #include "xspace/link/nesting.h"
 #include "xspace/model/capture.h"
 
-namespace xplainer {
+namespace xplainer::link {
 
 // Spreads numbers from events to all that they cause: through nesting, contexts and launches. An
 // event keeps the first label that reaches it, so the total cost is linear.
@@ -51,4 +51,4 @@ class Labels {
   std::vector<EventRef> pending_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::link

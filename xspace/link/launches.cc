@@ -3,7 +3,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "xspace/base/parallel.h"
 
-namespace xplainer {
+namespace xplainer::link {
 namespace {
 
 // Finds a host row by correlation id. Tracers count ids up from some base, so a plain array nearly
@@ -73,4 +73,4 @@ size_t Launches::MemoryBytes() const {
   return bytes;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::link

@@ -4,7 +4,7 @@
 
 #include "xspace/model/capture.h"
 
-namespace xplainer {
+namespace xplainer::link {
 
 // Pairs work on a device with the host's call that launched it, by correlation id. Get it with
 // `capture.Cached<Launches>()`.
@@ -26,4 +26,4 @@ class Launches {
   std::vector<Buffer<Row>> launches_by_plane_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::link

@@ -2,7 +2,7 @@
 
 #include "xspace/base/parallel.h"
 
-namespace xplainer {
+namespace xplainer::link {
 
 Nesting::Nesting(const Plane& plane)
     : parent_(plane.events.size()), subtree_end_(plane.events.size()) {
@@ -27,4 +27,4 @@ void Nesting::NestLine(const EventColumns& events, const Line& line) {
   for (; open != kNoRow; open = parent_[open]) subtree_end_[open] = line.end;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::link

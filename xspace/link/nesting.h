@@ -2,7 +2,7 @@
 
 #include "xspace/model/plane.h"
 
-namespace xplainer {
+namespace xplainer::link {
 
 // Which event of a line contains which. Get it with `plane.Cached<Nesting>()`. An event closes when
 // a later one falls outside it. Asynchronous events take no part.
@@ -26,4 +26,4 @@ class Nesting {
 
 inline bool IsAsync(KeyStats stats) { return stats.IntOr(StatKey::kAsync, 0) != 0; }
 
-}  // namespace xplainer
+}  // namespace xplainer::link

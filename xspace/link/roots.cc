@@ -10,7 +10,7 @@
 #include "xspace/link/nesting.h"
 #include "xspace/link/runtime_names.h"
 
-namespace xplainer {
+namespace xplainer::link {
 namespace {
 
 using enum StatKey;
@@ -185,4 +185,4 @@ std::string GroupName(const Capture& capture, EventRef root, bool implicit, int6
   return absl::StrCat(name, group_id);
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::link

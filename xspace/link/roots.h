@@ -6,7 +6,7 @@
 
 #include "xspace/model/capture.h"
 
-namespace xplainer {
+namespace xplainer::link {
 
 // The events that start one group. All but the first are further runs of one loop iteration.
 using RootEvents = std::vector<EventRef>;
@@ -22,4 +22,4 @@ bool IsRuntimeRoot(std::string_view name);
 // Such as "train 7". `implicit` roots do not lend their own name.
 std::string GroupName(const Capture& capture, EventRef root, bool implicit, int64_t group_id);
 
-}  // namespace xplainer
+}  // namespace xplainer::link

@@ -6,7 +6,7 @@
 
 #include "xspace/model/plane.h"
 
-namespace xplainer {
+namespace xplainer::link {
 
 // Visits the rows of a plane's own lines, not its derived ones, by start, longer events first, then
 // by row.
@@ -39,4 +39,4 @@ void ForEachInTimeOrder(const Plane& plane, Visit visit) {
   }
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::link

@@ -4,7 +4,7 @@
 
 #include "xspace/base/parallel.h"
 
-namespace xplainer {
+namespace xplainer::inline model {
 
 void Capture::AddPlane(PlaneHeader header, PlaneDecoder decoder) {
   header.index = plane_count();
@@ -76,4 +76,4 @@ size_t Capture::MemoryBytes() const {
   return bytes;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::inline model

@@ -12,7 +12,7 @@
 #include "xspace/base/lazy.h"
 #include "xspace/model/plane.h"
 
-namespace xplainer {
+namespace xplainer::inline model {
 
 // An event anywhere in a capture.
 struct EventRef {
@@ -98,4 +98,4 @@ class Capture {
   TypeCache cache_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::inline model

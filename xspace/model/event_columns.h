@@ -9,7 +9,7 @@
 #include "xspace/model/stat_key.h"
 #include "xspace/model/text_table.h"
 
-namespace xplainer {
+namespace xplainer::inline model {
 
 // An event's position in its plane. A line's events are consecutive rows, in time order.
 using Row = uint32_t;
@@ -80,4 +80,4 @@ struct EventColumns {
   }
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::inline model

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-namespace xplainer {
+namespace xplainer::inline model {
 
 struct GraphNode {
   enum class Role : uint8_t {
@@ -57,4 +57,4 @@ struct Graphs {
   std::vector<Graph> graphs;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::inline model

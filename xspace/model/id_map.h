@@ -5,7 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 
-namespace xplainer {
+namespace xplainer::inline model {
 
 // Maps a capture's metadata ids to values. Ids may use all 64 bits, but are nearly always small
 // and dense, and then a look-up is one load.
@@ -46,4 +46,4 @@ class IdMap {
   absl::flat_hash_map<uint64_t, Value> sparse_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::inline model

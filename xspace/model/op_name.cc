@@ -8,7 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
-namespace xplainer {
+namespace xplainer::inline model {
 namespace {
 
 constexpr std::string_view kMemcpyTypes[] = {"MemcpyHToD", "MemcpyDToH", "MemcpyDToD",
@@ -126,4 +126,4 @@ bool ShowsTraining(std::string_view op_name, std::string_view op_type) {
   return is_jax && (op_name.starts_with("transpose(") || absl::StrContains(op_name, "/transpose("));
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::inline model

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace xplainer {
+namespace xplainer::inline model {
 
 // A framework's name for an op, such as "dense/MatMul:MatMul", "jit(f)/dot_general:" or
 // "Linear_0/aten::addmm:pytorch". It views the text that it was parsed from.
@@ -39,4 +39,4 @@ bool IsBackwardPath(std::string_view path);
 // Whether an op belongs to a backward pass.
 bool ShowsTraining(std::string_view op_name, std::string_view op_type);
 
-}  // namespace xplainer
+}  // namespace xplainer::inline model

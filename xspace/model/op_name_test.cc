@@ -2,7 +2,7 @@
 
 #include "gmock/gmock.h"
 
-namespace xplainer {
+namespace xplainer::inline model {
 namespace {
 
 using ::testing::ElementsAre;
@@ -31,4 +31,4 @@ TEST(OpName, BackwardScopesShowTraining) {
 }
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::inline model

@@ -5,7 +5,7 @@
 
 #include "absl/strings/match.h"
 
-namespace xplainer {
+namespace xplainer::inline model {
 namespace {
 
 PlaneKind KindOf(std::string_view name) {
@@ -50,4 +50,4 @@ size_t Plane::MemoryBytes() const {
          cache_.MemoryBytes();
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::inline model

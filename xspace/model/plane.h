@@ -15,7 +15,7 @@
 #include "xspace/model/stat.h"
 #include "xspace/model/text_table.h"
 
-namespace xplainer {
+namespace xplainer::inline model {
 
 enum class PlaneKind : uint8_t {
   kHost,         // "/host:CPU"
@@ -149,4 +149,4 @@ struct Plane : PlaneHeader {
   TypeCache cache_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::inline model

@@ -1,6 +1,6 @@
 #include "xspace/model/stat.h"
 
-namespace xplainer {
+namespace xplainer::inline model {
 
 std::optional<int64_t> Stat::Int() const {
   if (const auto* number = std::get_if<int64_t>(&value)) return *number;
@@ -33,4 +33,4 @@ const Stat& FindStat(std::span<const Stat> stats, std::string_view name) {
   return kAbsent;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::inline model

@@ -8,7 +8,7 @@
 
 #include "xspace/base/byte_source.h"
 
-namespace xplainer {
+namespace xplainer::inline model {
 
 // A named value on an event, an event type or a plane.
 struct Stat {
@@ -28,4 +28,4 @@ struct Stat {
 // The last stat of that name, or a stat without a value.
 const Stat& FindStat(std::span<const Stat> stats, std::string_view name);
 
-}  // namespace xplainer
+}  // namespace xplainer::inline model

@@ -2,7 +2,7 @@
 
 #include "absl/container/flat_hash_map.h"
 
-namespace xplainer {
+namespace xplainer::inline model {
 
 std::optional<StatKey> FindStatKey(std::string_view stat_name) {
   using enum StatKey;
@@ -60,4 +60,4 @@ std::optional<StatKey> FindStatKey(std::string_view stat_name) {
   return found != kKeys->end() ? std::optional(found->second) : std::nullopt;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::inline model

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-namespace xplainer {
+namespace xplainer::inline model {
 
 // The event stats that are extracted while decoding, because linking and summaries read them on
 // most events. There is room for 64. Read any other stat through a StatReader.
@@ -78,4 +78,4 @@ constexpr StatMask MaskOf(Keys... keys) {
 
 std::optional<StatKey> FindStatKey(std::string_view stat_name);
 
-}  // namespace xplainer
+}  // namespace xplainer::inline model

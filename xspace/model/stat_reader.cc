@@ -9,7 +9,7 @@
 #include "xspace/base/text.h"
 #include "xspace/model/xspace_tags.h"
 
-namespace xplainer {
+namespace xplainer::inline model {
 namespace {
 
 // Stands in for the names of stats that a file lacks. Like real names, they last with the plane.
@@ -144,4 +144,4 @@ void ThrowDamaged(const ByteSource& source, uint64_t offset, const wire::Malform
   throw InputError(source.path(), absl::StrCat("damaged near byte ", offset, ": ", cause.what()));
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::inline model

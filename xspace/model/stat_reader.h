@@ -9,7 +9,7 @@
 #include "xspace/base/wire.h"
 #include "xspace/model/plane.h"
 
-namespace xplainer {
+namespace xplainer::inline model {
 
 // Decodes all the stats of an event from the plane's byte source. For one thread; fastest when
 // rows ascend.
@@ -47,4 +47,4 @@ Stat DecodeStat(wire::Reader message, uint64_t offset, const StatDictionary& dic
 [[noreturn]] void ThrowDamaged(const ByteSource& source, uint64_t offset,
                                const wire::Malformed& cause);
 
-}  // namespace xplainer
+}  // namespace xplainer::inline model

@@ -9,7 +9,7 @@
 
 #include "xspace/model/plane.h"
 
-namespace xplainer {
+namespace xplainer::inline model {
 
 // Stats of every event on an accelerator's "Steps" line. The event is then the whole step, and what
 // these leave of it counts as other time.
@@ -26,4 +26,4 @@ struct MissingOpFiles {
   std::string message;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::inline model

@@ -4,7 +4,7 @@
 
 #include "xspace/base/text.h"
 
-namespace xplainer {
+namespace xplainer::inline model {
 namespace {
 
 constexpr size_t kBlockBytes = 32 << 10;
@@ -47,4 +47,4 @@ size_t TextTable::MemoryBytes() const {
          ids_.capacity() * sizeof(decltype(ids_)::value_type);
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::inline model

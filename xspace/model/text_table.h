@@ -9,7 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 
-namespace xplainer {
+namespace xplainer::inline model {
 
 // Equal texts of one plane have equal ids, so analyses can classify a text once and index by it.
 // The numbering depends on thread timing: never let it decide an order. 0 is the empty text.
@@ -38,4 +38,4 @@ class TextTable {
   absl::flat_hash_map<std::string_view, TextId> ids_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::inline model

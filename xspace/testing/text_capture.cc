@@ -14,7 +14,7 @@
 #include "xspace/import/xspace/xspace_reader.h"
 #include "xspace/import/xspace/xspace_writer.h"
 
-namespace xplainer {
+namespace xplainer::inline fixtures {
 namespace {
 
 using Words = std::vector<std::string_view>;
@@ -45,7 +45,7 @@ class TextEncoder {
       plane_ =
           &space_.AddPlane(PlaneHeader::Named(0, std::string(head)).ordinal().value_or(0), head);
       types_.clear();
-      for (const NewStat& stat : ParseStats(second)) plane_->AddPlaneStat(stat);
+      for (const xspace::NewStat& stat : ParseStats(second)) plane_->AddPlaneStat(stat);
     } else if (absl::ConsumePrefix(&head, "type ")) {
       types_[head] = plane_->AddType(head, second, ParseStats(third));
     } else if (absl::ConsumePrefix(&head, "line ")) {
@@ -60,12 +60,12 @@ class TextEncoder {
     }
   }
 
-  std::vector<NewStat> ParseStats(std::string_view text) {
-    std::vector<NewStat> stats;
+  std::vector<xspace::NewStat> ParseStats(std::string_view text) {
+    std::vector<xspace::NewStat> stats;
     for (const std::string_view item : absl::StrSplit(text, ';', absl::SkipWhitespace())) {
       const Words parts = absl::StrSplit(absl::StripAsciiWhitespace(item), absl::MaxSplits('=', 1));
       std::string_view value = parts.at(1);
-      NewStat& stat = stats.emplace_back(parts[0], value);
+      xspace::NewStat& stat = stats.emplace_back(parts[0], value);
       if (int64_t integer = 0; absl::SimpleAtoi(value, &integer)) {
         stat.value = integer;
       } else if (uint64_t natural = 0; absl::SimpleAtoi(value, &natural)) {
@@ -73,16 +73,16 @@ class TextEncoder {
       } else if (double real = 0; absl::SimpleAtod(value, &real)) {
         stat.value = real;
       } else if (absl::ConsumePrefix(&value, "hex:")) {
-        stat.value = NewStat::Bytes{bytes_.emplace_back(absl::HexStringToBytes(value))};
+        stat.value = xspace::NewStat::Bytes{bytes_.emplace_back(absl::HexStringToBytes(value))};
       }
     }
     return stats;
   }
 
-  XSpaceWriter space_;
-  PlaneWriter* plane_ = nullptr;
-  PlaneWriter::LineHandle line_ = {};
-  absl::flat_hash_map<std::string_view, PlaneWriter::TypeHandle> types_;
+  xspace::XSpaceWriter space_;
+  xspace::PlaneWriter* plane_ = nullptr;
+  xspace::PlaneWriter::LineHandle line_ = {};
+  absl::flat_hash_map<std::string_view, xspace::PlaneWriter::TypeHandle> types_;
   std::deque<std::string> bytes_;
 };
 
@@ -94,7 +94,7 @@ std::unique_ptr<Capture> TextCapture(std::string_view text, std::string_view hos
   auto capture = std::make_unique<Capture>();
   capture->host = host;
   capture->path = absl::StrCat(host, ".xplane.pb");
-  ReadXSpace(MemorySource(capture->path, EncodeTextCapture(text)), *capture);
+  xspace::ReadXSpace(MemorySource(capture->path, EncodeTextCapture(text)), *capture);
   return capture;
 }
 
@@ -107,4 +107,4 @@ EventRef FindEvent(const Capture& capture, std::string_view name, int occurrence
   throw std::out_of_range(absl::StrCat("no event named ", name));
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::inline fixtures

@@ -18,7 +18,7 @@
 
 #include "xspace/model/capture.h"
 
-namespace xplainer {
+namespace xplainer::inline fixtures {
 
 constexpr int64_t kMicrosecondPs = 1'000'000;
 
@@ -28,4 +28,4 @@ std::unique_ptr<Capture> TextCapture(std::string_view text, std::string_view hos
 // The `occurrence`-th event of that name in row order, counting through all planes.
 EventRef FindEvent(const Capture& capture, std::string_view name, int occurrence = 0);
 
-}  // namespace xplainer
+}  // namespace xplainer::inline fixtures

@@ -8,7 +8,7 @@
 #include "xspace/base/error.h"
 #include "xspace/base/text.h"
 
-namespace xplainer {
+namespace xplainer::exports {
 namespace {
 
 std::deque<Exporter>& Registered() {
@@ -39,4 +39,4 @@ const Exporter& FindExporter(std::string_view name) {
                                 absl::StrJoin(names, ", "), ")", DidYouMean(name, names)));
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::exports

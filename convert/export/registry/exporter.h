@@ -11,7 +11,7 @@
 #include "convert/session/session.h"
 #include "xspace/base/sink.h"
 
-namespace xplainer {
+namespace xplainer::exports {
 
 // Where an exporter's results go.
 class ExportTarget {
@@ -30,7 +30,7 @@ class ExportTarget {
 };
 
 struct ExportRequest {
-  Session session;
+  session::Session session;
   std::string dialect;  // Empty, or one of the exporter's.
 };
 
@@ -54,4 +54,4 @@ std::vector<const Exporter*> AllExporters();
 // Throws a usage error that suggests the nearest name.
 const Exporter& FindExporter(std::string_view name);
 
-}  // namespace xplainer
+}  // namespace xplainer::exports

@@ -7,11 +7,12 @@
 
 #include "convert/tools/registry/answer.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 
-inline Answer TablesIn(Dialect dialect, std::vector<Table> tables, Answer::Result result) {
-  for (Table& table : tables) table.dialect = dialect;
+inline Answer TablesIn(emit::Dialect dialect, std::vector<emit::Table> tables,
+                       Answer::Result result) {
+  for (emit::Table& table : tables) table.dialect = dialect;
   return Answer::TableArray(std::move(tables), std::move(result));
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

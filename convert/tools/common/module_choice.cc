@@ -9,7 +9,7 @@
 #include "xspace/base/text.h"
 #include "xspace/hlo/modules.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 namespace {
 
 std::span<const Graph> GraphsOf(const Capture& capture) {
@@ -42,7 +42,7 @@ std::optional<uint64_t> ProgramNamed(const hlo::Modules& modules, const std::str
 
 bool HasModules(const Capture& capture) { return !capture.Cached<hlo::Modules>().empty(); }
 
-std::vector<std::string> ModuleNames(const Session& session) {
+std::vector<std::string> ModuleNames(const session::Session& session) {
   std::set<std::string> names;
   for (size_t host = 0; host < session.host_count(); ++host) {
     const std::shared_ptr<const Capture> capture = session.Open(host);
@@ -79,7 +79,8 @@ std::optional<ChosenModule> RequestedModule(const Request& request) {
 }
 
 std::optional<ChosenModule> BestModule(
-    const Session& session, const std::function<std::optional<double>(const ChosenModule&)>& score,
+    const session::Session& session,
+    const std::function<std::optional<double>(const ChosenModule&)>& score,
     std::vector<std::string>& notes) {
   std::optional<ChosenModule> best;
   std::optional<double> best_score;
@@ -113,4 +114,4 @@ Error NoModulesError() {
       "enable_hlo_proto left on");
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

@@ -5,11 +5,11 @@
 #include "xspace/base/error.h"
 #include "xspace/model/stated.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 
 bool HasOpSource(const Capture& capture) { return capture.Attachment<MissingOpFiles>() == nullptr; }
 
-void RequireOpSource(const Session& session) {
+void RequireOpSource(const session::Session& session) {
   std::optional<MissingOpFiles> first;
   for (size_t host = 0; host < session.host_count(); ++host) {
     if (session.files()[host].folder_format == nullptr) return;
@@ -20,4 +20,4 @@ void RequireOpSource(const Session& session) {
   if (first) throw NotFoundError(first->message);
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

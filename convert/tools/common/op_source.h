@@ -5,10 +5,10 @@
 
 #include "convert/session/session.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 
 bool HasOpSource(const Capture& capture);
 // Throws, naming the missing file, if no host has one.
-void RequireOpSource(const Session& session);
+void RequireOpSource(const session::Session& session);
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

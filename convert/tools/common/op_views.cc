@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "convert/analysis/results/messages.h"
+#include "convert/xprof/messages.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 
 bool HasCompilerOps(const Capture& capture) {
   const bool has_tpu = capture.Has(PlaneKind::kTensorCore);
@@ -18,23 +18,23 @@ bool HasCompilerOps(const Capture& capture) {
          });
 }
 
-OpView::OpView(const Request& request, SummaryParts parts)
+OpView::OpView(const Request& request, summary::SummaryParts parts)
     : summary(request.session.Summarize(parts)),
       ops(*summary, RequestedHardware(*summary, request.params)) {}
 
 std::vector<std::string> OpView::Notes() const {
-  std::vector<std::string> notes = MessageLines(*summary);
+  std::vector<std::string> notes = xprof::MessageLines(*summary);
   std::ranges::move(ops.Warnings(), std::back_inserter(notes));
   return notes;
 }
 
-Columns<OpRow> TimeColumns(std::string occurrences_label, std::string time_label,
-                           double share_scale) {
-  using Row = const OpRow&;
+emit::Columns<xprof::OpRow> TimeColumns(std::string occurrences_label, std::string time_label,
+                                        double share_scale) {
+  using Row = const xprof::OpRow&;
   return {
       {"occurrences", std::move(occurrences_label), [](Row row) { return row.op->occurrences(); }},
-      {"total_time", std::move(time_label), &OpRow::time_us},
-      {"avg_time", "Avg. time (us)", &OpRow::mean_time_us},
+      {"total_time", std::move(time_label), &xprof::OpRow::time_us},
+      {"avg_time", "Avg. time (us)", &xprof::OpRow::mean_time_us},
       {"total_self_time", "Total self time (us)",
        [](Row row) { return PsToUs(row.op->self_time_ps()); }},
       {"avg_self_time", "Avg. self time (us)",
@@ -46,21 +46,22 @@ Columns<OpRow> TimeColumns(std::string occurrences_label, std::string time_label
   };
 }
 
-Column<OpRow> DmaStallColumn() {
+emit::Column<xprof::OpRow> DmaStallColumn() {
   return {"dma_stall_percent", "%time stalled by DMA",
-          [](const OpRow& row) { return Share(row.op->dma_stall_ps(), row.op->time_ps()); }};
+          [](const xprof::OpRow& row) { return Share(row.op->dma_stall_ps(), row.op->time_ps()); }};
 }
 
-Column<OpRow> BandwidthColumn(std::string id, std::string label, Memory memory) {
+emit::Column<xprof::OpRow> BandwidthColumn(std::string id, std::string label,
+                                           xprof::Memory memory) {
   return {std::move(id), std::move(label),
-          [memory](const OpRow& row) { return row.rates.gib_per_s(memory); }};
+          [memory](const xprof::OpRow& row) { return row.rates.gib_per_s(memory); }};
 }
 
-Table OpRowTable(std::vector<OpRow> rows, Columns<OpRow> columns,
-                 std::shared_ptr<const OpView> view) {
-  Table table = Table::Of(std::move(rows), std::move(columns));
+emit::Table OpRowTable(std::vector<xprof::OpRow> rows, emit::Columns<xprof::OpRow> columns,
+                       std::shared_ptr<const OpView> view) {
+  emit::Table table = emit::Table::Of(std::move(rows), std::move(columns));
   table.owner = std::move(view);
   return table;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

@@ -1,10 +1,10 @@
 #include "convert/tools/common/peak_params.h"
 
 #include "absl/strings/str_cat.h"
-#include "convert/analysis/summary/hardware.h"
+#include "convert/summary/hardware.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 namespace {
 
 std::optional<double> Peak(const Params& params, std::string_view name) {
@@ -18,7 +18,7 @@ std::optional<double> Peak(const Params& params, std::string_view name) {
 }  // namespace
 
 Hardware RequestedHardware(const Summary& summary, const Params& params) {
-  Hardware hardware = CombinedHardware(summary);
+  Hardware hardware = summary::CombinedHardware(summary);
   if (const auto teraflops = Peak(params, kPeakFlopsParam)) {
     // The other precisions keep their ratio to it.
     for (auto& [precision, peak] : *hardware.mutable_gflops_per_s_by_precision()) {
@@ -32,4 +32,4 @@ Hardware RequestedHardware(const Summary& summary, const Params& params) {
   return hardware;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

@@ -7,7 +7,7 @@
 #include "convert/tools/registry/params.h"
 #include "protos/summary.pb.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 
 // Of one chip, or of the CPU.
 constexpr std::string_view kPeakFlopsParam = "peak_tflops";
@@ -16,4 +16,4 @@ constexpr std::string_view kPeakBandwidthParam = "peak_hbm_gb_per_s";
 // The session's hardware, with the peaks that the parameters give.
 Hardware RequestedHardware(const Summary& summary, const Params& params);
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

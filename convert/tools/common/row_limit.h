@@ -8,7 +8,7 @@
 #include "convert/tools/registry/answer.h"
 #include "convert/tools/registry/params.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 
 // Tools return everything unless the caller sets this limit.
 class RowLimit {
@@ -29,4 +29,4 @@ class RowLimit {
   int64_t rows_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

@@ -7,7 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 namespace {
 
 using tensorflow::profiler::BottleneckAnalysis;
@@ -69,7 +69,8 @@ std::string Tooltip(const Details& step, const std::vector<StepPart>& parts) {
   return text;
 }
 
-void AddSummary(std::string_view prefix, const StepSummary& summary, int decimals, Table& table) {
+void AddSummary(std::string_view prefix, const StepSummary& summary, int decimals,
+                emit::Table& table) {
   table.properties[absl::StrCat(prefix, "average")] = Fixed(summary.average(), decimals);
   table.properties[absl::StrCat(prefix, "standard_deviation")] =
       Fixed(summary.standard_deviation(), decimals);
@@ -90,7 +91,7 @@ Details InGenericForm(const TpuStep& step) {
 }
 
 // A TPU's result has the means of the parts, but not their deviations.
-void AddPartSummaries(const InputPipelineAnalysisResult& result, Table& table) {
+void AddPartSummaries(const InputPipelineAnalysisResult& result, emit::Table& table) {
   const auto breakdown = Unpacked<Breakdown>(result.step_time_breakdown());
   const Details tpu_mean = InGenericForm(result.tpu_steps().mean());
   for (const StepPart& part : StepParts()) {
@@ -102,11 +103,11 @@ void AddPartSummaries(const InputPipelineAnalysisResult& result, Table& table) {
   }
 }
 
-Table GenericSteps(const InputPipelineAnalysisResult& result, const BottleneckAnalysis& verdict,
-                   Dialect dialect) {
-  const bool today = dialect == Dialect::kToday;
+emit::Table GenericSteps(const InputPipelineAnalysisResult& result,
+                         const BottleneckAnalysis& verdict, emit::Dialect dialect) {
+  const bool today = dialect == emit::Dialect::kToday;
   const std::vector<StepPart> parts = StepParts();
-  Columns<Details> columns = {{"stepnum", "Step number", StepLabel}};
+  emit::Columns<Details> columns = {{"stepnum", "Step number", StepLabel}};
   for (const StepPart& part : parts) {
     columns.emplace_back(part.column_id, today ? part.label : part.short_label, part.time_ms);
   }
@@ -118,7 +119,7 @@ Table GenericSteps(const InputPipelineAnalysisResult& result, const BottleneckAn
   std::vector<Details> steps;
   for (const auto& packed : result.step_details()) steps.push_back(Unpacked<Details>(packed));
   for (const TpuStep& step : result.tpu_steps().steps()) steps.push_back(InGenericForm(step));
-  Table table = Table::Of(std::move(steps), std::move(columns));
+  emit::Table table = emit::Table::Of(std::move(steps), std::move(columns));
   AddSummary("steptime_ms_", result.step_time_summary(), 1, table);
   AddPartSummaries(result, table);
   table.properties.insert({
@@ -139,10 +140,10 @@ std::string TpuTooltip(const TpuStep& step) {
                          step.step_number(), step.infeed_ms(), step_ms);
 }
 
-Table TpuSteps(const InputPipelineAnalysisResult& result) {
+emit::Table TpuSteps(const InputPipelineAnalysisResult& result) {
   using Step = const TpuStep&;
   const tensorflow::profiler::TpuSteps& steps = result.tpu_steps();
-  Columns<TpuStep> columns = {
+  emit::Columns<TpuStep> columns = {
       {"stepnum", "stepnum", [](Step s) { return absl::StrCat(s.step_number()); }},
       {"tcComputeTimeMs", "TensorCore compute (in ms)", &TpuStep::compute_ms},
       {"scv0ComputeTimeMs", "SparseCoreV0 compute (in ms)", &TpuStep::scv0_compute_ms},
@@ -163,7 +164,7 @@ Table TpuSteps(const InputPipelineAnalysisResult& result) {
   if (steps.has_sparse_cores()) {
     std::erase_if(columns, [](const auto& column) { return column.header.id.starts_with("scv0"); });
   }
-  Table table = Table::Of(steps.steps(), std::move(columns));
+  emit::Table table = emit::Table::Of(steps.steps(), std::move(columns));
   AddSummary("steptime_ms_", result.step_time_summary(), 2, table);
   AddSummary("infeed_percent_", result.input_percent_summary(), 1, table);
   table.properties["output_conclusion"] = steps.output_statement();
@@ -194,18 +195,20 @@ Table TpuSteps(const InputPipelineAnalysisResult& result) {
 }
 
 // The chart draws the columns up to and including the tooltip.
-std::string ChartColumnIds(const Table& table) {
-  const auto tooltip = std::ranges::find(table.columns, "tooltip", &ColumnHeader::id);
-  return absl::StrJoin(table.columns.begin(), tooltip + 1, ",",
-                       [](std::string* out, const ColumnHeader& column) { *out += column.id; });
+std::string ChartColumnIds(const emit::Table& table) {
+  const auto tooltip = std::ranges::find(table.columns, "tooltip", &emit::ColumnHeader::id);
+  return absl::StrJoin(
+      table.columns.begin(), tooltip + 1, ",",
+      [](std::string* out, const emit::ColumnHeader& column) { *out += column.id; });
 }
 
 }  // namespace
 
-Table StepTimeTable(const InputPipelineAnalysisResult& result, Dialect dialect) {
-  const bool today = dialect == Dialect::kToday;
+emit::Table StepTimeTable(const InputPipelineAnalysisResult& result, emit::Dialect dialect) {
+  const bool today = dialect == emit::Dialect::kToday;
   const auto verdict = Unpacked<BottleneckAnalysis>(result.recommendation().bottleneck_analysis());
-  Table table = result.tag() && today ? TpuSteps(result) : GenericSteps(result, verdict, dialect);
+  emit::Table table =
+      result.tag() && today ? TpuSteps(result) : GenericSteps(result, verdict, dialect);
   if (today) table.properties["step_time_graph_column_ids"] = ChartColumnIds(table);
   table.properties.insert({
       {"hardware_type", result.hardware_type()},
@@ -215,16 +218,17 @@ Table StepTimeTable(const InputPipelineAnalysisResult& result, Dialect dialect) 
   return table;
 }
 
-Table DiagnosticsTable(const tensorflow::profiler::Diagnostics& diagnostics, Dialect dialect) {
-  const bool today = dialect == Dialect::kToday;
+emit::Table DiagnosticsTable(const tensorflow::profiler::Diagnostics& diagnostics,
+                             emit::Dialect dialect) {
+  const bool today = dialect == emit::Dialect::kToday;
   using Message = std::pair<std::string, std::string>;
   std::vector<Message> messages;
   for (const std::string& text : diagnostics.info()) messages.emplace_back("INFO", text);
   for (const std::string& text : diagnostics.warnings()) messages.emplace_back("WARNING", text);
   for (const std::string& text : diagnostics.errors()) messages.emplace_back("ERROR", text);
-  return Table::Of<Message>(std::move(messages),
-                            {{"severity", today ? "Severity" : "severity", &Message::first},
-                             {"message", today ? "Message" : "message", &Message::second}});
+  return emit::Table::Of<Message>(std::move(messages),
+                                  {{"severity", today ? "Severity" : "severity", &Message::first},
+                                   {"message", today ? "Message" : "message", &Message::second}});
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

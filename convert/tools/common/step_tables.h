@@ -6,13 +6,14 @@
 #include "protos/diagnostics.pb.h"
 #include "protos/input_pipeline.pb.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 
 // A row for each step, in the TPU's form or the general one. 2021 had only the latter.
-Table StepTimeTable(const tensorflow::profiler::InputPipelineAnalysisResult& result,
-                    Dialect dialect);
+emit::Table StepTimeTable(const tensorflow::profiler::InputPipelineAnalysisResult& result,
+                          emit::Dialect dialect);
 
-Table DiagnosticsTable(const tensorflow::profiler::Diagnostics& diagnostics, Dialect dialect);
+emit::Table DiagnosticsTable(const tensorflow::profiler::Diagnostics& diagnostics,
+                             emit::Dialect dialect);
 
 // The content of an Any field; empty if it holds something else.
 template <typename Message>
@@ -22,4 +23,4 @@ Message Unpacked(const google::protobuf::Any& any) {
   return message;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

@@ -5,7 +5,7 @@
 
 #include "xspace/base/parallel.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 
 std::optional<int64_t> TimeParamPs(const Params& params, std::string_view key) {
   const std::optional<double> ms = params.Double(key);
@@ -14,21 +14,23 @@ std::optional<int64_t> TimeParamPs(const Params& params, std::string_view key) {
   return std::llround(std::clamp(*ms * 1e9, -kLongest, 2 * kLongest));
 }
 
-std::vector<TraceHost> OpenTraceHosts(const Session& session, std::span<const std::string> names) {
-  const Session chosen = names.empty() ? session : session.WithHosts(names);
-  std::vector<TraceHost> hosts;
+std::vector<views::TraceHost> OpenTraceHosts(const session::Session& session,
+                                             std::span<const std::string> names) {
+  const session::Session chosen = names.empty() ? session : session.WithHosts(names);
+  std::vector<views::TraceHost> hosts;
   for (size_t position = 0; position < session.host_count(); ++position) {
     const std::string& name = session.files()[position].host;
-    if (names.empty() || std::ranges::count(chosen.files(), name, &CaptureFile::host) > 0) {
+    if (names.empty() ||
+        std::ranges::count(chosen.files(), name, &imports::CaptureFile::host) > 0) {
       hosts.push_back({.position = position, .hosts_in_run = session.host_count()});
     }
   }
   ParallelFor(hosts.size(), [&](size_t i) {
     hosts[i].capture = session.Open(hosts[i].position);
-    hosts[i].index = &hosts[i].capture->Cached<TraceIndex>();
+    hosts[i].index = &hosts[i].capture->Cached<views::TraceIndex>();
   });
-  AlignClocks(hosts);
+  views::AlignClocks(hosts);
   return hosts;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

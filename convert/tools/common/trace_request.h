@@ -9,16 +9,16 @@
 #include <string_view>
 #include <vector>
 
-#include "convert/analysis/trace/trace_view.h"
 #include "convert/tools/registry/registry.h"
+#include "convert/views/timeline/trace_view.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 
 // Of a parameter in milliseconds, clamped to the times that a capture can hold.
 std::optional<int64_t> TimeParamPs(const Params& params, std::string_view key);
 
 // The named hosts, or all if there are no names, in the session's order and on one clock.
-std::vector<TraceHost> OpenTraceHosts(const Session& session,
-                                      std::span<const std::string> names = {});
+std::vector<views::TraceHost> OpenTraceHosts(const session::Session& session,
+                                             std::span<const std::string> names = {});
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

@@ -11,14 +11,14 @@
 #include "google/protobuf/message.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 namespace {
 
-const Table& ChosenTable(const Answer& answer, std::optional<size_t> index) {
+const emit::Table& ChosenTable(const Answer& answer, std::optional<size_t> index) {
   if (answer.tables.empty()) throw UsageError("this tool's answer is not a table; ask for JSON");
   if (!index) {
     const auto first = std::ranges::find_if(
-        answer.tables, [](const Table& table) { return !table.columns.empty(); });
+        answer.tables, [](const emit::Table& table) { return !table.columns.empty(); });
     return first != answer.tables.end() ? *first : answer.tables.front();
   }
   if (*index >= answer.tables.size()) {
@@ -44,26 +44,27 @@ void WriteProto(const google::protobuf::Message& message, Sink& sink) {
 
 }  // namespace
 
-Answer Answer::OneTable(Table table, Result result) {
-  return {.write = [table](Sink& sink) { WriteGviz(table, sink); },
+Answer Answer::OneTable(emit::Table table, Result result) {
+  return {.write = [table](Sink& sink) { emit::WriteGviz(table, sink); },
           .tables = {table},
           .result = std::move(result)};
 }
 
-Answer Answer::TableArray(std::vector<Table> tables, Result result) {
-  return {.write = [tables](Sink& sink) { WriteGvizArray(tables, sink); },
+Answer Answer::TableArray(std::vector<emit::Table> tables, Result result) {
+  return {.write = [tables](Sink& sink) { emit::WriteGvizArray(tables, sink); },
           .tables = std::move(tables),
           .result = std::move(result)};
 }
 
-Answer Answer::ProtoJson(Result result, ProtoDefaults defaults) {
-  return {.write = [result, defaults](Sink& sink) { WriteProtoJson(*result, defaults, sink); },
-          .result = std::move(result)};
+Answer Answer::ProtoJson(Result result, emit::ProtoDefaults defaults) {
+  return {
+      .write = [result, defaults](Sink& sink) { emit::WriteProtoJson(*result, defaults, sink); },
+      .result = std::move(result)};
 }
 
-Answer Answer::Json(std::function<void(JsonWriter&)> write) {
+Answer Answer::Json(std::function<void(emit::JsonWriter&)> write) {
   return {.write = [write = std::move(write)](Sink& sink) {
-    JsonWriter json(sink);
+    emit::JsonWriter json(sink);
     write(json);
   }};
 }
@@ -86,14 +87,15 @@ std::string_view ContentTypeOf(const Answer& answer, OutputFormat format) {
 }
 
 void WriteAnswer(const Answer& answer, const OutputChoice& choice, Sink& sink) {
-  if (choice.format == OutputFormat::kCsv) return WriteCsv(ChosenTable(answer, choice.table), sink);
+  if (choice.format == OutputFormat::kCsv)
+    return emit::WriteCsv(ChosenTable(answer, choice.table), sink);
   if (choice.format == OutputFormat::kProto) {
     if (answer.write_proto) return answer.write_proto(sink);
     if (!answer.result) throw UsageError("this tool has no result proto; ask for JSON");
     return WriteProto(*answer.result, sink);
   }
-  if (choice.table) return WriteGviz(ChosenTable(answer, choice.table), sink);
+  if (choice.table) return emit::WriteGviz(ChosenTable(answer, choice.table), sink);
   answer.write(sink);
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

@@ -12,7 +12,7 @@
 #include "convert/emit/table.h"
 #include "xspace/base/sink.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 
 constexpr std::string_view kJsonType = "application/json";
 constexpr std::string_view kTextType = "text/plain";
@@ -25,18 +25,18 @@ struct Answer {
   using Result = std::shared_ptr<const google::protobuf::Message>;
 
   // The usual shapes. The tables may view `result`.
-  static Answer OneTable(Table table, Result result = nullptr);
-  static Answer TableArray(std::vector<Table> tables, Result result = nullptr);
-  static Answer ProtoJson(Result result, ProtoDefaults defaults);
+  static Answer OneTable(emit::Table table, Result result = nullptr);
+  static Answer TableArray(std::vector<emit::Table> tables, Result result = nullptr);
+  static Answer ProtoJson(Result result, emit::ProtoDefaults defaults);
   // `write` writes one value, and owns what it reads.
-  static Answer Json(std::function<void(JsonWriter&)> write);
+  static Answer Json(std::function<void(emit::JsonWriter&)> write);
   static Answer Text(std::string_view content_type, std::string text);
 
   std::string content_type = std::string(kJsonType);
   // Writes the tool's own form.
   std::function<void(Sink&)> write;
   // For CSV and for picking one table.
-  std::vector<Table> tables;
+  std::vector<emit::Table> tables;
   // For the proto format.
   Result result;
   // For the proto format, where the message is too large to build.
@@ -60,4 +60,4 @@ std::string_view ContentTypeOf(const Answer& answer, OutputFormat format);
 // Throws a usage error, before writing anything, if the answer has no such form or table.
 void WriteAnswer(const Answer& answer, const OutputChoice& choice, Sink& sink);
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

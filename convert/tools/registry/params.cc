@@ -8,7 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "xspace/base/error.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 namespace {
 
 Error WrongValue(std::string_view key, std::string_view expected, std::string_view value) {
@@ -70,4 +70,4 @@ std::optional<bool> Params::Bool(std::string_view key) const {
   return Parsed<bool>(*this, key, "true or false", absl::SimpleAtob);
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

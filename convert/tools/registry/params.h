@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace xplainer {
+namespace xplainer::tools {
 
 // A tool's parameters, from --param or a query string. An empty value counts as absent. The typed
 // getters throw a usage error that names the parameter.
@@ -35,4 +35,4 @@ class Params {
   Map values_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

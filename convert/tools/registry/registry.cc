@@ -9,7 +9,7 @@
 #include "xspace/base/text.h"
 #include "xspace/import/stored_results.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 namespace {
 
 constexpr std::string_view kMenuOrder[] = {
@@ -33,15 +33,16 @@ Answer StoredAnswer(const Tool& tool, const std::string& path) {
   return answer;
 }
 
-std::vector<const Tool*> ThoseWithData(std::vector<const Tool*> tools, const Session& session) {
+std::vector<const Tool*> ThoseWithData(std::vector<const Tool*> tools,
+                                       const session::Session& session) {
   std::vector<const Tool*> without_data = tools;
   for (size_t host = 0; host < session.host_count() && !without_data.empty(); ++host) {
     const std::string& path = session.files()[host].path;
     std::erase_if(without_data, [&](const Tool* tool) {
-      return StoredBeside(path, tool->stored.suffix) ||
-             (tool->reads_only_summary && path.ends_with(kStoredSummary));
+      return imports::StoredBeside(path, tool->stored.suffix) ||
+             (tool->reads_only_summary && path.ends_with(imports::kStoredSummary));
     });
-    if (StoredStem(path) && !StoredBeside(path, kStoredEvents)) continue;
+    if (imports::StoredStem(path) && !imports::StoredBeside(path, imports::kStoredEvents)) continue;
     const std::shared_ptr<const Capture> capture = session.Open(host);
     std::erase_if(without_data, [&](const Tool* tool) {
       return tool->applies == nullptr || tool->applies(*capture);
@@ -53,15 +54,15 @@ std::vector<const Tool*> ThoseWithData(std::vector<const Tool*> tools, const Ses
 }
 
 std::vector<const Tool*> ThoseThatApply(const std::vector<const Tool*>& tools,
-                                        const Session& session) {
+                                        const session::Session& session) {
   return session.DespiteUnreadableHosts(
-      [&](const Session& hosts) { return ThoseWithData(tools, hosts); });
+      [&](const session::Session& hosts) { return ThoseWithData(tools, hosts); });
 }
 
 Answer RunOnItsHosts(const Tool& tool, const Request& request) {
-  const Session& session = request.session;
+  const session::Session& session = request.session;
   const std::optional<std::string> stored =
-      StoredBeside(session.files()[0].path, tool.stored.suffix);
+      imports::StoredBeside(session.files()[0].path, tool.stored.suffix);
   if (!stored && tool.hosts == Tool::Hosts::kMerged) return tool.run(request);
   const std::string& host = session.files()[0].host;
   Answer answer = stored ? StoredAnswer(tool, *stored)
@@ -96,7 +97,7 @@ const Tool& FindTool(std::string_view name) {
   throw UsageError(absl::StrCat("unknown tool '", name, "'", DidYouMean(name, names)));
 }
 
-std::vector<const Tool*> ToolsFor(const Session& session, Tool::Offered place) {
+std::vector<const Tool*> ToolsFor(const session::Session& session, Tool::Offered place) {
   std::vector<const Tool*> tools = AllTools();
   std::erase_if(tools, [&](const Tool* tool) {
     return tool->offered != place && tool->offered != Tool::Offered::kEverywhere;
@@ -104,7 +105,7 @@ std::vector<const Tool*> ToolsFor(const Session& session, Tool::Offered place) {
   return ThoseThatApply(tools, session);
 }
 
-std::vector<const Tool*> ToolsOfferedAnywhere(const Session& session) {
+std::vector<const Tool*> ToolsOfferedAnywhere(const session::Session& session) {
   std::vector<const Tool*> tools = AllTools();
   std::erase_if(tools, [](const Tool* tool) { return tool->offered == Tool::Offered::kNowhere; });
   return ThoseThatApply(tools, session);
@@ -112,7 +113,7 @@ std::vector<const Tool*> ToolsOfferedAnywhere(const Session& session) {
 
 Answer RunTool(const Tool& tool, const Request& request) {
   Answer answer = request.session.DespiteUnreadableHosts(
-      [&](const Session& hosts) { return RunOnItsHosts(tool, {hosts, request.params}); });
+      [&](const session::Session& hosts) { return RunOnItsHosts(tool, {hosts, request.params}); });
   std::vector<std::string> losses = request.session.Losses();
   std::erase_if(answer.notes,
                 [&](const std::string& note) { return std::ranges::binary_search(losses, note); });
@@ -120,4 +121,4 @@ Answer RunTool(const Tool& tool, const Request& request) {
   return answer;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

@@ -9,10 +9,10 @@
 #include "convert/tools/registry/answer.h"
 #include "convert/tools/registry/params.h"
 
-namespace xplainer {
+namespace xplainer::tools {
 
 struct Request {
-  Session session;
+  session::Session session;
   Params params;
 };
 
@@ -69,12 +69,12 @@ std::vector<const Tool*> AllTools();
 const Tool& FindTool(std::string_view name);
 
 // The tools offered in `place` that apply to any of the session's hosts, in the menu's order.
-std::vector<const Tool*> ToolsFor(const Session& session, Tool::Offered place);
+std::vector<const Tool*> ToolsFor(const session::Session& session, Tool::Offered place);
 // The same for the command line and the server together.
-std::vector<const Tool*> ToolsOfferedAnywhere(const Session& session);
+std::vector<const Tool*> ToolsOfferedAnywhere(const session::Session& session);
 
 // A tool of one host gets the session's first, and the answer says so. So does a stored result.
 // Unreadable hosts are left out, and the session's losses lead the notes.
 Answer RunTool(const Tool& tool, const Request& request);
 
-}  // namespace xplainer
+}  // namespace xplainer::tools

@@ -9,7 +9,7 @@
 #include "xspace/import/chrome/trace_order.h"
 #include "xspace/import/chrome/trace_to_xspace.h"
 
-namespace xplainer {
+namespace xplainer::chrome {
 namespace {
 
 // An earlier origin counts from the machine's or the recording's start, not from 1970.
@@ -28,10 +28,10 @@ bool HasKey(std::string_view json, std::string_view key, std::string_view starts
   return false;
 }
 
-void DescribeRecording(const chrome::Trace& trace, XSpaceWriter& space) {
+void DescribeRecording(const chrome::Trace& trace, xspace::XSpaceWriter& space) {
   const chrome::TraceHeader& header = trace.header;
   if (!header.host_name.empty()) space.AddHostname(header.host_name);
-  PlaneWriter& plane = space.AddPlane(0, "Task Environment");
+  xspace::PlaneWriter& plane = space.AddPlane(0, "Task Environment");
   if (trace.origin_ns >= kEarliestEpochNs) {
     plane.AddPlaneStat({"profile_start_time", static_cast<uint64_t>(trace.origin_ns)});
   }
@@ -40,12 +40,12 @@ void DescribeRecording(const chrome::Trace& trace, XSpaceWriter& space) {
 }
 
 // The trace's table is freed on return, before the XSpace is copied.
-XSpaceWriter Convert(const ByteSource& source, Capture& capture) {
+xspace::XSpaceWriter Convert(const ByteSource& source, Capture& capture) {
   chrome::Trace trace;
   chrome::ReadTraceJson(source, trace);
   chrome::PutInOrder(trace);
   if (trace.events.empty()) trace.notes.emplace_back("the trace has no events");
-  XSpaceWriter space;
+  xspace::XSpaceWriter space;
   chrome::WriteEvents(trace, chrome::Attribute(trace), space);
   DescribeRecording(trace, space);
   capture.origin_ns = trace.origin_ns;
@@ -78,4 +78,4 @@ void ReadChromeTrace(const std::shared_ptr<const ByteSource>& source, Capture& c
   Convert(*source, capture).ReadInto(capture);
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::chrome

@@ -10,7 +10,7 @@
 #include "xspace/base/byte_source.h"
 #include "xspace/model/capture.h"
 
-namespace xplainer {
+namespace xplainer::chrome {
 
 // Whether a file that starts with `head` is a Chrome trace, as opposed to other JSON.
 bool LooksLikeChromeTrace(std::string_view head);
@@ -22,4 +22,4 @@ std::string WorkerOfCycle(std::string_view name, std::string_view head);
 // `source` may be gzipped.
 void ReadChromeTrace(const std::shared_ptr<const ByteSource>& source, Capture& capture);
 
-}  // namespace xplainer
+}  // namespace xplainer::chrome

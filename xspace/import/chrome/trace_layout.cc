@@ -32,7 +32,7 @@ std::string_view VendorOf(const Trace& trace, std::span<const Role> roles, std::
   return name.starts_with("cu") ? "Nvidia" : "";
 }
 
-void DescribeGpu(const GpuProperties& gpu, std::string_view vendor, PlaneWriter& plane) {
+void DescribeGpu(const GpuProperties& gpu, std::string_view vendor, xspace::PlaneWriter& plane) {
   if (!vendor.empty()) plane.AddPlaneStat({"device_vendor", vendor});
   if (!gpu.name.empty()) plane.AddPlaneStat({"gpu_device_name", gpu.name});
   const auto add = [&](std::string_view name, std::optional<int64_t> value) {
@@ -51,20 +51,20 @@ bool IsProfilerProcess(std::string_view pid) {
 
 }  // namespace
 
-PlaneWriter::LineHandle TracePlane::AddLine(std::optional<int64_t> wanted_id) {
+xspace::PlaneWriter::LineHandle TracePlane::AddLine(std::optional<int64_t> wanted_id) {
   int64_t id = wanted_id.value_or(-1);
   while (id < 0 || id > INT32_MAX || !line_ids_.insert(id).second) id = spare_line_id_++;
   return writer_.LineWithId(id);
 }
 
-PlaneWriter::TextHandle TracePlane::Handle(TextId text) {
-  if (const PlaneWriter::TextHandle* known = text_handles_.Find(text)) return *known;
-  const PlaneWriter::TextHandle handle = writer_.TextNamed(texts_[text]);
+xspace::PlaneWriter::TextHandle TracePlane::Handle(TextId text) {
+  if (const xspace::PlaneWriter::TextHandle* known = text_handles_.Find(text)) return *known;
+  const xspace::PlaneWriter::TextHandle handle = writer_.TextNamed(texts_[text]);
   text_handles_.Set(text, handle);
   return handle;
 }
 
-void TracePlane::AddEvent(PlaneWriter::LineHandle line, TextId name, TextId display_name,
+void TracePlane::AddEvent(xspace::PlaneWriter::LineHandle line, TextId name, TextId display_name,
                           const TraceEvent& event, std::span<const Arg> stats) {
   const auto [type, added] = types_.try_emplace({name, display_name});
   if (added) type->second = writer_.AddType(texts_[name], texts_[display_name], {});
@@ -78,7 +78,8 @@ void TracePlane::AddEvent(PlaneWriter::LineHandle line, TextId name, TextId disp
   writer_.AddHandleEvent(line, type->second, event.start, event.duration_ps, stats_);
 }
 
-TraceLayout::TraceLayout(const Trace& trace, std::span<const Role> roles, XSpaceWriter& space)
+TraceLayout::TraceLayout(const Trace& trace, std::span<const Role> roles,
+                         xspace::XSpaceWriter& space)
     : trace_(trace),
       space_(space),
       gpu_positions_(trace.threads.size()),
@@ -120,7 +121,7 @@ void TraceLayout::AddGpuPlanes(std::span<const Role> roles) {
   const std::string_view runtime_vendor = VendorOf(trace_, roles, "");
   for (const auto& [device, threads] : threads_by_device) {
     for (const uint32_t thread : threads) gpu_positions_[thread] = std::ssize(gpus_);
-    PlaneWriter& plane =
+    xspace::PlaneWriter& plane =
         gpus_.emplace_back(&AddPlane(device, absl::StrCat("/device:GPU:", device)))->writer();
     const auto known = trace_.header.gpus.find(device);
     if (IsAscendDevice(trace_, trace_.processes[trace_.threads[threads[0]].process])) {
@@ -182,7 +183,7 @@ TraceLayout::Place TraceLayout::AddPlace(Track track, const TraceEvent& event) {
   if (track == Track::kAsync) name = absl::StrCat("Async ", trace_.texts[event.category]);
   if (track == Track::kCounters) name = "_counters_";
   const bool is_stored_thread = track != Track::kAsync && track != Track::kCounters;
-  const PlaneWriter::LineHandle line =
+  const xspace::PlaneWriter::LineHandle line =
       plane->AddLine(is_stored_thread ? TrailingNumber(tid) : std::nullopt);
   plane->writer().NameLine(line, name);
   return {plane, line};

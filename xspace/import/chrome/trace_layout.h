@@ -22,25 +22,26 @@ namespace xplainer::chrome {
 // A plane being written from a trace's texts.
 class TracePlane {
  public:
-  TracePlane(PlaneWriter& writer, const TextTable& texts) : writer_(writer), texts_(texts) {}
+  TracePlane(xspace::PlaneWriter& writer, const TextTable& texts)
+      : writer_(writer), texts_(texts) {}
 
   // A new line. It gets `wanted_id` if that is free and usual.
-  PlaneWriter::LineHandle AddLine(std::optional<int64_t> wanted_id);
+  xspace::PlaneWriter::LineHandle AddLine(std::optional<int64_t> wanted_id);
   // Text values of the stats are TextIds, like their keys.
-  void AddEvent(PlaneWriter::LineHandle line, TextId name, TextId display_name,
+  void AddEvent(xspace::PlaneWriter::LineHandle line, TextId name, TextId display_name,
                 const TraceEvent& event, std::span<const Arg> stats);
-  PlaneWriter& writer() { return writer_; }
+  xspace::PlaneWriter& writer() { return writer_; }
 
  private:
-  PlaneWriter::TextHandle Handle(TextId text);
+  xspace::PlaneWriter::TextHandle Handle(TextId text);
 
-  PlaneWriter& writer_;
+  xspace::PlaneWriter& writer_;
   const TextTable& texts_;
-  IdMap<PlaneWriter::TextHandle> text_handles_;
-  absl::flat_hash_map<std::pair<TextId, TextId>, PlaneWriter::TypeHandle> types_;
+  IdMap<xspace::PlaneWriter::TextHandle> text_handles_;
+  absl::flat_hash_map<std::pair<TextId, TextId>, xspace::PlaneWriter::TypeHandle> types_;
   absl::flat_hash_set<int64_t> line_ids_;
   int64_t spare_line_id_ = 1;
-  std::vector<PlaneWriter::HandleStat> stats_;
+  std::vector<xspace::PlaneWriter::HandleStat> stats_;
 };
 
 // The host's processes share "/host:CPU". A device's work goes to "/device:GPU:N", a line for each
@@ -49,10 +50,10 @@ class TraceLayout {
  public:
   struct Place {
     TracePlane* plane = nullptr;
-    PlaneWriter::LineHandle line = {};
+    xspace::PlaneWriter::LineHandle line = {};
   };
 
-  TraceLayout(const Trace& trace, std::span<const Role> roles, XSpaceWriter& space);
+  TraceLayout(const Trace& trace, std::span<const Role> roles, xspace::XSpaceWriter& space);
 
   Place PlaceOf(const TraceEvent& event, Role role);
   // The position of the work's plane among the GPU planes.
@@ -67,7 +68,7 @@ class TraceLayout {
   Place AddPlace(Track track, const TraceEvent& event);
 
   const Trace& trace_;
-  XSpaceWriter& space_;
+  xspace::XSpaceWriter& space_;
   std::deque<TracePlane> planes_;
   TracePlane* host_ = nullptr;
   std::vector<bool> is_host_process_;

@@ -60,7 +60,7 @@ bool IsCollective(std::string_view name) {
 
 class EventWriter {
  public:
-  EventWriter(Trace& trace, const Attribution& attribution, XSpaceWriter& space)
+  EventWriter(Trace& trace, const Attribution& attribution, xspace::XSpaceWriter& space)
       : trace_(trace),
         texts_(trace.texts),
         attribution_(attribution),
@@ -346,7 +346,7 @@ class EventWriter {
 
 }  // namespace
 
-void WriteEvents(Trace& trace, const Attribution& attribution, XSpaceWriter& space) {
+void WriteEvents(Trace& trace, const Attribution& attribution, xspace::XSpaceWriter& space) {
   EventWriter(trace, attribution, space).Run();
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace xplainer {
+namespace xplainer::imports {
 
 // What the user says about the inputs, beyond their paths.
 struct ImportOptions {
@@ -21,4 +21,4 @@ struct FileSet {
   std::vector<std::string> paths;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::imports

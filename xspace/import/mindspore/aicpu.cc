@@ -14,7 +14,7 @@
 namespace xplainer::mindspore {
 namespace {
 
-constexpr size_t kRecordBytes = 128;
+constexpr size_t kAicpuRecordBytes = 128;
 constexpr double kUsPerMs = 1000;
 
 bool IsBinary(Slices slices) {
@@ -30,7 +30,7 @@ bool IsBinary(Slices slices) {
 AicpuLog ReadBinary(Slices slices, const Framework& framework, Notes& notes) {
   AicpuLog log;
   int64_t unnamed = 0;
-  ForEachRecord(slices, kRecordBytes, notes, [&](std::string_view record) {
+  ForEachRecord(slices, kAicpuRecordBytes, notes, [&](std::string_view record) {
     const auto task = LittleEndian<uint16_t>(record, 6);
     if (task >= kFirstUniqueTask) return;
     const TaskKey key = TaskKey::Of(LittleEndian<uint16_t>(record, 4), task);

@@ -10,7 +10,6 @@
 #include "xspace/base/error.h"
 #include "xspace/import/mindspore/csv_input.h"
 #include "xspace/import/mindspore/json_input.h"
-#include "xspace/import/mindspore/tensor_codes.h"
 
 namespace xplainer::mindspore {
 namespace {

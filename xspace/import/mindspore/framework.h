@@ -11,8 +11,14 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "xspace/import/mindspore/input.h"
+#include "xspace/import/mindspore/job_files.h"
 
 namespace xplainer::mindspore {
+
+// The names of the numbers that framework files give for a tensor. An unknown one is "UNKNOWN".
+
+std::string DataTypeName(std::string_view code, Backend backend);
+std::string FormatName(std::string_view code, Backend backend);
 
 // Task ids from this one on are unique on the device; lower ones only on their stream.
 constexpr uint32_t kFirstUniqueTask = 25000;

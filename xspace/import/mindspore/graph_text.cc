@@ -1,5 +1,3 @@
-#include "xspace/import/mindspore/graph_text.h"
-
 #include <algorithm>
 #include <cmath>
 #include <vector>
@@ -8,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "protos/mindspore_graph.pb.h"
 #include "xspace/base/text.h"
+#include "xspace/import/mindspore/graph_view.h"
 #include "xspace/import/mindspore/input.h"
 
 // The recursion here is bounded: protobuf refuses messages nested deeper than 100.

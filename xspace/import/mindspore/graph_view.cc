@@ -7,7 +7,6 @@
 #include "protos/mindspore_graph.pb.h"
 #include "xspace/base/text.h"
 #include "xspace/import/mindspore/framework.h"
-#include "xspace/import/mindspore/graph_text.h"
 
 namespace xplainer::mindspore {
 namespace {

@@ -10,6 +10,16 @@
 
 namespace xplainer::mindspore {
 
+// Types and values of a graph as people read them: "float16[32,6,28,28]", "(1, 1)".
+
+class TypeProto;
+class ValueProto;
+
+std::string TypeText(const TypeProto& type);
+// Long tensors and lists are cut short.
+std::string ValueText(const ValueProto& value);
+std::string TypeOfValue(const ValueProto& value);
+
 struct MeasuredTime {
   int64_t runs = 0;
   double total_us = 0;

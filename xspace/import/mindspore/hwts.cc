@@ -10,7 +10,7 @@
 namespace xplainer::mindspore {
 namespace {
 
-constexpr size_t kRecordBytes = 64;
+constexpr size_t kHwtsRecordBytes = 64;
 
 std::optional<HwtsRecord> DecodeRecord(std::string_view bytes) {
   const auto flags = LittleEndian<uint8_t>(bytes, 0);
@@ -75,7 +75,7 @@ void ForEachHwtsRecord(Slices slices, Notes& notes,
     });
   }
   int64_t unknown = 0;
-  ForEachRecord(slices, kRecordBytes, notes, [&](std::string_view bytes) {
+  ForEachRecord(slices, kHwtsRecordBytes, notes, [&](std::string_view bytes) {
     if (const std::optional<HwtsRecord> record = DecodeRecord(bytes)) return visit(*record);
     ++unknown;
   });

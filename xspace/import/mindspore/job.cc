@@ -27,7 +27,7 @@ void ReadPointInfo(const std::string& path, Framework& framework) {
   framework.points[kBackwardEndTag] = JsonText(Member(document, "bp_end"));
 }
 
-void ReadFramework(const ImportOptions& options, Job& job, Notes& notes, Notes& failures) {
+void ReadFramework(const imports::ImportOptions& options, Job& job, Notes& notes, Notes& failures) {
   const JobFiles& files = job.files;
   job.framework.Read(files, job.device, notes);
   if (!job.framework.listed_ops && files.Has(kFrameworkTable)) {
@@ -112,8 +112,8 @@ bool Attempt(Notes& failures, absl::FunctionRef<void()> read) {
   }
 }
 
-Job ReadJob(const std::string& path, const FileSet& set, const ImportOptions& options, Notes& notes,
-            Notes& failures) {
+Job ReadJob(const std::string& path, const imports::FileSet& set,
+            const imports::ImportOptions& options, Notes& notes, Notes& failures) {
   Job job = {.path = path, .device = set.device, .files = JobFiles(set)};
   ReadFramework(options, job, notes, failures);
   ReadPipelineOf(job, failures);

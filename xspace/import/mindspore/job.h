@@ -38,8 +38,8 @@ struct Job {
 
 // A raw file is preferred to the result made from it. Damage to framework files, the HWTS log or
 // the AICPU log throws. Any other part that cannot be read is left out and listed in `failures`.
-Job ReadJob(const std::string& path, const FileSet& set, const ImportOptions& options, Notes& notes,
-            Notes& failures);
+Job ReadJob(const std::string& path, const imports::FileSet& set,
+            const imports::ImportOptions& options, Notes& notes, Notes& failures);
 
 // Runs `read`. If it throws an Error, returns false and adds the message to `failures`.
 bool Attempt(Notes& failures, absl::FunctionRef<void()> read);

@@ -264,7 +264,7 @@ std::optional<JobFile> JobFile::Named(const std::string& path) {
   return file;
 }
 
-JobFiles::JobFiles(const FileSet& set) {
+JobFiles::JobFiles(const imports::FileSet& set) {
   for (const std::string& path : set.paths) {
     if (std::optional<JobFile> file = JobFile::Named(path)) files_.push_back(std::move(*file));
   }
@@ -283,16 +283,16 @@ std::vector<JobFile> JobFiles::Of(FileKind kind) const {
   return files;
 }
 
-std::vector<FileSet> FindDevices(const std::string& path) {
+std::vector<imports::FileSet> FindDevices(const std::string& path) {
   std::error_code ignored;
   if (!fs::is_directory(path, ignored)) {
     const std::optional<JobFile> file = JobFile::Named(path);
     if (!file || !file->device) return {};
     return {{*file->device, {path}}};
   }
-  std::vector<FileSet> sets;
+  std::vector<imports::FileSet> sets;
   for (const auto& [device, files] : FilesOfJob(path)) {
-    FileSet& set = sets.emplace_back(FileSet{.device = device.value_or(0)});
+    imports::FileSet& set = sets.emplace_back(imports::FileSet{.device = device.value_or(0)});
     for (const JobFile& file : files) set.paths.push_back(file.path);
   }
   return sets;

@@ -66,7 +66,7 @@ struct JobFile {
 // The files of one device.
 class JobFiles {
  public:
-  explicit JobFiles(const FileSet& set);
+  explicit JobFiles(const imports::FileSet& set);
 
   // In reading order.
   std::vector<JobFile> Of(FileKind kind) const;
@@ -77,7 +77,7 @@ class JobFiles {
 };
 
 // The devices of a job or results folder, or the device of a single file. Empty for anything else.
-std::vector<FileSet> FindDevices(const std::string& path);
+std::vector<imports::FileSet> FindDevices(const std::string& path);
 
 // Whether this is a graph that a job can take as its own.
 bool IsGraphFile(const std::string& path);

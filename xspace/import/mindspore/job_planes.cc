@@ -1,5 +1,3 @@
-#include "xspace/import/mindspore/job_planes.h"
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -11,15 +9,16 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "xspace/base/time_span.h"
+#include "xspace/import/mindspore/mindspore_reader.h"
 #include "xspace/import/xspace/xspace_writer.h"
 #include "xspace/model/stated.h"
 
 namespace xplainer::mindspore {
 namespace {
 
-using Line = PlaneWriter::LineHandle;
-using Type = PlaneWriter::TypeHandle;
-using Stats = absl::InlinedVector<PlaneWriter::HandleStat, 6>;
+using Line = xspace::PlaneWriter::LineHandle;
+using Type = xspace::PlaneWriter::TypeHandle;
+using Stats = absl::InlinedVector<xspace::PlaneWriter::HandleStat, 6>;
 
 constexpr int64_t kNanosecondPs = 1000;
 
@@ -78,7 +77,7 @@ int64_t ExposedCollectiveTicks(const Step& step) {
 
 class DeviceWriter {
  public:
-  DeviceWriter(const Job& job, PlaneWriter& plane)
+  DeviceWriter(const Job& job, xspace::PlaneWriter& plane)
       : job_(job),
         plane_(plane),
         origin_ps_(OriginPs(job)),
@@ -127,7 +126,7 @@ class DeviceWriter {
     return entry->second;
   }
 
-  PlaneWriter::HandleStat TextStat(std::string_view name, std::string_view text) {
+  xspace::PlaneWriter::HandleStat TextStat(std::string_view name, std::string_view text) {
     return {plane_.TextNamed(name), plane_.TextNamed(text)};
   }
 
@@ -169,7 +168,7 @@ class DeviceWriter {
   }
 
   Kind KindOf(const Op& op) {
-    std::vector<NewStat> shared = {{"op_type", op.type}};
+    std::vector<xspace::NewStat> shared = {{"op_type", op.type}};
     if (op.task) shared.push_back({"block_dim", op.task->block_dim});
     std::vector<std::string> descriptions;
     descriptions.reserve(op.tensors.size());
@@ -248,7 +247,7 @@ class DeviceWriter {
     }
   }
 
-  PlaneWriter::HandleStat OpStat(std::string_view full_name) {
+  xspace::PlaneWriter::HandleStat OpStat(std::string_view full_name) {
     return TextStat("tf_op", absl::StrCat(full_name, ":", TypeInName(full_name)));
   }
 
@@ -289,9 +288,9 @@ class DeviceWriter {
   }
 
   const Job& job_;
-  PlaneWriter& plane_;
+  xspace::PlaneWriter& plane_;
   const WidePs origin_ps_;
-  const PlaneWriter::TextHandle group_id_;  // Naming it marks the capture as grouped.
+  const xspace::PlaneWriter::TextHandle group_id_;  // Naming it marks the capture as grouped.
   absl::flat_hash_map<int64_t, Line> lines_;
   std::vector<StepSpan> steps_;
   int64_t left_out_ = 0;
@@ -300,8 +299,8 @@ class DeviceWriter {
 }  // namespace
 
 void AddJobPlanes(const Job& job, Capture& capture) {
-  XSpaceWriter space;
-  PlaneWriter& plane = space.AddPlane(job.device, absl::StrCat("/device:GPU:", job.device));
+  xspace::XSpaceWriter space;
+  xspace::PlaneWriter& plane = space.AddPlane(job.device, absl::StrCat("/device:GPU:", job.device));
   plane.AddPlaneStat({"device_vendor", job.gpu ? "Nvidia" : "Huawei"});
   if (!job.gpu) plane.AddPlaneStat({"device_type_string", "Ascend"});
   DeviceWriter(job, plane).Write(capture);

@@ -4,7 +4,6 @@
 #include "xspace/import/chrome/chrome_reader.h"
 #include "xspace/import/mindspore/graph_view.h"
 #include "xspace/import/mindspore/job.h"
-#include "xspace/import/mindspore/job_planes.h"
 #include "xspace/model/stated.h"
 
 namespace xplainer::mindspore {
@@ -45,7 +44,7 @@ bool ReadStoredDisplay(const Job& job, Capture& capture, Notes& notes, Notes& fa
   if (!ascend.empty() && !gpu.empty()) {
     notes.push_back(gpu[0].path + " is not in the trace, which shows " + path);
   }
-  return Attempt(failures, [&] { ReadChromeTrace(OpenFile(path), capture); });
+  return Attempt(failures, [&] { chrome::ReadChromeTrace(OpenFile(path), capture); });
 }
 
 bool HasEvents(const Job& job) {
@@ -60,7 +59,8 @@ bool HasResults(const Job& job) {
 
 }  // namespace
 
-void ReadDevice(const FileSet& set, const ImportOptions& options, Capture& capture) {
+void ReadDevice(const imports::FileSet& set, const imports::ImportOptions& options,
+                Capture& capture) {
   Notes notes;
   Notes failures;
   Job job = ReadJob(capture.path, set, options, notes, failures);

@@ -7,11 +7,16 @@
 
 #include "xspace/base/byte_source.h"
 #include "xspace/import/folder/file_set.h"
+#include "xspace/import/mindspore/job.h"
 #include "xspace/model/capture.h"
 
 namespace xplainer::mindspore {
 
-void ReadDevice(const FileSet& set, const ImportOptions& options, Capture& capture);
+// Adds the job's events to `capture` as one device, already grouped into steps.
+void AddJobPlanes(const Job& job, Capture& capture);
+
+void ReadDevice(const imports::FileSet& set, const imports::ImportOptions& options,
+                Capture& capture);
 void ReadGraph(const std::shared_ptr<const ByteSource>& source, Capture& capture);
 
 }  // namespace xplainer::mindspore

@@ -13,7 +13,7 @@
 namespace xplainer::mindspore {
 namespace {
 
-constexpr size_t kRecordBytes = 20;
+constexpr size_t kStepRecordBytes = 20;
 constexpr uint64_t kStepEndTag = 255;
 
 struct Mark {
@@ -174,7 +174,8 @@ std::vector<Step> ReadStepTrace(Slices slices, const Framework& framework, Notes
         "several step-trace files have no order; their names must end in slice_NUMBER");
   }
   StepTraceReader reader(slices[0].path, framework);
-  ForEachRecord(slices, kRecordBytes, notes, [&](std::string_view record) { reader.Read(record); });
+  ForEachRecord(slices, kStepRecordBytes, notes,
+                [&](std::string_view record) { reader.Read(record); });
   return std::move(reader).Finish(notes);
 }
 

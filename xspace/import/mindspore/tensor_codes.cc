@@ -1,9 +1,8 @@
-#include "xspace/import/mindspore/tensor_codes.h"
-
 #include <vector>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "xspace/import/mindspore/framework.h"
 #include "xspace/import/mindspore/input.h"
 
 namespace xplainer::mindspore {

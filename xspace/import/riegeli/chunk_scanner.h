@@ -2,7 +2,9 @@
 
 // The framing of a Riegeli file: chunks, interrupted by a block header every 64 KiB.
 
+#include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,5 +40,11 @@ ChunkList ScanChunks(const ByteSource& source);
 
 // Without block headers, and not yet checked against its hash.
 std::string ReadChunkData(const ByteSource& source, const Chunk& chunk);
+
+constexpr char kUncompressed = 0;
+
+// Decodes `stored`, in the codec of that letter, as far as it is sound and `out` has room. Returns
+// how many bytes came of it. Throws wire::Malformed if the codec is unknown.
+size_t Decompress(char codec, std::string_view stored, std::span<char> out);
 
 }  // namespace xplainer::riegeli

@@ -1,5 +1,3 @@
-#include "xspace/import/riegeli/decompress.h"
-
 #include <brotli/decode.h>
 #include <snappy-sinksource.h>
 #include <snappy.h>
@@ -9,6 +7,7 @@
 #include <new>
 
 #include "xspace/base/wire.h"
+#include "xspace/import/riegeli/chunk_scanner.h"
 
 namespace xplainer::riegeli {
 namespace {

@@ -9,12 +9,11 @@
 #include "xspace/base/parallel.h"
 #include "xspace/base/wire.h"
 #include "xspace/import/riegeli/chunk_scanner.h"
-#include "xspace/import/riegeli/decompress.h"
 #include "xspace/import/riegeli/highway_hash.h"
 #include "xspace/import/riegeli/record_store.h"
 #include "xspace/import/xspace/xspace_reader.h"
 
-namespace xplainer {
+namespace xplainer::riegeli {
 namespace {
 
 using riegeli::Chunk;
@@ -154,10 +153,10 @@ void ReadRiegeli(const std::shared_ptr<const ByteSource>& source, Capture& captu
                                                           " records is lost, since ", faults[i])});
   }
   ReportLosses(std::move(list.losses), !records.empty(), capture);
-  const bool all_whole = ReadXSpaceRecords(std::move(content).Finish(), records, capture);
+  const bool all_whole = xspace::ReadXSpaceRecords(std::move(content).Finish(), records, capture);
   if (!all_whole && capture.losses.empty()) {
     capture.losses.emplace_back("events are missing: a record was cut off before it was stored");
   }
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::riegeli

@@ -8,7 +8,7 @@
 #include "xspace/base/byte_source.h"
 #include "xspace/model/capture.h"
 
-namespace xplainer {
+namespace xplainer::riegeli {
 
 bool LooksLikeRiegeli(std::string_view head);
 
@@ -17,4 +17,4 @@ bool LooksLikeRiegeli(std::string_view head);
 // error.
 void ReadRiegeli(const std::shared_ptr<const ByteSource>& source, Capture& capture);
 
-}  // namespace xplainer
+}  // namespace xplainer::riegeli

@@ -12,7 +12,7 @@
 #include "xspace/import/riegeli/testing/file_builder.h"
 #include "xspace/testing/text_capture.h"
 
-namespace xplainer {
+namespace xplainer::riegeli {
 namespace {
 
 using testing::ElementsAre;
@@ -133,4 +133,4 @@ TEST(Riegeli, RefusesFilesWithNothingToRead) {
 }
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::riegeli

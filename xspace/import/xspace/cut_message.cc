@@ -3,7 +3,7 @@
 #include "xspace/base/wire.h"
 #include "xspace/model/stat_reader.h"
 
-namespace xplainer {
+namespace xplainer::xspace {
 
 CutMessage SplitAtCut(ByteWindow& window, ByteRange message) {
   constexpr uint64_t kLongestHeaderBytes = 2 * wire::kLongestVarintBytes;
@@ -37,4 +37,4 @@ CutMessage SplitAtCut(ByteWindow& window, ByteRange message) {
   return split;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::xspace

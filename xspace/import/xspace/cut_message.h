@@ -4,7 +4,7 @@
 
 #include "xspace/base/byte_source.h"
 
-namespace xplainer {
+namespace xplainer::xspace {
 
 // A message that may end in the middle of a field.
 struct CutMessage {
@@ -18,4 +18,4 @@ struct CutMessage {
 // Reads field headers only. Throws if they are damaged before the end.
 CutMessage SplitAtCut(ByteWindow& window, ByteRange message);
 
-}  // namespace xplainer
+}  // namespace xplainer::xspace

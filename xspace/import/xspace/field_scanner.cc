@@ -4,7 +4,7 @@
 
 #include "xspace/model/stat_reader.h"
 
-namespace xplainer {
+namespace xplainer::xspace {
 
 uint32_t FieldScanner::SkipRun(uint64_t tag, uint64_t limit) {
   constexpr uint64_t kHeaderBytes = 3;  // The tag, and a length under 16 KiB.
@@ -32,4 +32,4 @@ void FieldScanner::Fail(const wire::Malformed& cause) const {
   ThrowDamaged(window_.source(), field_offset_, cause);
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::xspace

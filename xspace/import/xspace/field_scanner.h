@@ -6,7 +6,7 @@
 #include "xspace/base/byte_source.h"
 #include "xspace/base/wire.h"
 
-namespace xplainer {
+namespace xplainer::xspace {
 
 // Walks the fields of a message that may be far larger than memory, reading only their headers.
 class FieldScanner {
@@ -71,4 +71,4 @@ class FieldScanner {
   uint64_t number_ = 0;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::xspace

@@ -1,5 +1,3 @@
-#include "xspace/import/xspace/line_order.h"
-
 #include <algorithm>
 #include <cstring>
 #include <span>
@@ -7,8 +5,9 @@
 #include <vector>
 
 #include "xspace/base/parallel.h"
+#include "xspace/import/xspace/plane_decoder.h"
 
-namespace xplainer {
+namespace xplainer::xspace {
 namespace {
 
 enum class Bracket : uint8_t { kNone, kStart, kStop };
@@ -150,4 +149,4 @@ void OrderLines(Plane& plane) {
   }
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::xspace

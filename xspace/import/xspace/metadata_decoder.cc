@@ -1,12 +1,11 @@
-#include "xspace/import/xspace/metadata_decoder.h"
-
 #include <algorithm>
 
 #include "xspace/import/xspace/field_scanner.h"
+#include "xspace/import/xspace/plane_decoder.h"
 #include "xspace/model/stat_reader.h"
 #include "xspace/model/xspace_tags.h"
 
-namespace xplainer {
+namespace xplainer::xspace {
 namespace {
 
 // The shortest map entry that has a name.
@@ -140,4 +139,4 @@ IdMap<TypeIndex> DecodeMetadata(const PlaneLayout& layout, Plane& plane) {
   return MetadataDecoder(layout, plane).Decode();
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::xspace

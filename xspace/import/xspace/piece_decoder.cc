@@ -9,7 +9,7 @@
 #include "xspace/model/stat_reader.h"
 #include "xspace/model/xspace_tags.h"
 
-namespace xplainer {
+namespace xplainer::xspace {
 namespace {
 
 // A stat's tag and length, and its value's tag and one byte. An id of 0 takes no room.
@@ -240,4 +240,4 @@ void PieceDecoder::PublishStatRecords(const LinePiece& piece) {
   }
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::xspace

@@ -11,7 +11,7 @@
 #include "xspace/base/wire.h"
 #include "xspace/model/plane.h"
 
-namespace xplainer {
+namespace xplainer::xspace {
 
 // A run of one line's events that is small enough to stay in the processor's cache.
 struct LinePiece {
@@ -87,4 +87,4 @@ class PieceDecoder {
   std::vector<RecentText> recent_texts_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::xspace

@@ -6,12 +6,10 @@
 #include "xspace/base/error.h"
 #include "xspace/base/parallel.h"
 #include "xspace/import/xspace/field_scanner.h"
-#include "xspace/import/xspace/line_order.h"
-#include "xspace/import/xspace/metadata_decoder.h"
 #include "xspace/import/xspace/piece_decoder.h"
 #include "xspace/model/xspace_tags.h"
 
-namespace xplainer {
+namespace xplainer::xspace {
 namespace {
 
 constexpr uint64_t kPieceBytes = 256 << 10;
@@ -155,4 +153,4 @@ void DecodePlane(std::span<const PlaneLayout> layouts, int64_t origin_ns, Plane&
   OrderLines(plane);
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::xspace

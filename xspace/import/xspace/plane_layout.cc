@@ -5,7 +5,7 @@
 #include "xspace/import/xspace/field_scanner.h"
 #include "xspace/model/xspace_tags.h"
 
-namespace xplainer {
+namespace xplainer::xspace {
 namespace {
 
 int64_t LeadingTimestampNs(ByteWindow& window, ByteRange line) {
@@ -64,4 +64,4 @@ PlaneLayout PlaneLayout::ScanUpToCut(ByteWindow& window, ByteRange range) {
   return layout;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::xspace

@@ -6,7 +6,7 @@
 
 #include "xspace/base/byte_source.h"
 
-namespace xplainer {
+namespace xplainer::xspace {
 
 // Where the parts of one stored XPlane lie in the source.
 struct PlaneLayout {
@@ -29,4 +29,4 @@ struct PlaneLayout {
   static PlaneLayout ScanUpToCut(ByteWindow& window, ByteRange range);
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::xspace

@@ -13,7 +13,7 @@
 #include "xspace/import/xspace/plane_decoder.h"
 #include "xspace/model/xspace_tags.h"
 
-namespace xplainer {
+namespace xplainer::xspace {
 namespace {
 
 // The stored planes that make up one plane.
@@ -116,4 +116,4 @@ bool ReadXSpaceRecords(const std::shared_ptr<const ByteSource>& source,
   return all_whole;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::xspace

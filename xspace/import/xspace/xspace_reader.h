@@ -7,7 +7,7 @@
 #include "xspace/base/byte_source.h"
 #include "xspace/model/capture.h"
 
-namespace xplainer {
+namespace xplainer::xspace {
 
 // Whether a file that starts with `head` is an XSpace, as opposed to another protobuf message.
 bool LooksLikeXSpace(std::string_view head);
@@ -26,4 +26,4 @@ void ReadXSpace(const std::shared_ptr<const ByteSource>& source, Capture& captur
 bool ReadXSpaceRecords(const std::shared_ptr<const ByteSource>& source,
                        std::span<const ByteRange> records, Capture& capture);
 
-}  // namespace xplainer
+}  // namespace xplainer::xspace

@@ -10,7 +10,7 @@
 #include "xspace/model/stat_reader.h"
 #include "xspace/testing/text_capture.h"
 
-namespace xplainer {
+namespace xplainer::xspace {
 namespace {
 
 namespace pb = tensorflow::profiler;
@@ -238,4 +238,4 @@ TEST(XSpaceReader, MergesRecordsByPlaneNameAndLineId) {
 }
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::xspace

@@ -8,7 +8,7 @@
 #include "xspace/import/xspace/xspace_reader.h"
 #include "xspace/model/xspace_tags.h"
 
-namespace xplainer {
+namespace xplainer::xspace {
 namespace {
 
 constexpr size_t kBlockBytes = 256 << 10;
@@ -242,4 +242,4 @@ void XSpaceWriter::ReadInto(Capture& capture) && {
   ReadXSpace(MemorySource(capture.path, sink.Take()), capture);
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::xspace

@@ -16,7 +16,7 @@
 #include "xspace/base/sink.h"
 #include "xspace/model/capture.h"
 
-namespace xplainer {
+namespace xplainer::xspace {
 
 // A stat to be written. Its texts are copied.
 struct NewStat {
@@ -112,4 +112,4 @@ class XSpaceWriter {
   std::string encoded_texts_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::xspace

@@ -3,11 +3,10 @@
 #include <algorithm>
 
 #include "xspace/base/parallel.h"
-#include "xspace/link/derived/gpu_lines.h"
-#include "xspace/link/derived/tpu_lines.h"
+#include "xspace/link/derived/device_lines.h"
 #include "xspace/link/groups.h"
 
-namespace xplainer {
+namespace xplainer::link {
 
 uint32_t DerivedLine::Append(TypeIndex event_type, TimeSpan span, int64_t event_group) {
   start_ps.push_back(span.start_ps);
@@ -76,4 +75,4 @@ size_t DerivedLines::MemoryBytes() const {
   return bytes;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::link

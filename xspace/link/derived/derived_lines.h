@@ -8,7 +8,7 @@
 
 #include "xspace/model/capture.h"
 
-namespace xplainer {
+namespace xplainer::link {
 
 // A line that sums up a device's events, such as its steps or framework ops. Its events are columns
 // in order of start, and an enclosing event precedes those inside it.
@@ -68,4 +68,4 @@ class DerivedLines {
   std::vector<std::string> notes_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::link

@@ -8,7 +8,7 @@
 #include "xspace/link/derived/stack_line.h"
 #include "xspace/testing/text_capture.h"
 
-namespace xplainer {
+namespace xplainer::link {
 namespace {
 
 using testing::ElementsAre;
@@ -113,4 +113,4 @@ TEST(DerivedLines, OffloadsPairFirstInFirstOutAndReuseRows) {
 }
 
 }  // namespace
-}  // namespace xplainer
+}  // namespace xplainer::link

@@ -1,6 +1,6 @@
 #include "xspace/link/derived/flows.h"
 
-namespace xplainer {
+namespace xplainer::link {
 namespace {
 
 constexpr std::string_view kCategories[Flow::kTypeCount] = {
@@ -117,4 +117,4 @@ std::vector<EventRef> Flows::OtherEnds(EventRef event, const Flow& flow) const {
   return ends;
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::link

@@ -8,7 +8,7 @@
 #include "xspace/link/contexts.h"
 #include "xspace/model/capture.h"
 
-namespace xplainer {
+namespace xplainer::link {
 
 // One end of an arrow between events: it leads from the ends that are `out` to those that are `in`.
 struct Flow {
@@ -57,4 +57,4 @@ class Flows {
   const Contexts& contexts_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::link

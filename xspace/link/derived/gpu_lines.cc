@@ -1,5 +1,3 @@
-#include "xspace/link/derived/gpu_lines.h"
-
 #include <algorithm>
 #include <numeric>
 #include <set>
@@ -9,10 +7,11 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "xspace/link/derived/device_lines.h"
 #include "xspace/link/derived/stack_line.h"
 #include "xspace/link/time_order.h"
 
-namespace xplainer {
+namespace xplainer::link {
 namespace {
 
 using enum StatKey;
@@ -304,4 +303,4 @@ void DeriveGpuLines(const GpuSources& sources, const Plane& plane, DerivedPlane&
   derived.lines.push_back(LaunchStatsLine(sources, plane, types));
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::link

@@ -1,5 +1,3 @@
-#include "xspace/link/derived/offload_lines.h"
-
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -9,10 +7,11 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "xspace/link/derived/device_lines.h"
 #include "xspace/link/groups.h"
 #include "xspace/model/stat_reader.h"
 
-namespace xplainer {
+namespace xplainer::link {
 namespace {
 
 // How a layout says that a buffer is in the host's memory.
@@ -115,4 +114,4 @@ void Offloads::AddLines(DerivedPlane& derived) {
   }
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::link

@@ -6,7 +6,7 @@
 #include "xspace/link/groups.h"
 #include "xspace/model/op_name.h"
 
-namespace xplainer {
+namespace xplainer::link {
 namespace {
 
 constexpr int64_t kNanosecondPs = 1000;
@@ -118,4 +118,4 @@ void StackLine::ShortenForDrawing(std::span<const Open> closing) {
   }
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::link

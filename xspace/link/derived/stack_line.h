@@ -10,7 +10,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "xspace/link/derived/derived_lines.h"
 
-namespace xplainer {
+namespace xplainer::link {
 
 // Event types, outermost first.
 using TypeStack = std::vector<TypeIndex>;
@@ -90,4 +90,4 @@ class StackLine {
   std::vector<StackLine*> enclosed_;
 };
 
-}  // namespace xplainer
+}  // namespace xplainer::link

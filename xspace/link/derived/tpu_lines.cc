@@ -1,18 +1,16 @@
-#include "xspace/link/derived/tpu_lines.h"
-
 #include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "xspace/link/derived/offload_lines.h"
+#include "xspace/link/derived/device_lines.h"
 #include "xspace/link/derived/stack_line.h"
 #include "xspace/link/groups.h"
 #include "xspace/link/runtime_names.h"
 #include "xspace/link/time_order.h"
 #include "xspace/model/stat_reader.h"
 
-namespace xplainer {
+namespace xplainer::link {
 namespace {
 
 using enum StatKey;
@@ -140,4 +138,4 @@ void DeriveTpuLines(const Capture& capture, const Plane& plane, DerivedPlane& de
   if (plane.kind == PlaneKind::kTensorCore) DeriveOpLines(groups, plane, derived);
 }
 
-}  // namespace xplainer
+}  // namespace xplainer::link

@@ -1,0 +1,106 @@
+#include "convert/explain/costs.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "convert/job/paired_steps.h"
+
+namespace xplainer::explain {
+namespace {
+
+// Deeper scopes are counted to their ancestor at this depth, which keeps the cost linear.
+constexpr int kDeepestScope = 24;
+
+std::string_view SourceOf(const job::HostRun& run) {
+  if (run.delays.is_whole_capture()) return "whole_capture";
+  if (run.host->steps().source() == StepTable::MARKED) return "marked";
+  return run.host->steps().source() == StepTable::INFERRED ? "repeats" : "runtime_calls";
+}
+
+}  // namespace
+
+StepSpread::StepSpread(const job::Job& job) : source(SourceOf(job.lead())) {
+  for (const StepWindow& step : job.lead().delays.steps()) {
+    times_ms.push_back(PsToMs(step.duration_ps()));
+    outside_marks_ms += job.lead().PerStepMs(step.outside_mark_ps());
+  }
+  std::ranges::sort(times_ms);
+  mean_ms = job.step_ms();
+  deviation_ms = job::Describe(times_ms).standard_deviation();
+}
+
+double StepSpread::Quantile(double share) const {
+  if (times_ms.empty()) return 0;
+  const double position = share * static_cast<double>(times_ms.size() - 1);
+  const auto below = static_cast<size_t>(position);
+  return std::lerp(times_ms[below], times_ms[std::min(below + 1, times_ms.size() - 1)],
+                   position - static_cast<double>(below));
+}
+
+std::map<std::string, ScopeCost> ScopeCosts(const job::Job& job) {
+  std::map<std::string_view, double> own_ms;
+  for (const WorkTotal& op : job.lead().delays.work()) {
+    if (op.part() != PART_COMPUTE) continue;
+    own_ms[op.scope().empty() ? kNoScope : op.scope()] += job.lead().PerStepMs(op.time_ps());
+  }
+  std::map<std::string, ScopeCost> scopes;
+  for (const auto& [path, ms] : own_ms) {
+    size_t end = 0;
+    for (int depth = 1;; ++depth) {
+      end = path.find('/', end + 1);
+      ScopeCost& cost = scopes[std::string(path.substr(0, end))];
+      cost.ms += ms;
+      if (end != std::string_view::npos && depth < kDeepestScope) continue;
+      cost.self_ms += ms;
+      break;
+    }
+  }
+  return scopes;
+}
+
+std::vector<std::pair<std::string, double>> MainScopes(
+    const std::map<std::string, ScopeCost>& scopes, size_t most) {
+  // A scope is opened if it has over this share of all, and its children say more than it does.
+  constexpr double kLargeShare = 0.25;
+  std::map<std::string_view, std::vector<const std::string*>> children;
+  double total_ms = 0;
+  for (const auto& [path, cost] : scopes) {
+    const size_t slash = path.rfind('/');
+    children[std::string_view(path).substr(0, slash == std::string::npos ? 0 : slash)].push_back(
+        &path);
+    total_ms += cost.self_ms;
+  }
+  std::vector<std::pair<std::string, double>> chosen;
+  std::vector<const std::string*> pending = children[""];
+  while (!pending.empty()) {
+    const std::string& path = *pending.back();
+    pending.pop_back();
+    const ScopeCost& cost = scopes.at(path);
+    if (!path.empty() && cost.ms > kLargeShare * total_ms && cost.self_ms < kLargeShare * cost.ms) {
+      pending.insert(pending.end(), children[path].begin(), children[path].end());
+    } else {
+      chosen.emplace_back(path, cost.ms);
+    }
+  }
+  std::ranges::stable_sort(chosen, std::greater(), [](const auto& scope) { return scope.second; });
+  chosen.resize(std::min(chosen.size(), most));
+  return chosen;
+}
+
+std::vector<OpCost> OpCosts(const job::Job& job) {
+  const HostDelays& delays = job.lead().delays;
+  std::vector<const WorkTotal*> work(delays.work().pointer_begin(), delays.work().pointer_end());
+  std::ranges::stable_sort(work, std::greater(), &WorkTotal::time_ps);
+  std::map<std::pair<std::string_view, std::string_view>, size_t> positions;
+  std::vector<OpCost> ops;
+  for (const WorkTotal* op : work) {
+    const auto [entry, added] = positions.try_emplace({op->scope(), op->op()}, ops.size());
+    if (added) ops.push_back({op->scope(), op->op(), op->name(), op->source()});
+    ops[entry->second].ms += job.lead().PerStepMs(op->time_ps());
+    ops[entry->second].runs += Share(op->occurrences(), delays.steps_size());
+  }
+  std::ranges::stable_sort(ops, std::greater(), &OpCost::ms);
+  return ops;
+}
+
+}  // namespace xplainer::explain

@@ -1,0 +1,34 @@
+#include "convert/explain/explanation.h"
+
+#include "absl/strings/str_cat.h"
+#include "convert/explain/rules.h"
+#include "convert/xprof/messages.h"
+#include "convert/xprof/step_diagnostics.h"
+
+namespace xplainer::explain {
+
+Explanation::Explanation(std::shared_ptr<const Summary> summary)
+    : job(std::move(summary)),
+      steps(job),
+      scopes(ScopeCosts(job)),
+      ops(OpCosts(job)),
+      findings(FindAll(job)),
+      notes(xprof::MessageLines(job.summary())) {
+  constexpr double kNotableShare = 0.2;
+  const std::vector<Delay> unexplained = job.lead().DelaysOf(PART_OTHER);
+  if (!unexplained.empty() && job.PartMs(PART_OTHER) >= kNotableShare * job.step_ms()) {
+    const Delay& largest = unexplained[0];
+    notes.push_back(absl::StrCat("The capture does not show why ", Worker(job), " idles for ",
+                                 FormatMs(job.PartMs(PART_OTHER)), " a step. Most of that goes to ",
+                                 largest.where(), ", the longest from ",
+                                 FormatMs(PsToMs(largest.longest_start_ps())), " on."));
+  }
+  if (!steps.inferred() || steps.times_ms.empty()) return;
+  std::string_view how = "steps are inferred from what repeats";
+  if (steps.source == "runtime_calls") how = "each call of the runtime is taken as one";
+  if (steps.source == "whole_capture") how = "as nothing repeats, the capture is taken as one span";
+  notes.push_back(
+      absl::StrCat("No step is marked; ", how, ". To mark steps, ", xprof::kHowToMark, "."));
+}
+
+}  // namespace xplainer::explain

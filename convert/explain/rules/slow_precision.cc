@@ -1,0 +1,89 @@
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "convert/explain/rules.h"
+
+namespace xplainer::explain::slow_precision {
+namespace {
+
+constexpr double kLeastShare = 0.05;
+// Matrix cores multiply 16 bits 8 to 16 times as fast as ordinary cores do 32, and a TPU needs six
+// passes for full float32. TF32 has half their rate.
+constexpr double kSpeedUp = 6;
+constexpr double kSpeedUpFromTf32 = 2;
+// The scope to name holds at least this share of the loss.
+constexpr double kScopeShare = 0.8;
+
+constexpr Advice kAdvice = {
+    .jax =
+        "Use bfloat16 for these layers' dtype, and drop precision=\"highest\" and "
+        "jax_default_matmul_precision where accuracy allows.",
+    .tensorflow = "Set the Keras policy mixed_float16 or mixed_bfloat16 where accuracy allows.",
+    .pytorch =
+        "Run it under torch.autocast with bfloat16, or call "
+        "torch.set_float32_matmul_precision(\"high\"), where accuracy allows.",
+    .otherwise = "Multiply in a 16-bit type where accuracy allows.",
+};
+
+struct Slow {
+  const WorkTotal* op;
+  double lost_ms;
+};
+
+// The deepest scope around the largest op that holds most of the loss; may be empty.
+std::string CommonScope(const std::vector<Slow>& slow, std::string scope, double lost_ms) {
+  while (!scope.empty()) {
+    double inside_ms = 0;
+    for (const Slow& each : slow) {
+      const std::string& own = each.op->scope();
+      if (own.starts_with(scope) && (own.size() == scope.size() || own[scope.size()] == '/')) {
+        inside_ms += each.lost_ms;
+      }
+    }
+    if (inside_ms >= kScopeShare * lost_ms) break;
+    const size_t slash = scope.rfind('/');
+    scope.resize(slash == std::string::npos ? 0 : slash);
+  }
+  return scope;
+}
+
+void FindSlowPrecision(const job::Job& job, Findings& findings) {
+  const job::HostRun& run = job.lead();
+  if (!run.delays.has_matrix_cores()) return;
+  // TF32 is a sound default. It stands out only in a model that otherwise uses 16 bits.
+  const bool is_mixed =
+      std::ranges::count(run.delays.work(), WorkTotal::NARROW, &WorkTotal::matrix_precision) > 0;
+  std::vector<Slow> slow;
+  double time_ms = 0;
+  double lost_ms = 0;
+  for (const WorkTotal& op : run.delays.work()) {
+    const bool is_tf32 = op.matrix_precision() == WorkTotal::TF32;
+    if (op.matrix_precision() < WorkTotal::TF32 || (is_tf32 && !is_mixed)) continue;
+    const double op_ms = run.PerStepMs(op.time_ps());
+    slow.push_back({&op, op_ms - op_ms / (is_tf32 ? kSpeedUpFromTf32 : kSpeedUp)});
+    time_ms += op_ms;
+    lost_ms += slow.back().lost_ms;
+  }
+  // Faster kernels gain nothing where the device then only waits longer for the next launch.
+  const double gain_ms = std::min(lost_ms, job.PartMs(PART_COMPUTE));
+  if (gain_ms < kLeastShare * job.step_ms() || job.PartMs(PART_LAUNCH) > job.PartMs(PART_COMPUTE))
+    return;
+  const WorkTotal& largest = *std::ranges::max(slow, {}, &Slow::lost_ms).op;
+  Finding finding = FindingAt(gain_ms, job, largest);
+  const std::string scope = CommonScope(slow, largest.scope(), lost_ms);
+  finding.where = scope.empty() ? finding.where + (slow.size() > 1 ? " and others" : "") : scope;
+  std::string type = "full float32";
+  if (largest.matrix_precision() == WorkTotal::TF32) type = "TF32";
+  if (largest.matrix_precision() == WorkTotal::FLOAT64) type = "float64";
+  finding.summary = absl::StrCat("Matrix products in ", type, " take ", FormatMs(time_ms),
+                                 " a step. The loss is an estimate of what 16 bits would save.");
+  finding.facts.emplace_back("precision", type);
+  finding.facts.emplace_back("time_ms_per_step", time_ms);
+  finding.advice = kAdvice.For(job);
+  findings.push_back(std::move(finding));
+}
+
+const RegisteredRule kRule({.kind = "slow_precision", .find = FindSlowPrecision});
+
+}  // namespace
+}  // namespace xplainer::explain::slow_precision

@@ -1,0 +1,171 @@
+#include "convert/job/job.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <tuple>
+
+#include "xspace/base/error.h"
+
+namespace xplainer::job {
+namespace {
+
+// Hosts never arrive quite together. Less lateness than this share of the step is jitter.
+constexpr double kStragglerShare = 0.05;
+// Where hosts take turns to be late, it must cost this much in all.
+constexpr double kTakingTurnsShare = 0.2;
+
+const DeviceCollectives* BusiestDevice(const HostDelays& delays) {
+  const auto found =
+      std::ranges::find(delays.collectives(), delays.device(), &DeviceCollectives::device);
+  return found != delays.collectives().end() ? &*found : nullptr;
+}
+
+// `candidates` have their gross losses. Returns those that stand out from the others.
+std::vector<Straggler> Outstanding(std::vector<Straggler> candidates, double step_ms) {
+  if (candidates.size() < 2) return {};
+  std::ranges::stable_sort(candidates, std::greater(), &Straggler::lost_ms);
+  const double usual_ms = candidates[candidates.size() / 2].lost_ms;
+  std::vector<Straggler> stragglers;
+  double total_ms = 0;
+  for (const Straggler& candidate : candidates) {
+    total_ms += candidate.lost_ms;
+    const double excess_ms = candidate.lost_ms - usual_ms;
+    if (excess_ms > 0 && excess_ms >= kStragglerShare * step_ms) stragglers.push_back(candidate);
+  }
+  if (stragglers.empty() && total_ms > 0 && total_ms >= kTakingTurnsShare * step_ms) {
+    stragglers.push_back(candidates[0]);
+    stragglers[0].lost_ms = total_ms;
+    stragglers[0].takes_turns = true;
+  }
+  return stragglers;
+}
+
+}  // namespace
+
+double HostRun::StepMs() const {
+  int64_t total_ps = 0;
+  for (const StepWindow& step : delays.steps()) AddSaturating(total_ps, step.duration_ps());
+  return PerStepMs(total_ps);
+}
+
+double HostRun::PartMs(StepPart part) const {
+  int64_t total_ps = 0;
+  for (const StepWindow& step : delays.steps()) {
+    if (part < step.part_ps_size()) AddSaturating(total_ps, step.part_ps(part));
+  }
+  return PerStepMs(total_ps);
+}
+
+std::vector<Delay> HostRun::DelaysOf(StepPart part) const {
+  std::vector<const Delay*> of_part;
+  for (const Delay& delay : delays.delays()) {
+    if (delay.part() == part && delay.time_ps() > 0) of_part.push_back(&delay);
+  }
+  std::ranges::stable_sort(of_part, std::greater(), &Delay::time_ps);
+  std::vector<Delay> joined;
+  std::map<std::string_view, size_t> positions;
+  for (const Delay* delay : of_part) {
+    const auto [entry, added] = positions.try_emplace(delay->where(), joined.size());
+    if (added) {
+      joined.push_back(*delay);
+      continue;
+    }
+    Delay& largest = joined[entry->second];
+    int64_t time_ps = largest.time_ps();
+    AddSaturating(time_ps, delay->time_ps());
+    largest.set_time_ps(time_ps);
+    largest.set_step_count(std::max(largest.step_count(), delay->step_count()));
+  }
+  std::ranges::stable_sort(joined, std::greater(), &Delay::time_ps);
+  return joined;
+}
+
+Job::Job(std::shared_ptr<const Summary> summary) : summary_(std::move(summary)) {
+  for (const Host& host : summary_->hosts()) {
+    HostRun& run = hosts_.emplace_back();
+    run.host = &host;
+    if (!run.delays.ParseFromString(host.delays()))
+      throw InputError(host.name(), "damaged summary");
+  }
+  CompareHosts();
+  ChooseLead();
+  const int64_t waited_ps = std::max(lead_->peer.waited_ps, CompareDevices());
+  step_ms_ = lead_->StepMs();
+  for (int part = 0; part < StepPart_ARRAYSIZE; ++part) {
+    part_ms_[part] = lead_->PartMs(static_cast<StepPart>(part));
+  }
+  part_ms_[PART_WAITING_FOR_PEERS] =
+      std::min(lead_->PerStepMs(waited_ps), part_ms_[PART_COMMUNICATION]);
+  part_ms_[PART_COMMUNICATION] -= part_ms_[PART_WAITING_FOR_PEERS];
+}
+
+void Job::CompareHosts() {
+  std::vector<const DeviceCollectives*> participants;
+  participants.reserve(hosts_.size());
+  for (const HostRun& run : hosts_) participants.push_back(BusiestDevice(run.delays));
+  const std::vector<Peer> peers = ComparePeers(participants);
+  std::vector<Straggler> candidates;
+  double step_ms = 0;
+  for (size_t i = 0; i < hosts_.size(); ++i) {
+    HostRun& run = hosts_[i];
+    run.peer = peers[i];
+    if (run.peer.collectives == 0) continue;
+    candidates.push_back({&run, "", run.peer, run.PerStepMs(run.peer.held_up_ps)});
+    step_ms = std::max(step_ms, run.StepMs());
+  }
+  stragglers_ = Outstanding(std::move(candidates), step_ms);
+}
+
+void Job::ChooseLead() {
+  double slowest_ms = 0;
+  for (const HostRun& run : hosts_) slowest_ms = std::max(slowest_ms, run.StepMs());
+  const auto rank = [&](const HostRun& run) {
+    const bool is_late = std::ranges::count(stragglers_, &run, &Straggler::run) > 0;
+    int64_t inside_marks_ps = 0;
+    for (const StepWindow& step : run.delays.steps()) {
+      AddSaturating(inside_marks_ps, step.duration_ps() - step.outside_mark_ps());
+    }
+    // Hosts that keep one pace differ only in how much of it their steps need.
+    const bool is_slowest = run.StepMs() >= (1 - kStragglerShare) * slowest_ms;
+    return std::tuple(!run.delays.steps().empty(), !run.delays.is_whole_capture(),
+                      run.host->hardware().type() != Hardware::CPU_ONLY, run.peer.collectives > 0,
+                      !is_late, -run.peer.waited_ps, is_slowest, run.PerStepMs(inside_marks_ps));
+  };
+  lead_ = &*std::ranges::max_element(hosts_, {}, rank);
+}
+
+int64_t Job::CompareDevices() {
+  const auto& devices = lead_->delays.collectives();
+  const std::vector<const DeviceCollectives*> participants(devices.pointer_begin(),
+                                                           devices.pointer_end());
+  const std::vector<Peer> peers = ComparePeers(participants);
+  std::vector<Straggler> candidates;
+  int64_t waited_ps = 0;
+  for (size_t i = 0; i < peers.size(); ++i) {
+    const std::string& device = participants[i]->device();
+    candidates.push_back({lead_, device, peers[i], lead_->PerStepMs(peers[i].held_up_ps)});
+    if (device == lead_->delays.device()) waited_ps = peers[i].waited_ps;
+  }
+  if (stragglers_.empty()) stragglers_ = Outstanding(std::move(candidates), lead_->StepMs());
+  return waited_ps;
+}
+
+PartName NameOf(StepPart part) {
+  constexpr PartName kNames[] = {
+      {"compute", "computing"},
+      {"communication", "communication"},
+      {"copy", "copies to and from the device"},
+      {"input", "waiting for input"},
+      {"compile", "compiling"},
+      {"launch", "launching work"},
+      {"host", "host code"},
+      {"profiler", "the profiler"},
+      {"other", "other"},
+      {"waiting_for_peers", "waiting for peers"},
+  };
+  static_assert(std::size(kNames) == StepPart_ARRAYSIZE);
+  return kNames[part];
+}
+
+}  // namespace xplainer::job

@@ -1,0 +1,119 @@
+#include <algorithm>
+
+#include "convert/render/explaining.h"
+
+namespace xplainer::render {
+namespace {
+
+constexpr size_t kMostOps = 100;
+
+void WriteParts(const job::Job& job, emit::JsonWriter& json) {
+  json.BeginArray();
+  for (const StepPart part : kPartOrder) {
+    json.BeginObject()
+        .Key("name")
+        .Text(job::NameOf(part).key)
+        .Key("label")
+        .Text(job::NameOf(part).label);
+    json.Key("ms").Double(job.PartMs(part)).EndObject();
+  }
+  json.EndArray();
+}
+
+void WriteHost(const job::HostRun& run, emit::JsonWriter& json) {
+  json.BeginObject().Key("name").Text(run.host->name()).Key("device").Text(run.delays.device());
+  if (!run.delays.steps().empty()) json.Key("mean_ms").Double(run.StepMs());
+  if (run.peer.clock_offset_ps)
+    json.Key("clock_offset_ms").Double(PsToMs(*run.peer.clock_offset_ps));
+  if (run.peer.collectives > 0) {
+    json.Key("waited_ms_per_step").Double(run.PerStepMs(run.peer.waited_ps));
+    json.Key("held_up_ms_per_step").Double(run.PerStepMs(run.peer.held_up_ps));
+  }
+  json.Key("steps").BeginArray();
+  for (const StepWindow& step : run.delays.steps()) {
+    json.BeginObject()
+        .Key("name")
+        .Text(step.name())
+        .Key("start_ms")
+        .Double(PsToMs(step.start_ps()));
+    json.Key("ms").Double(PsToMs(step.duration_ps())).Key("parts").BeginObject();
+    for (const StepPart part : kPartOrder) {
+      if (part >= step.part_ps_size() || step.part_ps(part) == 0) continue;
+      json.Key(job::NameOf(part).key).Double(PsToMs(step.part_ps(part)));
+    }
+    json.EndObject().EndObject();
+  }
+  json.EndArray().EndObject();
+}
+
+void WriteOp(const explain::OpCost& op, emit::JsonWriter& json) {
+  json.BeginObject().Key("op").Text(op.op).Key("scope").Text(op.scope).Key("name").Text(op.name);
+  if (!op.source.empty()) json.Key("source").Text(op.source);
+  json.Key("ms").Double(op.ms).Key("runs_per_step").Double(op.runs).EndObject();
+}
+
+}  // namespace
+
+void WriteStepsJson(const explain::Explanation& explanation, emit::JsonWriter& json) {
+  const explain::StepSpread& steps = explanation.steps;
+  const auto time = [&](std::string_view key, double ms, size_t needed_steps = 1) {
+    json.Key(key);
+    steps.times_ms.size() >= needed_steps ? json.Double(ms) : json.Null();
+  };
+  json.BeginObject().Key("count").Int(std::ssize(steps.times_ms));
+  json.Key("inferred").Bool(steps.inferred()).Key("source").Text(steps.source);
+  json.Key("set_aside").Int(explanation.job.lead().delays.steps_set_aside());
+  time("mean_ms", steps.mean_ms);
+  time("median_ms", steps.Quantile(0.5));
+  time("min_ms", steps.Quantile(0));
+  time("max_ms", steps.Quantile(1));
+  time("deviation_ms", steps.deviation_ms, 2);
+  time("outside_marks_ms", steps.outside_marks_ms);
+  json.EndObject();
+}
+
+void WriteFindingJson(const explain::Finding& finding, emit::JsonWriter& json) {
+  json.BeginObject().Key("kind").Text(finding.kind);
+  json.Key("lost_ms_per_step").Double(finding.lost_ms_per_step).Key("where").Text(finding.where);
+  if (!finding.source.empty()) json.Key("source").Text(finding.source);
+  json.Key("summary").Text(finding.summary);
+  json.Key("evidence").BeginObject().Key("host").Text(finding.host);
+  if (finding.look_at) {
+    json.Key("start_ms").Double(PsToMs(finding.look_at->start_ps));
+    json.Key("end_ms").Double(PsToMs(finding.look_at->end_ps));
+  }
+  for (const auto& [key, value] : finding.facts) {
+    json.Key(key);
+    if (const auto* count = std::get_if<int64_t>(&value)) json.Int(*count);
+    if (const auto* number = std::get_if<double>(&value)) json.Double(*number);
+    if (const auto* text = std::get_if<std::string>(&value)) json.Text(*text);
+  }
+  json.EndObject().Key("advice").Text(finding.advice).EndObject();
+}
+
+void WriteExplanationJson(const explain::Explanation& explanation, emit::JsonWriter& json) {
+  const job::Job& job = explanation.job;
+  WriteStepsJson(explanation, json.BeginObject().Key("steps"));
+  json.Key("host").Text(job.lead().host->name()).Key("device").Text(job.lead().delays.device());
+  WriteParts(job, json.Key("parts"));
+  json.Key("findings").BeginArray();
+  for (const explain::Finding& finding : explanation.findings) WriteFindingJson(finding, json);
+  json.EndArray().Key("main_scopes").BeginArray();
+  for (const auto& [path, ms] : explain::MainScopes(explanation.scopes, kMostOps)) {
+    json.BeginObject().Key("scope").Text(path).Key("ms").Double(ms).EndObject();
+  }
+  json.EndArray().Key("scopes").BeginArray();
+  for (const auto& [path, cost] : explanation.scopes) {
+    json.BeginObject().Key("scope").Text(path).Key("ms").Double(cost.ms);
+    json.Key("self_ms").Double(cost.self_ms).EndObject();
+  }
+  json.EndArray().Key("ops").BeginArray();
+  for (size_t i = 0; i < std::min(explanation.ops.size(), kMostOps); ++i) {
+    WriteOp(explanation.ops[i], json);
+  }
+  json.EndArray().Key("hosts").BeginArray();
+  for (const job::HostRun& run : job.hosts()) WriteHost(run, json);
+  json.EndArray().Key("notes").Texts(explanation.notes).EndObject();
+}
+
+}  // namespace xplainer::render

@@ -1,0 +1,181 @@
+#include <algorithm>
+#include <charconv>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "convert/summary/join_equal.h"
+#include "convert/summary/op_table.h"
+#include "convert/summary/sections.h"
+#include "xspace/base/parallel.h"
+#include "xspace/hlo/cost.h"
+#include "xspace/link/eagerness.h"
+#include "xspace/link/time_order.h"
+#include "xspace/run/gpu_work.h"
+#include "xspace/vocabulary/kernel_names.h"
+
+namespace xplainer::summary {
+namespace {
+
+using enum StatKey;
+
+// Of spans that come in order of start.
+struct Coverage {
+  TimeSpan extent = TimeSpan::None();
+  int64_t covered_ps = 0;
+
+  void Add(TimeSpan span) {
+    covered_ps += span.OverlapPs({extent.end_ps, span.end_ps});
+    extent.Enclose(span);
+  }
+};
+
+Op Identify(const run::WorkKind& kind) {
+  Op op;
+  op.set_provenance(kind.provenance);
+  if (kind.in_graph && kind.instruction == nullptr) {
+    op.set_program_id(kind.program_id);
+    op.set_name(std::string(kind.name));
+    op.set_unattributed(Op::COMMAND_BUFFER);
+    op.clear_provenance();
+  } else if (!kind.hlo_op.empty()) {
+    op.set_is_instruction(true);
+    op.set_program_id(kind.program_id);
+    op.set_name(std::string(kind.hlo_op));
+    if (kind.instruction != nullptr) op.set_category(kind.instruction->Category());
+  } else if (!kind.provenance.empty()) {
+    const OpName framework_op = OpName::Parse(kind.provenance);
+    op.set_name(absl::StrCat(framework_op.name, "/", kind.name));
+    op.set_category(std::string(framework_op.type));
+  } else {
+    op.set_name(std::string(kind.name));
+    op.set_unattributed(Op::NO_ANNOTATION);
+  }
+  return op;
+}
+
+// Tells where on a stream an instruction starts to run again, since one run may launch several
+// kernels. CUDA's tracer numbers the runs. Without numbers, a run ends when another op comes, or
+// when its first kernel comes again after a different one.
+class Executions {
+ public:
+  bool Starts(uint32_t op, bool has_several_kernels, uint32_t kind, KeyStats stats) {
+    const std::optional<int64_t> range = stats.Int(kScopeRangeId);
+    const bool repeats = has_several_kernels ? kind == first_kind_ && last_kind_ != kind : true;
+    const bool starts = op != op_ || (range ? range != range_ : repeats);
+    if (starts) first_kind_ = kind;
+    op_ = op;
+    last_kind_ = kind;
+    range_ = range;
+    return starts;
+  }
+
+ private:
+  uint32_t op_ = UINT32_MAX;
+  uint32_t first_kind_ = 0;
+  uint32_t last_kind_ = 0;
+  std::optional<int64_t> range_;
+};
+
+void AddStatedCosts(KeyStats stats, Op& op) {
+  if (const auto flops = stats.Int(kFlops)) {
+    op.set_flops(SaturatedSum(op.flops(), *flops));
+    op.set_model_flops(op.flops());
+  }
+  if (const auto bytes = stats.Int(kBytesAccessed)) {
+    op.set_bytes_accessed(SaturatedSum(op.bytes_accessed(), *bytes));
+  }
+}
+
+OpTable DeviceOps(const run::GpuWork::Device& device, const link::Eagerness* eagerness) {
+  OpTable table;
+  std::vector<uint32_t> op_of_kind;
+  std::vector<int> kinds_of_op;
+  absl::flat_hash_map<std::pair<uint64_t, std::string>, uint32_t> numbers;
+  for (const run::WorkKind& kind : device.kinds) {
+    Op op = Identify(kind);
+    const auto [entry, added] = numbers.try_emplace({op.program_id(), op.name()}, numbers.size());
+    if (added) *table.add_ops() = std::move(op);
+    op_of_kind.push_back(entry->second);
+    kinds_of_op.resize(numbers.size());
+    ++kinds_of_op[entry->second];
+  }
+
+  const EventColumns& events = device.plane->events;
+  std::vector<OpTotals> totals(numbers.size());
+  for (const Line* stream : device.streams) {
+    Executions executions;
+    for (const Row row : stream->rows()) {
+      const uint32_t kind = device.kind_of_row[row];
+      const uint32_t op = op_of_kind[kind];
+      const KeyStats stats = events.stats(row);
+      const bool starts = executions.Starts(op, kinds_of_op[op] > 1, kind, stats);
+      if (starts || device.kinds[kind].in_graph || device.kinds[kind].hlo_op.empty()) {
+        ++totals[op].occurrences;
+        if (stats.HasAny(MaskOf(kFlops, kBytesAccessed)))
+          AddStatedCosts(stats, *table.mutable_ops(op));
+      }
+      AddSaturating(totals[op].time_ps, events.duration_ps[row]);
+      totals[op].is_eager |= eagerness != nullptr && eagerness->IsEager(*device.plane, row);
+    }
+  }
+  for (size_t op = 0; op < totals.size(); ++op) {
+    totals[op].self_time_ps = totals[op].time_ps;
+    totals[op].WriteTo(*table.mutable_ops(op));
+  }
+  Coverage busy;
+  link::ForEachInTimeOrder(*device.plane, [&](Row row) { busy.Add(events.span(row)); });
+  table.set_idle_ps(busy.extent.duration_ps() - busy.covered_ps);
+  return table;
+}
+
+// Such as "bf16", "s8" or "f8e4m3fn", whose first number is the width.
+bool IsNarrowElementType(std::string_view type) {
+  const char* const digits = std::ranges::find_if(type, absl::ascii_isdigit);
+  int bits = 0;
+  return std::from_chars(digits, type.data() + type.size(), bits).ec == std::errc() && bits <= 16;
+}
+
+bool IsNarrow(const Plane& plane, const run::WorkKind& kind) {
+  if (const hlo::Instruction* instruction = kind.instruction) {
+    const hlo::Cost& cost = instruction->parent->module->Cached<hlo::Costs>().Of(*instruction);
+    return IsNarrowElementType(hlo::OperandType(*instruction, cost));
+  }
+  const std::string_view tensors = plane.TextOf(kind.first_row, kShape);
+  return vocabulary::NamesNarrowType(tensors.empty() ? kind.name : tensors);
+}
+
+}  // namespace
+
+OpTable SummarizeGpuOps(const Capture& capture, bool mark_eager) {
+  const std::vector<run::GpuWork::Device>& devices = capture.Cached<run::GpuWork>().devices();
+  const link::Eagerness* eagerness = mark_eager ? &capture.Cached<link::Eagerness>() : nullptr;
+  std::vector<OpTable> by_device(devices.size());
+  ParallelFor(devices.size(), [&](size_t i) { by_device[i] = DeviceOps(devices[i], eagerness); });
+  OpTable table;
+  for (OpTable& device_ops : by_device) AppendOps(std::move(device_ops), table);
+  JoinEqualOps(table);
+  return table;
+}
+
+void AddGpuPrecision(const Capture& capture, DeviceUse& use) {
+  for (const run::GpuWork::Device& device : capture.Cached<run::GpuWork>().devices()) {
+    std::vector<bool> is_narrow;
+    is_narrow.reserve(device.kinds.size());
+    for (const run::WorkKind& kind : device.kinds)
+      is_narrow.push_back(IsNarrow(*device.plane, kind));
+    Coverage narrow;
+    Coverage any;
+    link::ForEachInTimeOrder(*device.plane, [&](Row row) {
+      const uint32_t kind = device.kind_of_row[row];
+      if (device.kinds[kind].role != run::WorkRole::kCompute) return;
+      any.Add(device.plane->events.span(row));
+      if (is_narrow[kind]) narrow.Add(device.plane->events.span(row));
+    });
+    use.set_compute_16bit_ps(SaturatedSum(use.compute_16bit_ps(), narrow.covered_ps));
+    use.set_compute_32bit_ps(
+        SaturatedSum(use.compute_32bit_ps(), any.covered_ps - narrow.covered_ps));
+  }
+}
+
+}  // namespace xplainer::summary

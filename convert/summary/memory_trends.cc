@@ -1,0 +1,70 @@
+#include <algorithm>
+#include <map>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "convert/summary/sections.h"
+#include "xspace/run/allocator_events.h"
+#include "xspace/vocabulary/op_names.h"
+
+namespace xplainer::summary {
+namespace {
+
+// Allocators' events are slow to read, and the last steps show the steady state.
+constexpr size_t kMostSteps = 16;
+
+// What was allocated before the last step and never freed, by op.
+std::string FindKeeper(const run::AllocatorEvents& events,
+                       const run::AllocatorEvents::History& history, const run::Pieces& steps) {
+  absl::flat_hash_map<uint64_t, const run::AllocatorEvent*> live;
+  for (const run::AllocatorEvent* event : history) {
+    if (!event->is_allocation) {
+      live.erase(event->address);
+    } else if (event->time_ps + events.base_ps() < steps.back().span.start_ps) {
+      live[event->address] = event;
+    }
+  }
+  std::map<std::string_view, int64_t> kept_bytes;
+  for (const auto& [address, event] : live) {
+    AddSaturating(kept_bytes[events.Text(event->tensor.op_name)], event->allocation_bytes);
+  }
+  const auto most =
+      std::ranges::max_element(kept_bytes, {}, [](const auto& entry) { return entry.second; });
+  if (most == kept_bytes.end()) return "";
+  const vocabulary::ScopedOp op = vocabulary::ScopedOp::Of(most->first);
+  return op.scope.empty() ? op.op : absl::StrCat(op.scope, " > ", op.op);
+}
+
+}  // namespace
+
+void AddMemoryTrends(const Capture& capture, const run::Pieces& steps, HostDelays& delays) {
+  if (!run::HasAllocatorEvents(capture)) return;
+  const bool has_many = steps.size() > kMostSteps;
+  const run::AllocatorEvents events(
+      capture, has_many ? steps[steps.size() - kMostSteps].span.start_ps : INT64_MIN);
+  for (const auto& [allocator, history] : events.by_allocator()) {
+    MemoryTrend& trend = *delays.add_memory();
+    trend.set_allocator(allocator);
+    auto step = steps.begin();
+    const run::Piece* floored = nullptr;
+    for (const run::AllocatorEvent* event : history) {
+      trend.set_peak_bytes(std::max(trend.peak_bytes(), event->used_bytes()));
+      const int64_t time_ps = event->time_ps + events.base_ps();
+      while (step != steps.end() && step->span.end_ps <= time_ps) ++step;
+      if (step == steps.end() || time_ps < step->span.start_ps) continue;
+      if (floored != &*step) trend.add_floor_bytes(INT64_MAX);
+      floored = &*step;
+      int64_t bytes = std::max<int64_t>(event->allocated_bytes, 0);
+      if (event->is_allocation) bytes -= std::clamp<int64_t>(event->allocation_bytes, 0, bytes);
+      int64_t& floor_bytes = *trend.mutable_floor_bytes()->rbegin();
+      floor_bytes = std::min(floor_bytes, bytes);
+      if (event->available_bytes > 0) trend.set_available_bytes(event->available_bytes);
+    }
+    const auto& floors = trend.floor_bytes();
+    if (floors.size() > 2 && floors[floors.size() - 1] > floors[1]) {
+      trend.set_keeper(FindKeeper(events, history, steps));
+    }
+  }
+}
+
+}  // namespace xplainer::summary

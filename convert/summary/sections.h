@@ -1,0 +1,68 @@
+#pragma once
+
+// The sections of a host's summary. Each is made in a source file of its own.
+
+#include <optional>
+
+#include "convert/summary/summary_parts.h"
+#include "protos/summary.pb.h"
+#include "xspace/model/capture.h"
+#include "xspace/run/device_work.h"
+#include "xspace/run/ledger.h"
+
+namespace xplainer::summary {
+
+// The work of all GPUs by XLA instruction, else by framework op and kernel, else by event name.
+// Idle is the time between a GPU's first and last event that no event covers. Marking eager ops
+// takes the host's events.
+OpTable SummarizeGpuOps(const Capture& capture, bool mark_eager);
+
+// Adds the time that GPUs computed in types of up to 16 bits, and in wider ones. Where both
+// overlap, the narrow one counts.
+void AddGpuPrecision(const Capture& capture, DeviceUse& use);
+
+// The framework's ops, input stages and XLA instructions that ran on the host's threads. Empty if
+// the capture has no host thread.
+std::optional<OpTable> SummarizeHostOps(const Capture& capture);
+
+// The events that report an allocation or its release.
+constexpr bool IsMemoryEvent(std::string_view name) {
+  return name == "MemoryAllocation" || name == "MemoryDeallocation";
+}
+
+// Adds what the compiled programs say of the ops that are their instructions: costs and source,
+// and the texts and fused instructions that `parts` asks for. A TPU's ops keep the costs and texts
+// that they state. `device` is what ran the ops.
+void DescribeInstructions(const Capture& capture, const Hardware& device, SummaryParts parts,
+                          OpTable& table);
+
+using KernelList = google::protobuf::RepeatedPtrField<Kernel>;
+
+// The GPUs' kernels, one entry for each name, launch shape and op. Reads only the GPU planes.
+KernelList SummarizeKernels(const Capture& capture);
+
+// Joins the entries that have the same key, keeping the order of first appearance.
+void JoinEqualKernels(KernelList& kernels);
+
+// Fills each step's parts. Every instant of a step goes to the foremost activity among the host and
+// GPU events of its group, or else to `other`.
+void SplitSteps(const Capture& capture, StepTable& table);
+
+// The steps of a host's TPUs, with each core's time by category. They come from the steps lines or,
+// where there are none, from the modules that the program's marks on the host lead to.
+StepTable SummarizeTpuSteps(const Capture& capture);
+
+// Adds how each allocator's use changes over the last steps.
+void AddMemoryTrends(const Capture& capture, const run::Pieces& steps, HostDelays& delays);
+
+// Adds the time and costs of each op that starts inside `steps`.
+void AddWorkTotals(const Capture& capture, const run::DeviceWork& device, const run::Pieces& steps,
+                   HostDelays& delays);
+
+// The instructions that the TensorCores ran, with the costs that the compiler stated.
+OpTable SummarizeTpuOps(const Capture& capture);
+
+// Adds how long the chips were watched, and how much of that they worked rather than waited.
+void AddDutyCycle(const Capture& capture, DeviceUse& use);
+
+}  // namespace xplainer::summary

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+
+namespace xplainer::summary {
+
+// Which parts of a Summary a tool needs, so that it pays for no others. Each host's name, hardware
+// and messages are always there.
+enum SummaryParts : uint8_t {
+  kKernelsPart = 1 << 0,
+  kOpsPart = 1 << 1,
+  kStepsPart = 1 << 2,
+  // These two need kStepsPart. The first is the cheap part of the second, and is made only where
+  // the steps' own parts leave much unexplained.
+  kVerdictPart = 1 << 3,
+  kDelaysPart = 1 << 4,
+  // The ops of devices, or of XLA on the CPU, with their HLO text.
+  kInstructionsPart = 1 << 5,
+  kFusedPart = 1 << 6,      // With the former: the instructions inside fusions.
+  kStepCostsPart = 1 << 7,  // A TPU's steps, with their FLOPs and bytes.
+  kAllParts = 0xff,
+};
+
+constexpr SummaryParts operator|(SummaryParts a, SummaryParts b) {
+  return static_cast<SummaryParts>(int{a} | int{b});
+}
+
+}  // namespace xplainer::summary

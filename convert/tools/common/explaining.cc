@@ -1,0 +1,48 @@
+#include "convert/tools/common/explaining.h"
+
+#include <memory>
+
+#include "convert/render/explaining.h"
+
+namespace xplainer::tools {
+namespace {
+
+Answer TextAnswer(std::string text, Prose form) {
+  return Answer::Text(form == Prose::kMarkdown ? "text/markdown" : kTextType, std::move(text));
+}
+
+template <typename Result>
+Answer JsonAnswer(std::shared_ptr<const Result> result,
+                  void (*write)(const Result&, emit::JsonWriter&)) {
+  return Answer::Json(
+      [result = std::move(result), write](emit::JsonWriter& json) { write(*result, json); });
+}
+
+}  // namespace
+
+Answer ExplainAnswer(const session::Session& session, Prose form) {
+  const auto explanation = std::make_shared<const explain::Explanation>(
+      session.Summarize(explain::Explanation::kNeededParts));
+  Answer answer = form == Prose::kJson ? JsonAnswer(explanation, render::WriteExplanationJson)
+                                       : TextAnswer(render::ExplanationText(*explanation), form);
+  answer.notes = explanation->notes;
+  return answer;
+}
+
+DiffResult DiffAnswer(const session::Session& base, const session::Session& now,
+                      const DiffOptions& options) {
+  auto base_summary = base.Summarize(explain::Explanation::kNeededParts);
+  const auto comparison = std::make_shared<const explain::Comparison>(
+      std::move(base_summary), now.Summarize(explain::Explanation::kNeededParts),
+      options.limit_percent);
+  Answer answer =
+      options.form == Prose::kJson
+          ? JsonAnswer(comparison, render::WriteComparisonJson)
+          : TextAnswer(render::ComparisonText(*comparison, options.form == Prose::kMarkdown),
+                       options.form);
+  for (const std::string& note : comparison->base.notes) answer.notes.push_back("base: " + note);
+  for (const std::string& note : comparison->now.notes) answer.notes.push_back("new: " + note);
+  return {std::move(answer), comparison->verdict.over_limit};
+}
+
+}  // namespace xplainer::tools

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "convert/session/session.h"
+#include "convert/tools/registry/answer.h"
+
+namespace xplainer::tools {
+
+enum class Prose : uint8_t { kJson, kText, kMarkdown };
+
+// Where a session's time goes and what slows it, as JSON or text.
+Answer ExplainAnswer(const session::Session& session, Prose form = Prose::kJson);
+
+struct DiffOptions {
+  Prose form = Prose::kJson;
+  // How much slower the new run may be.
+  std::optional<double> limit_percent;
+};
+
+struct DiffResult {
+  Answer answer;
+  bool over_limit = false;
+};
+
+// What changed from `base` to `now`.
+DiffResult DiffAnswer(const session::Session& base, const session::Session& now,
+                      const DiffOptions& options = {});
+
+}  // namespace xplainer::tools

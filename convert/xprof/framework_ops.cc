@@ -1,0 +1,68 @@
+#include "convert/xprof/framework_ops.h"
+
+#include <algorithm>
+
+#include "convert/summary/op_table.h"
+#include "xspace/base/time_span.h"
+#include "xspace/model/op_name.h"
+
+namespace xplainer::xprof {
+
+OpTable ByFrameworkOp(const OpTable& device_ops) {
+  OpTable table;
+  table.set_idle_ps(device_ops.idle_ps());
+  // If more of an op's time has unknown FLOPs, the rest would give a misleading rate.
+  constexpr double kMostUncountedShare = 0.05;
+  absl::flat_hash_map<const Op*, int64_t> uncounted_ps;
+  absl::flat_hash_map<std::string_view, Op*> by_name;
+  for (const Op& member : device_ops.ops()) {
+    const OpName framework_op = OpName::Parse(member.provenance());
+    const std::string_view name = framework_op.name.empty() ? member.name() : framework_op.name;
+    Op*& op = by_name[name];
+    if (op == nullptr) {
+      op = table.add_ops();
+      op->set_name(std::string(name));
+      op->set_category(framework_op.type.empty() ? "Unknown" : std::string(framework_op.type));
+    }
+    op->set_occurrences(std::max(op->occurrences(), member.occurrences()));
+    summary::AddTimesAndCosts(member, *op);
+    if (member.is_instruction() && !member.has_flops()) {
+      AddSaturating(uncounted_ps[op], member.time_ps());
+    }
+  }
+  for (Op& op : *table.mutable_ops()) {
+    const auto uncounted = uncounted_ps.find(&op);
+    if (uncounted == uncounted_ps.end() ||
+        Share(uncounted->second, op.time_ps()) <= kMostUncountedShare)
+      continue;
+    op.clear_flops();
+    op.clear_model_flops();
+  }
+  return table;
+}
+
+void SortOps(std::vector<const Op*>& ops) {
+  std::ranges::sort(ops, [](const Op* a, const Op* b) {
+    if (a->self_time_ps() != b->self_time_ps()) return a->self_time_ps() > b->self_time_ps();
+    return a->name() != b->name() ? a->name() < b->name() : a->program_id() < b->program_id();
+  });
+}
+
+std::vector<const Op*> SortedOps(const OpTable& table) {
+  std::vector<const Op*> ops(table.ops().pointer_begin(), table.ops().pointer_end());
+  SortOps(ops);
+  return ops;
+}
+
+absl::flat_hash_map<std::string_view, TensorCoreUse> TensorCoreUseByOp(const Summary& summary) {
+  absl::flat_hash_map<std::string_view, TensorCoreUse> by_op;
+  for (const Kernel& kernel : summary.kernels()) {
+    TensorCoreUse& use = by_op[kernel.op_name()];
+    use.eligible |= kernel.is_tensor_core_eligible();
+    AddSaturating(use.total_ns, kernel.total_ns());
+    if (kernel.uses_tensor_cores()) AddSaturating(use.tensor_core_ns, kernel.total_ns());
+  }
+  return by_op;
+}
+
+}  // namespace xplainer::xprof

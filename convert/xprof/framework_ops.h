@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "protos/summary.pb.h"
+
+namespace xplainer::xprof {
+
+// Device ops regrouped by the framework op that they came from, or by their own name if none. An
+// op occurs as often as its most frequent member.
+OpTable ByFrameworkOp(const OpTable& device_ops);
+
+// Longest self time first, then by name.
+void SortOps(std::vector<const Op*>& ops);
+std::vector<const Op*> SortedOps(const OpTable& table);
+
+struct TensorCoreUse {
+  bool eligible = false;
+  int64_t tensor_core_ns = 0;
+  int64_t total_ns = 0;
+};
+
+// By framework op. Needs kKernelsPart, and views the summary.
+absl::flat_hash_map<std::string_view, TensorCoreUse> TensorCoreUseByOp(const Summary& summary);
+
+}  // namespace xplainer::xprof

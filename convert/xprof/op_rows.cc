@@ -1,0 +1,112 @@
+#include "convert/xprof/op_rows.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "convert/job/paired_steps.h"
+#include "convert/summary/op_table.h"
+#include "xspace/base/time_span.h"
+
+namespace xplainer::xprof {
+namespace {
+
+std::vector<const Op*> Included(const CompilerOps& ops, bool include_feeds) {
+  std::vector<const Op*> included = ops.ops;
+  if (!include_feeds)
+    std::erase_if(included, [](const Op* op) { return summary::IsFeed(op->category()); });
+  return included;
+}
+
+OpRow ProgramRow(std::string step, const Work& work, const Hardware& hardware, bool include_feeds) {
+  static const Op program = [] {
+    Op op;
+    op.set_name("Program");
+    op.set_category("Program");
+    op.set_occurrences(1);
+    return op;
+  }();
+  return {.op = &program,
+          .rates = {work, hardware},
+          .time_us = work.time_ps / 1e6,
+          .mean_time_us = work.time_ps / 1e6,
+          .time_share = work.time_ps > 0 ? 1.0 : 0.0,
+          .step = std::move(step),
+          .includes_feeds = include_feeds};
+}
+
+// Over all TensorCores of all hosts.
+Work StepWork(const job::PairedStep& step, bool include_feeds) {
+  Work work;
+  for (const job::PairedStep::Member& member : step.members) {
+    work.Add(Work::Of(member.step->work()));
+    if (include_feeds) work.Add(Work::Of(member.step->feed_work()));
+    for (const CoreStep& core : member.step->cores()) {
+      if (core.is_sparse_core()) continue;
+      work.time_ps += static_cast<double>(core.duration_ps());
+      for (const auto& [category, time_ps] : core.category_ps()) {
+        if (!include_feeds && summary::IsFeed(category))
+          work.time_ps -= static_cast<double>(time_ps);
+      }
+    }
+  }
+  return work;
+}
+
+void AddStepRows(const std::vector<job::PairedStep>& steps, const Hardware& hardware,
+                 bool include_feeds, std::vector<OpRow>& rows) {
+  const std::vector<bool> counted = job::CountedSteps(steps);
+  std::vector<OpRow> step_rows;
+  Work all;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const Work work = StepWork(steps[i], include_feeds);
+    if (counted[i]) all.Add(work);
+    step_rows.push_back(ProgramRow(absl::StrCat(steps[i].number), work, hardware, include_feeds));
+  }
+  OpRow& mean = rows.emplace_back(ProgramRow("Average", all, hardware, include_feeds));
+  mean.time_us.reset();
+  if (!steps.empty()) mean.time_us = Share(all.time_ps / 1e6, std::ranges::count(counted, true));
+  mean.mean_time_us = mean.time_us;
+  rows.insert(rows.end(), step_rows.begin(), step_rows.end());
+}
+
+}  // namespace
+
+std::vector<OpRow> OpRows(const CompilerOps& ops, bool include_feeds) {
+  const std::vector<const Op*> included = Included(ops, include_feeds);
+  auto total_ps = static_cast<double>(ops.idle_ps);
+  for (const Op* op : included) total_ps += static_cast<double>(op->self_time_ps());
+  std::vector<OpRow> rows;
+  rows.reserve(included.size());
+  double cumulative = 0;
+  for (const Op* op : included) {
+    const double self_share = Share(op->self_time_ps(), total_ps);
+    cumulative += self_share;
+    rows.push_back({.op = op,
+                    .rates = {Work::Of(*op), ops.hardware},
+                    .rank = std::ssize(rows) + 1,
+                    .time_us = PsToUs(op->time_ps()),
+                    .mean_time_us = Share(PsToUs(op->time_ps()), op->occurrences()),
+                    .time_share = Share(op->time_ps(), total_ps),
+                    .self_time_share = self_share,
+                    .cumulative_share = cumulative,
+                    .includes_feeds = include_feeds});
+  }
+  return rows;
+}
+
+std::vector<OpRow> RooflineRows(const Summary& summary, const CompilerOps& ops) {
+  std::vector<OpRow> rows;
+  if (ops.ops.empty()) return rows;
+  const bool on_tpu = ops.hardware.type() == Hardware::TPU;
+  const std::vector<job::PairedStep> steps =
+      on_tpu ? job::PairSteps(summary) : std::vector<job::PairedStep>();
+  for (const bool include_feeds : {true, false}) {
+    const Work work = ProgramWork(Included(ops, include_feeds), ops.idle_ps, ops.hardware);
+    rows.push_back(ProgramRow("Total", work, ops.hardware, include_feeds));
+    std::ranges::move(OpRows(ops, include_feeds), std::back_inserter(rows));
+    if (on_tpu) AddStepRows(steps, ops.hardware, include_feeds, rows);
+  }
+  return rows;
+}
+
+}  // namespace xplainer::xprof

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "convert/xprof/compiler_ops.h"
+#include "convert/xprof/rates.h"
+
+namespace xplainer::xprof {
+
+// A row of hlo_stats or roofline_model: an op, or the whole program. It views the CompilerOps.
+struct OpRow {
+  const Op* op = nullptr;  // For the program, one that stands for it.
+  Rates rates;
+  int64_t rank = 0;
+  // Empty for the mean of no steps.
+  std::optional<double> time_us;
+  std::optional<double> mean_time_us;
+  // Of the block's total time.
+  double time_share = 0;
+  double self_time_share = 0;
+  double cumulative_share = 0;
+  std::string step = "Total";
+  bool includes_feeds = true;
+};
+
+// In order, with or without infeed and outfeed ops and their time.
+std::vector<OpRow> OpRows(const CompilerOps& ops, bool include_feeds);
+
+// The program, its ops, and on a TPU the mean step and each step; with feeds, then without. The
+// steps need kStepCostsPart.
+std::vector<OpRow> RooflineRows(const Summary& summary, const CompilerOps& ops);
+
+}  // namespace xplainer::xprof

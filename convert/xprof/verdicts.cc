@@ -1,0 +1,97 @@
+#include "convert/xprof/verdicts.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+
+namespace xplainer::xprof {
+namespace {
+
+using tensorflow::profiler::BottleneckAnalysis;
+
+// XProf's thresholds, so that classifications agree with it.
+constexpr double kHighTransferPercent = 20;
+constexpr double kModerateTransferPercent = 5;
+constexpr double kHighOverheadPercent = 15;
+constexpr double kModerateOverheadPercent = 3;
+
+std::string OverheadClass(double percent) {
+  if (percent >= kHighOverheadPercent) return "high";
+  return percent >= kModerateOverheadPercent ? "moderate" : "no";
+}
+
+std::string OverheadStatement(double percent, std::string_view cause) {
+  if (percent < kModerateOverheadPercent) return "";
+  return absl::StrFormat("%.1f%% of the step goes to %s", percent, cause);
+}
+
+// Returns whether the verdict rests on the unexplained time.
+bool JudgeInput(const StepShares& shares, BottleneckAnalysis& verdict) {
+  const auto conclude = [&](const char* classification, const std::string& statement) {
+    verdict.set_input_classification(classification);
+    verdict.set_input_statement(statement);
+  };
+  if (!shares.has_steps) {
+    conclude("unknown", "Without steps there is no telling whether input holds the job back.");
+  } else if (shares.input >= kHighTransferPercent) {
+    conclude("host", absl::StrFormat("HIGHLY input-bound: %.1f%% of the step is spent waiting for "
+                                     "data. Speed up or prefetch the input before anything else.",
+                                     shares.input));
+  } else if (shares.input >= kModerateTransferPercent) {
+    conclude("both", absl::StrFormat("MODERATELY input-bound: %.1f%% of the step is spent waiting "
+                                     "for data, which prefetching could hide.",
+                                     shares.input));
+  } else if (shares.other >= kModerateOverheadPercent) {
+    conclude("both", absl::StrFormat("Nothing traced runs for %.1f%% of the step. That is often "
+                                     "Python or file access; the Python tracer will show which.",
+                                     shares.other));
+    return true;
+  } else {
+    conclude("device", absl::StrFormat("Input keeps up: only %.1f%% of the step is spent waiting "
+                                       "for data.",
+                                       shares.input));
+  }
+  return false;
+}
+
+}  // namespace
+
+BottleneckAnalysis Judge(const StepShares& shares, bool uses_tf_data) {
+  BottleneckAnalysis verdict;
+  const double other = JudgeInput(shares, verdict) ? 0 : shares.other;
+  verdict.set_all_other_classification(OverheadClass(other));
+  verdict.set_all_other_statement(
+      OverheadStatement(other, "nothing that was traced, which is often Python or file access."));
+  verdict.set_kernel_launch_classification(OverheadClass(shares.launch));
+  verdict.set_kernel_launch_statement(OverheadStatement(
+      shares.launch, uses_tf_data ? "launching kernels. tf.data's threads may be crowding out the "
+                                    "launching ones; try TF_GPU_THREAD_MODE=gpu_private."
+                                  : "launching kernels. Fewer, larger kernels would cut that."));
+  verdict.set_device_collectives_classification(OverheadClass(shares.collectives));
+  verdict.set_device_collectives_statement(
+      OverheadStatement(shares.collectives, "communication that no computation overlaps."));
+  verdict.set_input_percent(shares.input);
+  verdict.set_output_percent(shares.output);
+  verdict.set_compute_percent(shares.compute);
+  const double accounted = shares.input + shares.output + shares.compute + shares.collectives;
+  verdict.set_idle_percent(shares.has_steps ? std::max(100 - accounted, 0.0) : 0);
+  return verdict;
+}
+
+std::string OutputStatement(double output_percent) {
+  if (output_percent < kModerateTransferPercent) return "";
+  return absl::StrFormat(
+      "%s output-bound: %.1f%% of the step is spent sending results to the host. Send less, or "
+      "less often.",
+      output_percent >= kHighTransferPercent ? "HIGHLY" : "MODERATELY", output_percent);
+}
+
+std::string NextStep(const BottleneckAnalysis& verdict, bool uses_tf_data) {
+  const std::string& bound = verdict.input_classification();
+  if (bound != "host" && bound != "both") return "The input needs no attention.";
+  if (uses_tf_data) return "To find the slow stage of the input, see section 3.";
+  return "No tf.data pipeline ran, so the input cannot be broken down. Load the next batch in the "
+         "background while the step runs, with tf.data or a loader of your own.";
+}
+
+}  // namespace xplainer::xprof

@@ -1,0 +1,77 @@
+#include "xspace/run/activity.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "xspace/link/contexts.h"
+#include "xspace/link/nesting.h"
+#include "xspace/link/runtime_names.h"
+
+namespace xplainer::run {
+namespace {
+
+// These only wrap the real work, and wait for it.
+bool IsWrapper(std::string_view name) {
+  return name.starts_with("EagerExecute") || name.starts_with("EagerLocalExecute") ||
+         name.starts_with("EagerKernelExecute") || name.starts_with("FunctionRun");
+}
+
+Activity ActivityOfName(std::string_view name, bool launches_work) {
+  if (IsMarkerName(name) || IsWrapper(name)) return Activity::kNone;
+  const OpName op = OpName::Parse(name);
+  const bool enqueues =
+      op.kind == OpName::Kind::kTensorFlow && op.type.starts_with("InfeedEnqueue");
+  if (enqueues || op.type == "MemcpyHToD") return Activity::kHostToDevice;
+  if (launches_work && absl::StartsWithIgnoreCase(name, link::kExecutorRun))
+    return Activity::kLaunch;
+  if (absl::StartsWithIgnoreCase(name, "IteratorGetNext")) return Activity::kInputWait;
+  return Activity::kHostCompute;
+}
+
+}  // namespace
+
+Activity ActivityOf(WorkRole role) {
+  switch (role) {
+    case WorkRole::kCollective:
+      return Activity::kCollective;
+    case WorkRole::kHostToDevice:
+      return Activity::kHostToDevice;
+    case WorkRole::kDeviceToHost:
+      return Activity::kDeviceToHost;
+    case WorkRole::kDeviceToDevice:
+      return Activity::kDeviceToDevice;
+    default:
+      return Activity::kDeviceCompute;
+  }
+}
+
+bool IsMarkerName(std::string_view name) {
+  return (name.starts_with("train") || name.starts_with("test") ||
+          name.starts_with("TraceContext")) &&
+         !absl::StrContains(name, '/');
+}
+
+HostActivities::HostActivities(const Capture& capture, const Plane& host, bool launches_work)
+    : capture_(capture),
+      host_(host),
+      launches_work_(launches_work),
+      by_type_(host.MapTypes(
+          [&](const EventType& type) { return ActivityOfName(type.name, launches_work); })) {}
+
+bool HostActivities::IsOutermostStage(Row row) const {
+  const auto& nesting = host_.Cached<link::Nesting>();
+  const auto& contexts = capture_.Cached<link::Contexts>();
+  const auto has_host_producer = [&](const link::Contexts::Endpoint& consumer) {
+    return std::ranges::count(contexts.producers().Of(consumer.context), host_.index,
+                              &EventRef::plane) > 0;
+  };
+  for (Row outer = row; outer != kNoRow; outer = nesting.parent(outer)) {
+    if (outer != row && host_.events.stats(outer).Has(StatKey::kInputStageName)) return false;
+    if (std::ranges::any_of(contexts.consumers().On({host_.index, outer}), has_host_producer)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace xplainer::run

@@ -1,0 +1,343 @@
+#include "xspace/run/critical_path.h"
+
+#include <algorithm>
+#include <optional>
+#include <ranges>
+#include <tuple>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "xspace/link/launches.h"
+#include "xspace/run/call_sites.h"
+#include "xspace/vocabulary/op_names.h"
+
+namespace xplainer::run {
+namespace {
+
+// A queued kernel starts within microseconds. After longer than this it waits for something else.
+constexpr int64_t kLongestLaunchLatencyPs = 50'000'000;
+
+std::vector<WorkRun> RunsOf(const DeviceWork& device, StepPart part) {
+  std::vector<WorkRun> runs;
+  if (std::ranges::count(device.types, part, &WorkType::part) == 0) return runs;
+  runs.reserve(device.runs.size());
+  for (const WorkRun& run : device.runs) {
+    if (device.types[run.type].part == part) runs.push_back(run);
+  }
+  return runs;
+}
+
+// Each step takes what it can explain out of `open_`, so their order is their priority.
+class CriticalPath {
+ public:
+  CriticalPath(const Capture& capture, const DeviceWork& device, const HostEvents& events,
+               HostDelays& delays)
+      : device_(device),
+        events_(events),
+        calls_(capture.Cached<HostCalls>()),
+        launches_(capture.Cached<link::Launches>()),
+        sees_device_(!delays.device_unrecorded()),
+        ledger_(delays) {
+    if (calls_.plane() != nullptr) sites_.emplace(capture);
+  }
+
+  void Follow() && {
+    ChargeComputing();
+    for (const StepPart part : {PART_COMMUNICATION, PART_COPY, PART_INPUT, PART_HOST}) {
+      ChargeWork(part);
+    }
+    if (!sites_) return ChargeRest();
+    if (device_.plane != nullptr && device_.plane->kind == PlaneKind::kGpu) ChargeGpuGaps();
+    const bool on_host = device_.plane == calls_.plane();
+    if (!on_host) ChargeAll(device_.programs, PART_COMPUTE);
+    ChargeProfiling();
+    ChargeCompiling();
+    ChargeInputWaits();
+    if (!sees_device_) return ChargeRest();
+    if (on_host) ChargeAll(device_.programs, PART_COMPUTE);
+    ChargeCopyCalls();
+    ChargeCallbacks();
+    ChargeDispatching();
+    if (calls_.main_thread() == nullptr) return ChargeRest();
+    ChargeShortPauses();
+    ChargeHostCode(calls_, events_, *sites_, open_, ledger_);
+  }
+
+ private:
+  void ChargeAll(const std::vector<WorkRun>& runs, StepPart part) {
+    Carve(open_, runs, [&](const WorkRun&, Piece piece) { ledger_.Charge(part, piece); });
+  }
+
+  void ChargeRest() {
+    if (sees_device_) ChargeShortPauses();
+    for (const Piece& piece : open_) ledger_.Charge(PART_OTHER, piece);
+  }
+
+  // Opens the account of `key` on first use, and has `name` describe it.
+  template <typename Name>
+  Ledger::Account AccountOf(StepPart part, std::pair<int64_t, int64_t> key, Name name) {
+    const auto [entry, added] = accounts_.try_emplace({part, key.first, key.second});
+    if (added) {
+      Delay delay;
+      delay.set_part(part);
+      name(delay);
+      entry->second = ledger_.Open(std::move(delay));
+    }
+    return entry->second;
+  }
+
+  Ledger::Account NamedAccount(StepPart part, const std::string& where) {
+    Delay delay;
+    delay.set_part(part);
+    delay.set_where(where);
+    delay.set_is_untraced(true);
+    return ledger_.Open(std::move(delay));
+  }
+
+  Ledger::Account CallAccount(StepPart part, Row call, bool with_caller) {
+    const EventColumns& events = calls_.plane()->events;
+    const Row caller = with_caller ? sites_->CallerOf(call) : kNoRow;
+    const int64_t caller_type = caller != kNoRow ? int64_t{events.type[caller]} : -1;
+    return AccountOf(part, {events.type[call], caller_type},
+                     [&](Delay& delay) { sites_->Name(caller, call, delay); });
+  }
+
+  // kNoRow if it is not recorded.
+  Row LaunchOf(const WorkRun& run) const {
+    if (!sites_ || device_.plane->kind != PlaneKind::kGpu) return kNoRow;
+    const EventRef launch = launches_.LaunchOf({device_.plane->index, run.row});
+    return launch.plane == calls_.plane()->index ? launch.row : kNoRow;
+  }
+
+  // The main thread's call that contains the event, or null.
+  const Call* CallAround(Row row) const {
+    const std::span<const Call> calls = calls_.main_calls();
+    const auto after = std::ranges::upper_bound(calls, row, {}, &Call::row);
+    if (after == calls.begin() || row >= calls_.nesting().subtree_end(after[-1].row))
+      return nullptr;
+    return &after[-1];
+  }
+
+  void ChargeComputing() {
+    const Pieces steps = ledger_.Steps();
+    open_ = WithoutComputing(steps, device_);
+    Pieces computing = steps;
+    Carve(computing, open_, [](const Piece&, Piece) {});
+    for (const Piece& piece : computing) ledger_.Charge(PART_COMPUTE, piece);
+  }
+
+  void ChargeWork(StepPart part) {
+    Carve(open_, RunsOf(device_, part),
+          [&](const WorkRun& run, Piece piece) { ledger_.ChargeAccount(WorkAccount(run), piece); });
+  }
+
+  // A copy is named after the call that asked for it, if that is known.
+  Ledger::Account WorkAccount(const WorkRun& run) {
+    const WorkType& type = device_.types[run.type];
+    if (const Call* call = type.part == PART_COPY ? CallOfCopy(run) : nullptr) {
+      return CallAccount(PART_COPY, call->named_row, true);
+    }
+    return AccountOf(type.part, {-1, run.type}, [&](Delay& delay) {
+      const vocabulary::ScopedOp op = vocabulary::ScopedOp::Of(type.provenance);
+      const std::string name(vocabulary::WithoutNumber(vocabulary::ShortKernelName(type.name)));
+      delay.set_where(op.scope.empty() ? name
+                                       : absl::StrCat(vocabulary::PathEnd(op.scope), " > ", name));
+    });
+  }
+
+  const Call* CallOfCopy(const WorkRun& run) const {
+    const Row launch = LaunchOf(run);
+    if (const Call* call = launch != kNoRow ? CallAround(launch) : nullptr) {
+      if (call->role != vocabulary::CallRole::kDispatch) return call;
+    }
+    // The runtime's own threads may launch it, soon after the call.
+    constexpr int kCallsToSearch = 8;
+    const vocabulary::CallRole role = device_.types[run.type].is_upload
+                                          ? vocabulary::CallRole::kTransfer
+                                          : vocabulary::CallRole::kReadback;
+    const std::span<const Call> calls = calls_.main_calls();
+    auto call = std::ranges::upper_bound(calls, run.span.start_ps, {},
+                                         [](const Call& each) { return each.span.start_ps; });
+    for (int i = 0; i < kCallsToSearch && call != calls.begin(); ++i) {
+      if ((--call)->role == role) return &*call;
+    }
+    return nullptr;
+  }
+
+  // The start of the last transfer call inside `gap`, if `next` is the upload of its data: the
+  // runtime stages data before the copy starts.
+  std::optional<int64_t> StagingStart(TimeSpan gap, const WorkRun& next) const {
+    if (!device_.types[next.type].is_upload || next.span.start_ps != gap.end_ps ||
+        !std::ranges::binary_search(events_.data_uploads,
+                                    EventRef{device_.plane->index, next.row})) {
+      return std::nullopt;
+    }
+    const WorkRun* last = nullptr;
+    for (const WorkRun& transfer : StartingIn(events_.transfers, gap)) {
+      const bool is_new_call = last != nullptr && transfer.row != kNoRow &&
+                               transfer.span.start_ps > last->span.end_ps + kShortPausePs &&
+                               CallAround(transfer.row) != nullptr;
+      if (last == nullptr || is_new_call) last = &transfer;
+    }
+    return last != nullptr ? std::optional(last->span.start_ps) : std::nullopt;
+  }
+
+  // The end of each idle gap, from where on the host's main thread is not to blame for it.
+  void ChargeGpuGaps() {
+    const EventColumns& host = calls_.plane()->events;
+    const Ledger::Account between = NamedAccount(PART_LAUNCH, "gaps between queued kernels");
+    const Ledger::Account unrecorded = NamedAccount(PART_OTHER, "kernels that the capture lacks");
+    const Ledger::Account blocked = NamedAccount(PART_OTHER, "queued kernels that do not start");
+    auto next = device_.runs.begin();
+    for (Piece& gap : open_) {
+      const auto charge_from = [&](int64_t time_ps, Ledger::Account account) {
+        const TimeSpan end = {std::max(time_ps, gap.span.start_ps), gap.span.end_ps};
+        ledger_.ChargeAccount(account, {end, gap.step});
+        gap.span.end_ps = end.start_ps;
+      };
+      if (const auto lost = StartingIn(events_.lost_launches, gap.span); !lost.empty()) {
+        charge_from(lost[0].span.start_ps, unrecorded);
+        continue;
+      }
+      while (next != device_.runs.end() && next->span.start_ps < gap.span.end_ps) ++next;
+      if (next == device_.runs.end()) continue;
+      const Row launch = LaunchOf(*next);
+      if (const std::optional<int64_t> staging_ps = StagingStart(gap.span, *next)) {
+        charge_from(*staging_ps, WorkAccount(*next));
+      } else if (launch != kNoRow && host.end_ps(launch) < gap.span.end_ps) {
+        const int64_t queued_ps =
+            gap.span.end_ps - std::max(host.end_ps(launch), gap.span.start_ps);
+        charge_from(host.end_ps(launch), queued_ps <= kLongestLaunchLatencyPs ? between : blocked);
+      }
+    }
+    std::erase_if(open_, [](const Piece& gap) { return gap.span.duration_ps() == 0; });
+  }
+
+  // Starting the profiler may seem to reach into the first step, since a device's clock is its own.
+  void ChargeProfiling() {
+    std::vector<WorkRun> profiling = events_.profiling;
+    const int64_t start_ps = ledger_.Steps().front().span.start_ps;
+    std::erase_if(profiling, [&](const WorkRun& run) { return run.span.start_ps < start_ps; });
+    ChargeAll(profiling, PART_PROFILER);
+  }
+
+  void ChargeCompiling() {
+    std::vector<WorkRun> compiling;
+    for (const Call& call : calls_.main_calls()) {
+      if (call.compiles())
+        compiling.push_back({{call.span.start_ps, call.compiled_until_ps}, call.row});
+    }
+    // A compiler's own events have no name of the program's, but their caller has.
+    const auto charge = [&](const WorkRun& run, Piece piece) {
+      const bool is_compiler = calls_.RoleOf(run.row) == vocabulary::CallRole::kCompile;
+      ledger_.ChargeAccount(CallAccount(PART_COMPILE, run.row, is_compiler), piece);
+    };
+    Carve(open_, compiling, charge);
+    Carve(open_, events_.compiling, charge);
+  }
+
+  void ChargeInputWaits() {
+    Pieces waits;
+    std::vector<Row> rows;
+    Carve(open_, events_.input_waits, [&](const WorkRun& run, Piece piece) {
+      waits.push_back(piece);
+      rows.push_back(run.row);
+    });
+    const std::string_view iterator = SlowIterator(calls_, events_, waits);
+    for (size_t i = 0; i < waits.size(); ++i) {
+      const int64_t type = iterator.empty() ? int64_t{calls_.plane()->events.type[rows[i]]} : -1;
+      const Ledger::Account account = AccountOf(PART_INPUT, {type, -2}, [&](Delay& delay) {
+        if (!iterator.empty()) return delay.set_where(vocabulary::PathEnd(iterator, "::"));
+        sites_->Name(kNoRow, rows[i], delay);
+        sites_->NameHotPath(rows[i], delay);
+      });
+      ledger_.ChargeAccount(account, waits[i]);
+    }
+  }
+
+  void ChargeCopyCalls() {
+    const std::span<const Call> calls = calls_.main_calls();
+    std::vector<WorkRun> copies;
+    for (size_t i = 0; i < calls.size(); ++i) {
+      if (calls[i].role != vocabulary::CallRole::kTransfer &&
+          calls[i].role != vocabulary::CallRole::kReadback)
+        continue;
+      copies.push_back({calls[i].span, calls[i].named_row});
+      // Waiting for a copy drains the device's queue, and it idles until the next launch.
+      if (device_.plane != calls_.plane() && i + 1 < calls.size() &&
+          calls[i + 1].role == vocabulary::CallRole::kDispatch &&
+          calls[i + 1].span.start_ps - calls[i].span.end_ps < kShortPausePs) {
+        copies.back().span.end_ps =
+            std::min(calls[i + 1].span.end_ps, calls[i].span.end_ps + kShortPausePs);
+      }
+    }
+    Carve(open_, copies, [&](const WorkRun& run, Piece piece) {
+      ledger_.ChargeAccount(CallAccount(PART_COPY, run.row, true), piece);
+    });
+  }
+
+  // Python that starts and ends on a runtime's thread while the device idles is a callback.
+  void ChargeCallbacks() {
+    std::vector<WorkRun> callbacks;
+    for (const WorkRun& function : events_.helper_python) {
+      const std::span<const Piece> idle = Overlapping(open_, function.span);
+      if (idle.size() == 1 && idle[0].span.Contains(function.span)) callbacks.push_back(function);
+    }
+    Carve(open_, callbacks, [&](const WorkRun& run, Piece piece) {
+      const Ledger::Account account = AccountOf(PART_HOST, {run.type, -2}, [&](Delay& delay) {
+        sites_->Name(kNoRow, run.row, delay);
+        sites_->NameHotPath(run.row, delay);
+      });
+      ledger_.ChargeAccount(account, piece);
+    });
+  }
+
+  void ChargeDispatching() {
+    Pieces waiting;
+    Carve(open_, calls_.main_calls(), [&](const Call& call, Piece piece) {
+      if (call.role != vocabulary::CallRole::kDispatch) return waiting.push_back(piece);
+      ledger_.ChargeAccount(CallAccount(PART_LAUNCH, call.named_row, false), piece);
+    });
+    for (Pieces* pieces : {&open_, &waiting}) {
+      Carve(*pieces, events_.helper_launching, [&](const WorkRun& run, Piece piece) {
+        ledger_.ChargeAccount(CallAccount(PART_LAUNCH, run.row, false), piece);
+      });
+    }
+    Carve(waiting, calls_.main_calls(), [&](const Call& call, Piece piece) {
+      ledger_.ChargeAccount(CallAccount(PART_OTHER, call.row, false), piece);
+    });
+  }
+
+  void ChargeShortPauses() {
+    const Ledger::Account pauses = NamedAccount(PART_LAUNCH, "host code between calls");
+    std::erase_if(open_, [&](const Piece& piece) {
+      const bool is_short = piece.span.duration_ps() < kShortPausePs;
+      if (is_short) ledger_.ChargeAccount(pauses, piece);
+      return is_short;
+    });
+  }
+
+  const DeviceWork& device_;
+  const HostEvents& events_;
+  const HostCalls& calls_;
+  const link::Launches& launches_;
+  const bool sees_device_;
+  Ledger ledger_;
+  std::optional<CallSites> sites_;
+  Pieces open_;  // What has not been charged yet.
+  absl::flat_hash_map<std::tuple<StepPart, int64_t, int64_t>, Ledger::Account> accounts_;
+};
+
+}  // namespace
+
+Pieces WithoutComputing(Pieces open, const DeviceWork& device) {
+  Carve(open, RunsOf(device, PART_COMPUTE), [](const WorkRun&, Piece) {});
+  return open;
+}
+
+void FollowCriticalPath(const Capture& capture, const DeviceWork& device, const HostEvents& events,
+                        HostDelays& delays) {
+  CriticalPath(capture, device, events, delays).Follow();
+}
+
+}  // namespace xplainer::run

@@ -1,0 +1,233 @@
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
+#include "xspace/run/critical_path.h"
+
+namespace xplainer::run {
+namespace {
+
+// Host code that runs without dispatching work.
+struct Stretch {
+  TimeSpan span;
+  Row row = kNoRow;     // Its event; none if it is its caller's own time, or untraced.
+  Row caller = kNoRow;  // The program's innermost function around it.
+  Row mark = kNoRow;    // The step's mark around it.
+};
+
+class HostCode {
+ public:
+  HostCode(const HostCalls& calls, const HostEvents& events, const CallSites& sites,
+           const Pieces& pauses, Ledger& ledger)
+      : calls_(calls),
+        events_(events),
+        sites_(sites),
+        pauses_(pauses),
+        ledger_(ledger),
+        host_(*calls.plane()),
+        line_(*calls.main_thread()) {
+    for (const Call& call : calls.main_calls()) {
+      if (call.role == vocabulary::CallRole::kDispatch) dispatches_.push_back(&call);
+      if (call.role == vocabulary::CallRole::kReadback) readbacks_.push_back(&call);
+    }
+    FindEpilogue();
+  }
+
+  void Charge() {
+    struct Frame {
+      int64_t end_ps;
+      Row caller;
+      Row mark;
+    };
+    std::vector<Frame> open = {{INT64_MAX, kNoRow, kNoRow}};
+    int64_t now_ps = pauses_.front().span.start_ps;
+    const auto advance = [&](int64_t time_ps) {
+      while (true) {
+        const Frame frame = open.back();
+        const int64_t until_ps = std::min(frame.end_ps, time_ps);
+        if (until_ps > now_ps)
+          ChargeStretch({{now_ps, until_ps}, kNoRow, frame.caller, frame.mark});
+        now_ps = std::max(now_ps, until_ps);
+        if (frame.end_ps > time_ps) return;
+        open.pop_back();
+      }
+    };
+    auto dispatch = dispatches_.begin();
+    for (Row row = line_.begin; row < line_.end;) {
+      const TimeSpan span = host_.events.span(row);
+      const Row end = calls_.nesting().subtree_end(row);
+      if (link::IsAsync(host_.events.stats(row)) || PausesIn(span).empty()) {
+        row = end;
+        continue;
+      }
+      advance(span.start_ps);
+      while (dispatch != dispatches_.end() && (*dispatch)->row < row) ++dispatch;
+      const bool dispatches = dispatch != dispatches_.end() && (*dispatch)->row < end;
+      const Frame outer = open.back();
+      if (sites_.IsMark(row)) {
+        open.push_back({span.end_ps, kNoRow, row++});
+      } else if (dispatches || (outer.mark == kNoRow && SpansSteps(span))) {
+        const bool is_caller = sites_.IsOwn(row) && !SpansSteps(span);
+        open.push_back({span.end_ps, is_caller ? row : outer.caller, outer.mark});
+        ++row;
+      } else {
+        ChargeStretch(
+            {{std::max(span.start_ps, now_ps), span.end_ps}, row, outer.caller, outer.mark});
+        now_ps = std::max(now_ps, span.end_ps);
+        row = end;
+      }
+    }
+    advance(pauses_.back().span.end_ps);
+    for (const auto& [account, stretch] : longest_) Name(stretch, ledger_.delay(account));
+  }
+
+ private:
+  std::span<const Piece> PausesIn(TimeSpan span) const { return Overlapping(pauses_, span); }
+
+  bool SpansSteps(TimeSpan span) const {
+    const std::span<const Piece> pauses = PausesIn(span);
+    return !pauses.empty() && pauses.back().step > pauses.front().step + 1;
+  }
+
+  // A recording starts and stops between turns of the loop. So what runs after the last dispatch,
+  // but not before the first, closes a turn and does not prepare the next.
+  void FindEpilogue() {
+    in_prologue_.resize(host_.types.size());
+    in_epilogue_.resize(host_.types.size());
+    if (dispatches_.empty()) return;
+    for (Row row = dispatches_.back()->row; row < line_.end; ++row) {
+      in_epilogue_[host_.events.type[row]] = true;
+    }
+    for (Row row = line_.begin; row < dispatches_.front()->row; ++row) {
+      in_prologue_[host_.events.type[row]] = true;
+    }
+  }
+
+  static const Call* FirstFrom(const std::vector<const Call*>& calls, int64_t time_ps) {
+    const auto found = std::ranges::lower_bound(
+        calls, time_ps, {}, [](const Call* call) { return call->span.start_ps; });
+    return found != calls.end() ? *found : nullptr;
+  }
+
+  static const WorkRun* FirstFrom(const std::vector<WorkRun>& runs, int64_t time_ps) {
+    const auto found = std::ranges::lower_bound(
+        runs, time_ps, {}, [](const WorkRun& run) { return run.span.start_ps; });
+    return found != runs.end() ? &*found : nullptr;
+  }
+
+  bool PreparesInput(const Stretch& stretch) {
+    const TimeSpan span = stretch.span;
+    // Another thread's transfer counts if it comes as the wait for that thread ends.
+    const int64_t late_ps = span.end_ps - span.duration_ps() / 5;
+    const WorkRun* transfer = FirstFrom(events_.transfers, span.start_ps);
+    const bool is_own_transfer =
+        transfer != nullptr && transfer->row >= line_.begin && transfer->row < line_.end;
+    if (!is_own_transfer) transfer = FirstFrom(events_.transfers, late_ps);
+    const int64_t transfer_ps = transfer != nullptr ? transfer->span.start_ps : INT64_MAX;
+
+    const Call* readback = FirstFrom(readbacks_, span.start_ps);
+    const bool reads_results = readback != nullptr && readback->span.start_ps < span.end_ps;
+    if (is_own_transfer && transfer_ps < span.end_ps) return true;
+    if (reads_results) return false;
+    if (stretch.row != kNoRow && Fetches(stretch.row)) return true;
+
+    // The data must go to the device before anything else does, and not come from a pipeline.
+    const Call* next = FirstFrom(dispatches_, span.end_ps);
+    if (transfer == nullptr || (next != nullptr && transfer_ps > next->span.end_ps)) return false;
+    const WorkRun* pipeline = FirstFrom(events_.input_waits, span.end_ps);
+    if (pipeline != nullptr && pipeline->span.start_ps < transfer_ps) return false;
+    if (stretch.mark != kNoRow) return transfer_ps < host_.events.end_ps(stretch.mark);
+    const Row named = stretch.row != kNoRow && sites_.IsOwn(stretch.row) ? stretch.row
+                      : stretch.caller != kNoRow                         ? stretch.caller
+                                                                         : stretch.row;
+    if (named == kNoRow) return true;
+    return in_prologue_[host_.events.type[named]] || !in_epilogue_[host_.events.type[named]];
+  }
+
+  bool Fetches(Row row) {
+    // Short calls are many, and looking into each would cost more than it could tell.
+    if (host_.events.duration_ps[row] < kShortPausePs) return false;
+    return sites_.FetchesItem(row);
+  }
+
+  int64_t TypeOf(Row row) const { return row != kNoRow ? int64_t{host_.events.type[row]} : -1; }
+
+  void ChargeStretch(const Stretch& stretch) {
+    const std::span<const Piece> pauses = PausesIn(stretch.span);
+    if (pauses.empty() || stretch.span.duration_ps() == 0) return;
+    if (stretch.row != kNoRow) return ChargeTo(stretch, pauses);
+    // Time without an event of its own runs on through calls, and each pause has its own purpose.
+    for (const Piece& pause : pauses) {
+      Stretch part = stretch;
+      part.span = stretch.span.Intersection(pause.span);
+      ChargeTo(part, {&pause, 1});
+    }
+  }
+
+  void ChargeTo(const Stretch& stretch, std::span<const Piece> pauses) {
+    const StepPart part = PreparesInput(stretch) ? PART_INPUT : PART_HOST;
+    const bool is_untraced = stretch.row == kNoRow && stretch.caller == kNoRow;
+    const auto [entry, added] = accounts_.try_emplace(
+        {part, TypeOf(stretch.caller), TypeOf(stretch.row), is_untraced && stretch.mark == kNoRow});
+    if (added) {
+      Delay delay;
+      delay.set_part(part);
+      entry->second = ledger_.Open(std::move(delay));
+    }
+    for (const Piece& pause : pauses) {
+      ledger_.ChargeAccount(entry->second, {pause.span.Intersection(stretch.span), pause.step});
+    }
+    Stretch& longest = longest_[entry->second];
+    if (stretch.span.duration_ps() > longest.span.duration_ps()) longest = stretch;
+  }
+
+  void Name(const Stretch& stretch, Delay& delay) const {
+    const bool is_own = stretch.row != kNoRow && sites_.IsOwn(stretch.row);
+    sites_.Name(stretch.caller, is_own ? stretch.row : kNoRow, delay);
+    if (stretch.row != kNoRow) {
+      sites_.NameHotPath(stretch.row, delay);
+      if (delay.where().empty()) {
+        sites_.Name(kNoRow, stretch.row, delay);
+      } else if (!is_own && delay.inside().empty()) {
+        delay.set_inside(vocabulary::ReadableCallName(host_.NameOf(stretch.row)));
+      }
+    }
+    if (!delay.where().empty()) return;
+    delay.set_is_untraced(true);
+    if (stretch.mark == kNoRow && sites_.has_marks())
+      return delay.set_where("untraced code between steps");
+    const Call* next = FirstFrom(dispatches_, stretch.span.end_ps);
+    const bool is_ahead =
+        next != nullptr &&
+        (stretch.mark == kNoRow || next->span.start_ps < host_.events.end_ps(stretch.mark));
+    delay.set_where(is_ahead
+                        ? absl::StrCat("untraced code before ",
+                                       vocabulary::ReadableCallName(host_.NameOf(next->named_row)))
+                        : "untraced code at the end of the step");
+  }
+
+  const HostCalls& calls_;
+  const HostEvents& events_;
+  const CallSites& sites_;
+  const Pieces& pauses_;
+  Ledger& ledger_;
+  const Plane& host_;
+  const Line& line_;
+  std::vector<const Call*> dispatches_;
+  std::vector<const Call*> readbacks_;
+  std::vector<bool> in_prologue_;  // By type.
+  std::vector<bool> in_epilogue_;
+  absl::flat_hash_map<std::tuple<StepPart, int64_t, int64_t, bool>, Ledger::Account> accounts_;
+  std::map<Ledger::Account, Stretch> longest_;
+};
+
+}  // namespace
+
+void ChargeHostCode(const HostCalls& calls, const HostEvents& events, const CallSites& sites,
+                    const Pieces& pauses, Ledger& ledger) {
+  if (!pauses.empty()) HostCode(calls, events, sites, pauses, ledger).Charge();
+}
+
+}  // namespace xplainer::run

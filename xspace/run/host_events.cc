@@ -1,0 +1,191 @@
+#include "xspace/run/host_events.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "absl/strings/numbers.h"
+#include "xspace/base/parallel.h"
+#include "xspace/link/launches.h"
+#include "xspace/model/stat_reader.h"
+#include "xspace/run/gpu_work.h"
+
+namespace xplainer::run {
+namespace {
+
+using enum StatKey;
+
+// Smaller copies carry scalars, such as a step's number or a learning rate.
+constexpr int64_t kSmallestBatchBytes = 256;
+
+bool CarriesData(std::string_view details) {
+  const size_t label = details.find("size:");
+  if (label == std::string_view::npos) return true;
+  details.remove_prefix(label + 5);
+  int64_t bytes = 0;
+  return !absl::SimpleAtoi(details.substr(0, details.find_first_not_of("0123456789")), &bytes) ||
+         bytes >= kSmallestBatchBytes;
+}
+
+// Adds the launches of the GPUs' uploads of data to `transfers`, and returns those uploads.
+std::vector<EventRef> AddUploads(const Capture& capture, const Plane& host,
+                                 std::vector<WorkRun>& transfers) {
+  const auto& launches = capture.Cached<link::Launches>();
+  std::vector<EventRef> uploads;
+  for (const GpuWork::Device& device : capture.Cached<GpuWork>().devices()) {
+    StatReader reader(*device.plane);
+    for (const Line* stream : device.streams) {
+      for (const Row row : stream->rows()) {
+        if (device.kinds[device.kind_of_row[row]].role != WorkRole::kHostToDevice) continue;
+        if (!CarriesData(FindStat(reader.Read(row), "memcpy_details").Text())) continue;
+        uploads.push_back({device.plane->index, row});
+        const EventRef launch = launches.LaunchOf({device.plane->index, row});
+        if (launch.exists() && launch.plane == host.index) {
+          transfers.push_back(
+              {host.events.span(launch.row), launch.row, host.events.type[launch.row]});
+        } else {
+          transfers.push_back({device.plane->events.span(row)});
+        }
+      }
+    }
+  }
+  std::ranges::sort(uploads);
+  return uploads;
+}
+
+void AddLaunching(const HostCalls& calls, const Line& line, std::vector<WorkRun>& launching) {
+  const auto launches = [&](Row row) { return (calls.LaunchedBy(row) & HostCalls::kKernel) != 0; };
+  if (std::ranges::none_of(line.rows(), launches)) return;
+  for (Row row = line.begin; row < line.end;) {
+    const vocabulary::CallRole role = calls.RoleOf(row);
+    if (role != vocabulary::CallRole::kDispatch && role != vocabulary::CallRole::kEagerOp &&
+        role != vocabulary::CallRole::kExecutor && !launches(row)) {
+      ++row;
+      continue;
+    }
+    const TimeSpan span = calls.plane()->events.span(row);
+    if (!launching.empty() && span.start_ps - launching.back().span.end_ps < kShortPausePs) {
+      launching.back().span.Enclose({span.start_ps, span.start_ps});
+    }
+    launching.push_back({span, row});
+    row = calls.nesting().subtree_end(row);
+  }
+}
+
+enum class NameKind : uint8_t { kOther, kIterator, kPython };
+
+NameKind KindOfName(const EventType& type) {
+  if (type.name.starts_with("Iterator::")) return NameKind::kIterator;
+  return vocabulary::PythonCall::Is(type.name) ? NameKind::kPython : NameKind::kOther;
+}
+
+HostEvents EventsOfThread(const HostCalls& calls, std::span<const NameKind> kinds,
+                          const Line& line) {
+  HostEvents events;
+  if (line.is_derived()) return events;
+  const Plane& host = *calls.plane();
+  const bool is_main = &line == calls.main_thread();
+  const bool has_stages = is_main && (line.keys & MaskOf(kInputStageName)) != 0;
+  const bool has_launches = (line.keys & MaskOf(kKernelDetails)) != 0;
+  const auto describes_kernel = [&](Row row) {
+    return has_launches && host.events.stats(row).HasAll(MaskOf(kKernelDetails, kCorrelationId));
+  };
+  for (const Row row : line.rows()) {
+    const TypeIndex type = host.events.type[row];
+    const auto add = [&](std::vector<WorkRun>& list) {
+      list.push_back({host.events.span(row), row, type});
+    };
+    const vocabulary::CallRole role = calls.RoleOf(row);
+    if (role == vocabulary::CallRole::kProfiler) add(events.profiling);
+    if (role == vocabulary::CallRole::kCompile) add(events.compiling);
+    if (role == vocabulary::CallRole::kTransfer) add(events.transfers);
+    if (role == vocabulary::CallRole::kInput ||
+        (has_stages && host.events.stats(row).Has(kInputStageName))) {
+      add(events.input_waits);
+    }
+    if (calls.LaunchedBy(row) == 0 &&
+        (role == vocabulary::CallRole::kLaunchCall || describes_kernel(row))) {
+      add(events.lost_launches);
+    }
+    if (kinds[type] == NameKind::kIterator) add(events.iterators);
+    if (kinds[type] == NameKind::kPython && !is_main && calls.nesting().parent(row) == kNoRow) {
+      add(events.helper_python);
+    }
+  }
+  if (!is_main && (line.keys & MaskOf(kCorrelationId)) != 0) {
+    AddLaunching(calls, line, events.helper_launching);
+  }
+  return events;
+}
+
+std::vector<WorkRun> Joined(std::span<HostEvents> by_line,
+                            std::vector<WorkRun> HostEvents::* list) {
+  size_t count = 0;
+  for (const HostEvents& of_line : by_line) count += (of_line.*list).size();
+  std::vector<WorkRun> joined;
+  joined.reserve(count);
+  for (HostEvents& of_line : by_line) {
+    const std::vector<WorkRun> runs = std::move(of_line.*list);
+    joined.insert(joined.end(), runs.begin(), runs.end());
+  }
+  return joined;
+}
+
+constexpr std::array kLists = {&HostEvents::profiling,        &HostEvents::compiling,
+                               &HostEvents::input_waits,      &HostEvents::iterators,
+                               &HostEvents::transfers,        &HostEvents::lost_launches,
+                               &HostEvents::helper_launching, &HostEvents::helper_python};
+
+}  // namespace
+
+HostEvents CollectHostEvents(const Capture& capture) {
+  HostEvents events;
+  const auto& calls = capture.Cached<HostCalls>();
+  if (calls.plane() == nullptr) return events;
+  const Plane& host = *calls.plane();
+  const std::vector<NameKind> kinds = host.MapTypes(KindOfName);
+  std::vector<HostEvents> by_line(host.lines.size());
+  ParallelFor(by_line.size(),
+              [&](size_t i) { by_line[i] = EventsOfThread(calls, kinds, host.lines[i]); });
+  for (const auto list : kLists) events.*list = Joined(by_line, list);
+  events.data_uploads = AddUploads(capture, host, events.transfers);
+  if (!capture.Cached<GpuWork>().empty() && events.data_uploads.empty()) events.transfers.clear();
+  ParallelFor(kLists.size(), [&](size_t i) { MergeByStart(events.*kLists[i]); });
+  return events;
+}
+
+std::string_view SlowIterator(const HostCalls& calls, const HostEvents& events,
+                              const Pieces& waits) {
+  if (events.iterators.empty()) return "";
+  const Plane& host = *calls.plane();
+  std::vector<int64_t> waited_before_ps = {0};
+  for (const Piece& wait : waits) {
+    waited_before_ps.push_back(waited_before_ps.back() + wait.span.duration_ps());
+  }
+  std::map<TypeIndex, int64_t> self_ps;
+  for (const WorkRun& iterator : events.iterators) {
+    const std::span<const Piece> during = Overlapping(waits, iterator.span);
+    if (during.empty()) continue;
+    const size_t first = during.data() - waits.data();
+    const int64_t time_ps =
+        waited_before_ps[first + during.size()] - waited_before_ps[first] -
+        std::max<int64_t>(iterator.span.start_ps - during.front().span.start_ps, 0) -
+        std::max<int64_t>(during.back().span.end_ps - iterator.span.end_ps, 0);
+    AddSaturating(self_ps[iterator.type], time_ps);
+    const Row parent = calls.nesting().parent(iterator.row);
+    if (parent != kNoRow && KindOfName(host.TypeOf(parent)) == NameKind::kIterator) {
+      AddSaturating(self_ps[host.events.type[parent]], -time_ps);
+    }
+  }
+  int64_t most_ps = 1;
+  for (const auto& [type, time_ps] : self_ps) most_ps = std::max(most_ps, time_ps);
+  // An asynchronous iterator's own time is a wait for those below it, whose names extend its name.
+  std::string_view deepest;
+  for (const auto& [type, time_ps] : self_ps) {
+    const std::string_view name = host.types[type].name;
+    if (time_ps >= most_ps - time_ps && name.size() > deepest.size()) deepest = name;
+  }
+  return deepest;
+}
+
+}  // namespace xplainer::run

@@ -1,0 +1,30 @@
+#pragma once
+
+// What a TPU states of its events.
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "xspace/model/plane.h"
+
+namespace xplainer::run {
+
+// An event's span on the device's own clock, if the tracer gave that.
+TimeSpan DeviceSpan(const EventColumns& events, Row row);
+
+// A line's rows in the time order of that clock, which differs where the tracer clipped events.
+std::vector<Row> InDeviceOrder(const EventColumns& events, const Line& line);
+
+std::string_view TpuCategory(const EventType& type);
+bool IsHostTransfer(std::string_view category);
+
+// What a TPU plane says of its core.
+struct CoreDetails {
+  int64_t device_ordinal = 0;
+  int64_t local_chip_id = 0;
+
+  static std::optional<CoreDetails> Of(const Plane& plane);
+};
+
+}  // namespace xplainer::run

@@ -1,0 +1,189 @@
+#include "xspace/vocabulary/call_names.h"
+
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "xspace/link/runtime_names.h"
+#include "xspace/vocabulary/word_list.h"
+
+namespace xplainer::vocabulary {
+namespace {
+
+using enum CallRole;
+
+struct NameRule {
+  std::string_view text;
+  CallRole role;
+};
+
+// The first match wins.
+constexpr NameRule kPrefixes[] = {
+    {"PjitFunction(", kDispatch},
+    {"PmapFunction", kDispatch},
+    {"JaxCompiledFunction", kDispatch},
+    {"ExecuteReplicated", kDispatch},
+    {"TFE_Py_", kDispatch},
+    {"EagerExecute", kDispatch},
+    {"SessionRun", kDispatch},
+    {"FunctionRun", kDispatch},
+    {"RunGraph", kDispatch},
+
+    {"DevicePut", kTransfer},
+    {"BatchedDevicePut", kTransfer},
+    {"batched_device_put", kTransfer},
+    {"EagerLocalExecute: _EagerConst", kTransfer},
+    {"aten::lift_fresh", kTransfer},
+
+    {"np.asarray(jax.Array)", kReadback},
+    {"aten::item", kReadback},
+    {"aten::_local_scalar_dense", kReadback},
+
+    {"Wait for usage holds", kWait},
+    {"Wait for donation holds", kWait},
+
+    {"IteratorGetNext", kInput},
+    {"enumerate(DataLoader)", kInput},
+    {"enumerate(DataPipe)", kInput},
+
+    {"backend_compile", kCompile},
+    {"trace_to_jaxpr", kCompile},
+    {"lower_sharding_computation", kCompile},
+    {"lower_parallel_callable", kCompile},
+    {"CompileCpuExecutable", kCompile},
+    {"_compile.compile_inner", kCompile},
+    {"entire_frame_compile", kCompile},
+
+    {"Activity Buffer Request", kProfiler},
+    {"Buffer Flush", kProfiler},
+
+    {link::kExecutorRun, kExecutor},
+    {"ThunkExecutor::Execute", kExecutor},
+    {"GpuExecutable::Execute", kExecutor},
+
+    {"cudaLaunchKernel", kLaunchCall},
+    {"cuLaunchKernel", kLaunchCall},
+    {"hipLaunchKernel", kLaunchCall},
+    {"cudaGraphLaunch", kLaunchCall},
+
+    {"aten::", kEagerOp},
+    {"autograd::", kEagerOp},
+    {"torch::", kEagerOp},
+    {"c10d::", kEagerOp},
+    {"Torch-Compiled Region", kEagerOp},
+    {"CompiledFunction", kEagerOp},
+};
+
+constexpr NameRule kFragments[] = {
+    {"(dynamo_timed)", kCompile},  {"Compiler::Compile", kCompile},
+    {"Client::Compile", kCompile}, {"LoadedExecutable::Execute", kExecutor},
+    {"StreamSynchronize", kWait},  {"DeviceSynchronize", kWait},
+    {"EventSynchronize", kWait},   {"::BufferFromHostBuffer", kTransfer},
+    {":IteratorGetNext", kInput},
+};
+
+constexpr auto kFragmentTexts = [] {
+  std::array<std::string_view, std::size(kFragments)> texts;
+  std::ranges::transform(kFragments, texts.begin(), &NameRule::text);
+  return texts;
+}();
+
+struct FunctionRule {
+  std::string_view file;
+  std::string_view function;
+  CallRole role;
+};
+
+constexpr FunctionRule kFrameworkFunctions[] = {
+    {"api.py", "device_put", kTransfer},       {"api.py", "device_get", kReadback},
+    {"api.py", "block_until_ready", kWait},    {"array.py", "_value", kReadback},
+    {"profiler.py", "start_trace", kProfiler}, {"profiler.py", "stop_trace", kProfiler},
+    {"profiler.py", "start", kProfiler},       {"profiler.py", "stop", kProfiler},
+    {"profiler.py", "step", kProfiler},
+};
+
+// The tracer of an XSpace keeps only a file's last name, so Python's and JAX's own are listed.
+constexpr std::string_view kLibraryFiles[] = {
+    "_base.py",          "api.py",        "api_util.py",   "array.py",
+    "array_methods.py",  "contextlib.py", "core.py",       "dispatch.py",
+    "functools.py",      "lax_numpy.py",  "pjit.py",       "profiler.py",
+    "pxla.py",           "queue.py",      "queues.py",     "threading.py",
+    "traceback_util.py", "tree_util.py",  "connection.py", "selectors.py"};
+
+std::string_view FileName(std::string_view source) {
+  const std::string_view path = source.substr(0, source.rfind(':'));
+  return path.substr(path.rfind('/') + 1);
+}
+
+}  // namespace
+
+PythonCall PythonCall::Parse(std::string_view name) {
+  name.remove_prefix(1);
+  const size_t space = name.rfind(' ');
+  const bool has_source = space != std::string_view::npos && name.rfind(':', space) < space;
+  if (!has_source) return {.function = name};
+  return {.source = name.substr(0, space), .function = name.substr(space + 1)};
+}
+
+CallRole RoleOfName(std::string_view name) {
+  if (PythonCall::Is(name)) {
+    const PythonCall call = PythonCall::Parse(name);
+    for (const FunctionRule& rule : kFrameworkFunctions) {
+      if (call.function == rule.function && FileName(call.source) == rule.file) return rule.role;
+    }
+    return kPlain;
+  }
+  for (const NameRule& rule : kPrefixes) {
+    // Comparing the first bytes saves a call for nearly every rule.
+    if (name.starts_with(rule.text[0]) && name.starts_with(rule.text)) return rule.role;
+  }
+  if (!ContainsAny<kFragmentTexts>(name)) return kPlain;
+  for (const NameRule& rule : kFragments) {
+    if (absl::StrContains(name, rule.text)) return rule.role;
+  }
+  return kPlain;
+}
+
+bool IsProgramCode(std::string_view name) {
+  if (!PythonCall::Is(name)) return !absl::StrContains(name, "::") && RoleOfName(name) == kPlain;
+  if (RoleOfName(name) != kPlain) return false;
+  const PythonCall call = PythonCall::Parse(name);
+  if (call.source.empty()) return call.function.starts_with("nn.Module ");
+  return !call.function.starts_with('<') && !call.source.starts_with("<frozen") &&
+         !call.source.starts_with("torch/") && !absl::StrContains(call.source, "-packages/") &&
+         std::ranges::count(kLibraryFiles, FileName(call.source)) == 0;
+}
+
+bool FetchesNextItem(std::string_view name) {
+  if (!PythonCall::Is(name)) return false;
+  const PythonCall call = PythonCall::Parse(name);
+  const std::string_view file = FileName(call.source);
+  return call.function == "__next__" || call.function == "builtins next" ||
+         call.function == "built-in function next" ||
+         (call.function == "get" && (file == "queue.py" || file == "queues.py"));
+}
+
+std::string ReadableCallName(std::string_view name) {
+  if (PythonCall::Is(name)) {
+    const PythonCall call = PythonCall::Parse(name);
+    if (call.source.empty() || IsProgramCode(name) || RoleOfName(name) != kPlain) {
+      return absl::StrReplaceAll(call.function, {{"nn.Module ", ""},
+                                                 {"builtins ", ""},
+                                                 {"<unknown> ", ""},
+                                                 {"built-in function ", ""},
+                                                 {"time sleep", "time.sleep"}});
+    }
+    return absl::StrCat(absl::StripSuffix(FileName(call.source), ".py"), ".", call.function);
+  }
+  if (absl::ConsumePrefix(&name, "PjitFunction(")) absl::ConsumeSuffix(&name, ")");
+  absl::ConsumePrefix(&name, "EagerLocalExecute: ");
+  absl::ConsumePrefix(&name, "autograd::engine::evaluate_function: ");
+  if (name.starts_with("enumerate(DataLoader)")) return "DataLoader";
+  if (name.starts_with("TFE_Py_")) return "an eager op";
+  return std::string(name);
+}
+
+}  // namespace xplainer::vocabulary

@@ -1,0 +1,123 @@
+#include "xspace/vocabulary/peaks.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "xspace/vocabulary/peak_table.h"
+
+namespace xplainer::vocabulary {
+namespace {
+
+std::optional<double> Positive(const Plane& plane, std::string_view stat, double scale = 1) {
+  const double value = FindStat(plane.stats, stat).Double().value_or(0) * scale;
+  return value > 0 && std::isfinite(value) ? std::optional(value) : std::nullopt;
+}
+
+template <typename Rows, typename Matches>
+auto FindRow(const Rows& rows, Matches matches) {
+  const auto* row = std::ranges::find_if(rows, matches);
+  return row != std::end(rows) ? row : nullptr;
+}
+
+const CoreThroughput* NvidiaCore(const Plane& plane) {
+  const double capability = Positive(plane, "compute_cap_major", 10).value_or(0) +
+                            Positive(plane, "compute_cap_minor").value_or(0);
+  const NvidiaChip* chip = FindRow(kNvidiaChips, [&](const NvidiaChip& each) {
+    return each.first_capability <= capability && capability <= each.last_capability;
+  });
+  return chip != nullptr ? &chip->core : nullptr;
+}
+
+void AddComputePeaks(const CoreThroughput& core, double core_ghz, Hardware& hardware) {
+  auto& peaks = *hardware.mutable_gflops_per_s_by_precision();
+  for (size_t i = 0; i < kPrecisions.size(); ++i) {
+    if (core.flops[i] > 0) peaks[std::string(kPrecisions[i])] = core.flops[i] * core_ghz;
+  }
+  hardware.set_peak_gflops_per_s(peaks.at(peaks.contains("f16") ? "f16" : "f32"));
+  hardware.set_peak_sram_read_gb_per_s(core.shared_memory_bytes * core_ghz);
+  hardware.set_peak_sram_write_gb_per_s(core.shared_memory_bytes * core_ghz);
+}
+
+std::optional<double> PeakOf(const Hardware& hardware, std::string_view precision) {
+  const auto found = hardware.gflops_per_s_by_precision().find(std::string(precision));
+  if (found == hardware.gflops_per_s_by_precision().end()) return std::nullopt;
+  return found->second;
+}
+
+}  // namespace
+
+void AddGpuPeaks(const Plane& plane, bool is_nvidia, std::string_view amd_architecture,
+                 Hardware& hardware) {
+  std::optional<double> ghz = Positive(plane, "clock_rate", 1e-6);
+  std::optional<double> gb_per_s = Positive(plane, "memory_bandwidth", 1e-9);
+  const std::string_view name = FindStat(plane.stats, "gpu_device_name").Text();
+  const auto is_named = [&](const GpuProduct& each) { return name.ends_with(each.name_end); };
+  if (const GpuProduct* product = FindRow(kGpuProducts, is_named)) {
+    ghz = ghz.value_or(product->ghz);
+    gb_per_s = gb_per_s.value_or(product->gb_per_s);
+    amd_architecture = product->amd_architecture;
+  }
+  const CoreThroughput* core = is_nvidia ? NvidiaCore(plane) : nullptr;
+  const auto is_amd = [&](const AmdChip& each) { return each.name == amd_architecture; };
+  if (const AmdChip* chip = FindRow(kAmdChips, is_amd)) {
+    core = &chip->core;
+    if (gb_per_s && *gb_per_s < chip->least_gb_per_s) *gb_per_s *= 2;
+  }
+  if (gb_per_s) hardware.set_peak_hbm_gb_per_s(*gb_per_s);
+  const std::optional<double> cores = Positive(plane, "core_count");
+  if (core != nullptr && cores && ghz) AddComputePeaks(*core, *cores * *ghz, hardware);
+}
+
+void AddStatedPeaks(const Plane& plane, Hardware& hardware) {
+  const auto set = [&](const std::string& memory, void (Hardware::*setter)(double)) {
+    if (const auto peak = Positive(plane, "peak_" + memory + "_bw_gigabytes_per_second")) {
+      (hardware.*setter)(*peak);
+    }
+  };
+  if (const auto peak = Positive(plane, "peak_teraflops_per_second", 1e3)) {
+    hardware.set_peak_gflops_per_s(*peak);
+    (*hardware.mutable_gflops_per_s_by_precision())["bf16"] = *peak;
+  }
+  set("hbm", &Hardware::set_peak_hbm_gb_per_s);
+  set("sram_rd", &Hardware::set_peak_sram_read_gb_per_s);
+  set("sram_wr", &Hardware::set_peak_sram_write_gb_per_s);
+  set("cmem_rd", &Hardware::set_peak_cmem_read_gb_per_s);
+  set("cmem_wr", &Hardware::set_peak_cmem_write_gb_per_s);
+  hardware.set_has_megacore(Positive(plane, "has_megacore").has_value());
+  hardware.set_has_merged_vmem(Positive(plane, "has_merged_vmem").has_value());
+  // Otherwise ops' figures for VMEM are not comparable with its peaks.
+  if (hardware.has_merged_vmem() && !hardware.has_peak_cmem_read_gb_per_s()) {
+    set("vmem_rd", &Hardware::set_peak_vmem_read_gb_per_s);
+    set("vmem_wr", &Hardware::set_peak_vmem_write_gb_per_s);
+  }
+}
+
+std::string_view PrecisionOf(std::string_view element_type) {
+  if (element_type.starts_with("f8")) return "fp8";
+  if (element_type.starts_with("f4")) return "fp4";
+  if (element_type == "s8" || element_type == "u8") return "int8";
+  if (element_type == "s4" || element_type == "u4") return "int4";
+  const auto* const found = std::ranges::find(kPrecisions, element_type);
+  return found != kPrecisions.end() ? *found : "";
+}
+
+std::optional<double> PeakGflopsPerS(const Hardware& hardware, const Op& op) {
+  if (op.precision() == "f32" && op.is_matmul()) {
+    if (const auto peak = PeakOf(hardware, "tf32")) return peak;
+  }
+  return PeakOf(hardware, op.precision());
+}
+
+double NormalizingDivisor(const Hardware& hardware, std::string_view precision) {
+  const bool has_eight_bits = precision.ends_with('8');
+  if (hardware.type() != Hardware::GPU ||
+      !(has_eight_bits || precision == "fp4" || precision == "int4")) {
+    return 1;
+  }
+  if (hardware.gflops_per_s_by_precision().empty()) return has_eight_bits ? 2 : 4;
+  // A type that the chip lacks is computed in 16 bits.
+  return PeakOf(hardware, precision).value_or(hardware.peak_gflops_per_s()) /
+         hardware.peak_gflops_per_s();
+}
+
+}  // namespace xplainer::vocabulary
