@@ -8,6 +8,7 @@
 #include <set>
 
 #include "absl/strings/str_format.h"
+#include "xspace/base/addresses.h"
 #include "xspace/base/text.h"
 
 namespace xplainer::cli {
@@ -28,7 +29,7 @@ void EraseProgress() {
 void Say(std::string_view message) {
   const std::scoped_lock lock(console_mutex);
   EraseProgress();
-  absl::FPrintF(stderr, "xplainer: %s\n", TerminalSafe(message));
+  absl::FPrintF(stderr, "xplainer: %s\n", TerminalSafe(WithPublicAddresses(message)));
 }
 
 void SayOnce(std::span<const std::string> messages) {

@@ -75,6 +75,8 @@ class ServeCommand final : public Command {
                        "NAME:DIR: serve DIR's runs as NAME/RUN; DIR may appear later");
     arguments.Optional("-p,--port", port_, "The default is 8791 if free; 0 takes any free port");
     arguments.Optional("--bind", options_.bound_address, "The default is 127.0.0.1");
+    arguments.Flag("--share", options_.is_shared,
+                   "On loopback, also answer this machine's other users");
     arguments.Repeated("--allow-host", options_.allowed_hosts,
                        "Also answer to this host name, as behind a proxy");
     arguments.Optional("--memory", memory_, "How much to keep in memory; the default is 2G");

@@ -38,8 +38,9 @@ bool IsLoopback(std::string_view host) {
          (host.starts_with("127.") && IsAddress(AF_INET, std::string(host)));
 }
 
-Guards::Guards(const std::string& bound_address, const std::vector<std::string>& allowed_hosts)
-    : is_exposed_(!IsLoopback(bound_address)) {
+Guards::Guards(const std::string& bound_address, const std::vector<std::string>& allowed_hosts,
+               bool is_shared)
+    : is_exposed_(!IsLoopback(bound_address)), is_private_(!is_exposed_ && !is_shared) {
   if (is_exposed_) own_names_ = {MachineName(), absl::AsciiStrToLower(bound_address)};
   for (const std::string& host : allowed_hosts) allowed_hosts_.push_back(HostIn(host));
 }
@@ -60,6 +61,10 @@ bool Guards::AllowsOrigin(std::string_view origin, std::string_view authority) c
 }
 
 std::optional<std::string> Guards::Objection(const HttpRequest& request, bool is_for_page) const {
+  if (is_private_ && request.user != geteuid()) {
+    return "this server answers only the user who started it; to share it with this machine's "
+           "other users, start it with --share";
+  }
   const std::string_view authority = request.Header("host");
   if (!authority.empty() && !AllowsHost(HostIn(authority))) {
     return absl::StrCat("this server does not answer to the name ", HostIn(authority),

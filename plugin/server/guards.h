@@ -1,6 +1,6 @@
 #pragma once
 
-// Keeps web pages from other sites away from the server.
+// Keeps other users, and web pages from other sites, away from the server.
 
 #include <optional>
 #include <string>
@@ -16,9 +16,11 @@ bool IsLoopback(std::string_view host);
 
 class Guards {
  public:
-  // A server that is not bound to loopback also answers to this machine's name and to any IP
-  // address, since another site cannot make those its own.
-  Guards(const std::string& bound_address, const std::vector<std::string>& allowed_hosts);
+  // On loopback, only our own user is answered, unless `is_shared`. A server that is not bound to
+  // loopback answers anyone, also to this machine's name and to any IP address, since another site
+  // cannot make those its own.
+  Guards(const std::string& bound_address, const std::vector<std::string>& allowed_hosts,
+         bool is_shared);
 
   // Why the request is refused, if it is. A link on any site may open a page.
   std::optional<std::string> Objection(const HttpRequest& request, bool is_for_page) const;
@@ -28,6 +30,7 @@ class Guards {
   bool AllowsOrigin(std::string_view origin, std::string_view authority) const;
 
   bool is_exposed_;
+  bool is_private_;
   std::vector<std::string> own_names_;
   std::vector<std::string> allowed_hosts_;
 };

@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "xspace/base/addresses.h"
 #include "xspace/base/text.h"
 
 namespace xplainer::server {
@@ -65,7 +66,7 @@ void HttpReply::AddNotes(const std::vector<std::string>& notes) {
   std::string value;
   for (size_t i = 0; i < notes.size(); ++i) {
     if (i > 0) value += "%0A";
-    const std::string note = PercentEncoded(TerminalSafe(ValidUtf8(notes[i])));
+    const std::string note = PercentEncoded(TerminalSafe(ValidUtf8(WithPublicAddresses(notes[i]))));
     if (value.size() + note.size() > kLongestNotesBytes) {
       absl::StrAppend(&value, notes.size() - i, " further notes are shown by the command line");
       break;

@@ -2,9 +2,12 @@
 
 // Requests and replies, free of the HTTP library.
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -33,6 +36,7 @@ struct HttpRequest {
   std::string path;  // Decoded.
   tools::Params params;
   tools::Params::Map headers;  // By lower-case name.
+  std::optional<uid_t> user;   // Who sent it, if it came over loopback and that can be told.
 
   // Empty if absent.
   std::string_view Header(std::string_view lower_case_name) const;

@@ -9,6 +9,8 @@
 #include <thread>
 
 #include "absl/strings/ascii.h"
+#include "plugin/server/guards.h"
+#include "plugin/server/peer_user.h"
 #include "xspace/base/error.h"
 
 // Trace viewers put whole event names into the query.
@@ -78,11 +80,22 @@ class ConnectionSink final : public Sink {
   httplib::DataSink& connection_;
 };
 
+std::optional<uid_t> UserOf(const httplib::Request& request) {
+  // A thread serves one connection and ends, so this is looked up once for each.
+  thread_local std::optional<uid_t> user;
+  if (!user && IsLoopback(request.local_addr)) {
+    user = PeerUser({request.remote_addr, request.remote_port},
+                    {request.local_addr, request.local_port});
+  }
+  return user;
+}
+
 HttpRequest FromLibrary(const httplib::Request& request) {
   HttpRequest ours = {
       .method = request.method,
       .path = request.path,
       .params = tools::Params(tools::Params::Map(request.params.begin(), request.params.end())),
+      .user = UserOf(request),
   };
   for (const auto& [name, value] : request.headers) {
     ours.headers.emplace(absl::AsciiStrToLower(name), value);

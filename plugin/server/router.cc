@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "convert/emit/gzip_sink.h"
+#include "xspace/base/addresses.h"
 #include "xspace/base/error.h"
 #include "xspace/base/text.h"
 #include "xspace/base/version.h"
@@ -86,7 +87,7 @@ HttpStatus StatusOf(const Error& error) {
 }
 
 HttpReply Failure(HttpStatus status, std::string_view cause) {
-  return HttpReply::Text(TerminalSafe(ValidUtf8(cause)), status);
+  return HttpReply::Text(TerminalSafe(ValidUtf8(WithPublicAddresses(cause))), status);
 }
 
 bool IsAllowed(std::string_view method, std::string_view route_method) {
@@ -97,7 +98,7 @@ bool IsAllowed(std::string_view method, std::string_view route_method) {
 }  // namespace
 
 Router::Router(const ServerOptions& options)
-    : guards_(options.bound_address, options.allowed_hosts),
+    : guards_(options.bound_address, options.allowed_hosts, options.is_shared),
       pages_(options.ui_folder),
       data_(options.folders, options.memory_bytes) {}
 

@@ -17,6 +17,7 @@ struct ServerOptions {
   std::vector<ServedFolder> folders;
   std::string bound_address;
   std::vector<std::string> allowed_hosts;
+  bool is_shared = false;  // With this machine's other users.
   std::string ui_folder;
   size_t memory_bytes = 0;
 };

@@ -8,8 +8,9 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 
-from xplainer.errors import Error
+from xplainer.errors import Error, without_secrets
 from xplainer.process import Path
+from xplainer.program import is_address
 
 _METHOD = "/tensorflow.ProfilerService/Profile"
 _ADDRESS = re.compile(r"(?:grpc://)?((?:[\w.-]+|\[[0-9a-fA-F:.]+\]):\d{1,5})", re.ASCII)
@@ -33,10 +34,11 @@ def capture(
     device_tracer_level: int = 1,
     python_tracer_level: int = 0,
     session_id: str | None = None,
-) -> pathlib.Path:
+) -> pathlib.Path | str:
     """Records from `HOST:PORT`, or from several at once, and returns the session's folder.
 
-    That is `logdir/plugins/profile/session_id`; the default `session_id` is the time. A recording
+    That is `logdir/plugins/profile/session_id`; the default `session_id` is the time. If `logdir`
+    is an fsspec address, the captures are uploaded, and the folder is an address too. A recording
     without events is tried again `retries` times. Raises ValueError for a wrong argument, and
     `xplainer.Error` unless every address's capture has arrived.
     """
@@ -50,16 +52,16 @@ def capture(
     if not all(0 <= number < 2**31 for number in (delay_ms, retries, *levels)):
         raise ValueError("the delay, the retries and the tracer levels must be from 0 to 2^31")
 
-    folder = pathlib.Path(os.fsdecode(logdir)).absolute() / "plugins/profile" / name
+    folder = _session_folder(os.fsdecode(logdir).removeprefix("file://"), name)
     recording = _Recording(folder, duration_ms, delay_ms, retries, *levels)
     with ThreadPoolExecutor(len(addresses)) as pool:
         jobs = [pool.submit(recording.record, each) for each in addresses]
     failures = [error for job in jobs if (error := job.exception())]
     if failures:
         arrived = len(jobs) - len(failures)
-        others = f" ({arrived} of {len(jobs)} captures did arrive in {folder})" if arrived else ""
-        raise Error("; ".join(map(str, failures)) + others) from failures[0]
-    return folder
+        others = f" ({arrived} of {len(jobs)} captures did arrive in {folder.place})"
+        raise Error("; ".join(map(str, failures)) + (others if arrived else "")) from failures[0]
+    return folder.place
 
 
 def _checked_addresses(given: str | Iterable[str]) -> list[str]:
@@ -74,9 +76,49 @@ def _checked_addresses(given: str | Iterable[str]) -> list[str]:
     return list(dict.fromkeys(addresses))
 
 
+class _LocalFolder:
+    def __init__(self, logdir: str, session: str) -> None:
+        self.place = pathlib.Path(logdir).absolute() / "plugins/profile" / session
+
+    def holds(self, name: str) -> bool:
+        return (self.place / name).exists()
+
+    def write(self, name: str, content: memoryview) -> None:
+        self.place.mkdir(parents=True, exist_ok=True)
+        draft = self.place / f".{name}.{os.getpid()}"
+        try:
+            draft.write_bytes(content)
+            draft.replace(self.place / name)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+class _RemoteFolder:
+    def __init__(self, logdir: str, session: str) -> None:
+        from xplainer.remote.store import Store
+
+        self._store = Store(logdir)
+        self._path = f"{self._store.root}/plugins/profile/{session}"
+        self.place = self._store.address_of(self._path)
+
+    def holds(self, name: str) -> bool:
+        return self._store.exists(f"{self._path}/{name}")
+
+    def write(self, name: str, content: memoryview) -> None:
+        self._store.write(f"{self._path}/{name}", bytes(content))
+
+
+def _session_folder(logdir: str, session: str) -> _LocalFolder | _RemoteFolder:
+    if is_address(logdir):
+        return _RemoteFolder(logdir, session)
+    if is_address(logdir.replace(":/", "://", 1)):
+        raise ValueError("logdir is an address that has lost a slash; give it as a str, not a Path")
+    return _LocalFolder(logdir, session)
+
+
 @dataclasses.dataclass(frozen=True)
 class _Recording:
-    folder: pathlib.Path
+    folder: _LocalFolder | _RemoteFolder
     duration_ms: int
     delay_ms: int
     retries: int
@@ -85,9 +127,9 @@ class _Recording:
     python_tracer_level: int
 
     def record(self, address: str) -> None:
-        file = self.folder / f"{address.replace(':', '_')}.xplane.pb"
-        if file.exists():
-            raise Error(f"{file} exists already; choose another session_id")
+        name = f"{address.replace(':', '_')}.xplane.pb"
+        if self.folder.holds(name):
+            raise Error(f"{self.folder.place}/{name} exists already; choose another session_id")
         timeout_seconds = (self.delay_ms + self.duration_ms) / 1000 + _GATHERING_SECONDS
         for _ in range(self.retries + 1):
             reply = _call(address, self._request(address), timeout_seconds)
@@ -101,11 +143,11 @@ class _Recording:
             raise Error(f"{address} recorded no events; capture for longer, or while it is working")
         xspace = response.get(_XSPACE_FIELD)
         if isinstance(xspace, memoryview) and xspace:
-            _write_whole(file, xspace)
-        elif not file.exists():
+            self.folder.write(name, xspace)
+        elif not self.folder.holds(name):
             raise Error(
-                f"{address} sent no capture and wrote none to {self.folder}; an older profiler "
-                "server writes to its own disk, so use a log directory that both machines share"
+                f"{address} sent no capture and wrote none to {self.folder.place}; an older "
+                "profiler server writes by itself, so use a log directory that both machines share"
             )
 
     def _request(self, address: str) -> bytes:
@@ -121,12 +163,14 @@ class _Recording:
             8: time.time_ns() + self.delay_ms * 10**6 if self.delay_ms else 0,
             9: self.duration_ms,
         }
+        # The request travels unencrypted.
+        parent, session = os.path.split(without_secrets(str(self.folder.place)))
         return _message(
             {
                 1: self.duration_ms,
                 4: _message(options),
-                5: os.fsencode(self.folder.parent),
-                6: os.fsencode(self.folder.name),
+                5: os.fsencode(parent),
+                6: os.fsencode(session),
                 7: address.encode(),
                 9: emit_xspace,
             }
@@ -147,16 +191,6 @@ def _call(address: str, request: bytes, timeout_seconds: float) -> bytes:
         if error.code() == grpc.StatusCode.UNAVAILABLE:
             cause = f"no profiler server answers; has the program started one? ({cause})"
         raise Error(f"{address}: {cause}") from error
-
-
-def _write_whole(file: pathlib.Path, content: memoryview) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".{file.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(content)
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 # Two flat messages do not justify generated classes, which tie users to a protobuf version.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from xplainer import process
-from xplainer.errors import Error, logger
+from xplainer.errors import Error, InputError, logger, without_secrets
 from xplainer.program import is_address
 
 _FAN_IN = 8
@@ -24,6 +24,10 @@ class Host(NamedTuple):
     name: str
     path: str
     is_remote_folder: bool = False
+
+    def __repr__(self) -> str:
+        """Executors log the arguments of a task that fails."""
+        return f"Host({self.name!r}, {without_secrets(self.path)!r})"
 
 
 class Part(NamedTuple):
@@ -58,11 +62,16 @@ def summarize(
 
 def _find_hosts(paths: Sequence[str], submit: Callable[..., Any]) -> list[Host]:
     """Folders are listed by workers, since the caller may not reach them."""
-    listings = {p: submit(list_hosts, p) for p in paths if not p.endswith(_XSPACE_SUFFIXES)}
+    listings = {p: submit(list_hosts, p) for p in paths if not _is_xspace(p)}
     hosts: list[Host] = []
     for path in paths:
         hosts += listings[path].result() if path in listings else [_named_after_file(path)]
     return list(dict.fromkeys(hosts))
+
+
+def _is_xspace(path: str) -> bool:
+    """A signed address may end in a file's name too, but as a part of its query."""
+    return path.endswith(_XSPACE_SUFFIXES) and "?" not in path
 
 
 def _named_after_file(path: str) -> Host:
@@ -97,6 +106,7 @@ def _chosen(hosts: list[Host], names: Sequence[str]) -> list[Host]:
 
 
 def _summarize_host(host: Host, strict: bool) -> Part:
+    """Raises, for the executor to try again, unless the capture itself is unreadable."""
     # A folder may hold several hosts.
     is_folder = host.is_remote_folder or os.path.isdir(host.path)
     options = [f"--host={host.name}"] if is_folder else []
@@ -104,8 +114,16 @@ def _summarize_host(host: Host, strict: bool) -> Part:
         return Part(process.run("summarize", ["--strict", *options], [host.path]), [])
     try:
         return Part(process.run("summarize", options, [host.path]), [])
-    except Error as error:
+    except InputError as error:
+        if not _blames_capture(error, host):
+            raise
         return Part(b"", [f"host {host.name} is left out: {error}"])
+
+
+def _blames_capture(error: InputError, host: Host) -> bool:
+    """False if the worker is at fault: it lacks memory, disk space or the captures' file system."""
+    is_there = is_address(host.path) or os.path.lexists(host.path)
+    return is_there and os.path.basename(without_secrets(host.path)) in str(error)
 
 
 def _merge(*parts: Part) -> Part:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import NamedTuple
 
-from xplainer.errors import Error, logger
+from xplainer.errors import Error, InputError, logger
 from xplainer.program import is_address, program_path
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -33,17 +33,15 @@ def run(
 ) -> bytes:
     """A command's standard output. Its failure is raised, and its notes logged unless `quiet`."""
     if not any(map(is_address, operands)):
-        return _run([command, *options, "--", *operands], {}, quiet)
+        return _run([command, *options, "--", *operands], None, quiet)
     from xplainer.remote.downloads import Downloads
 
     with closing(Downloads()) as downloads:
-        copies = {path: downloads.local_path(path) for path in operands if is_address(path)}
-        local = [copies[path][0] if path in copies else path for path in operands]
-        return _run([command, *options, "--", *local], dict(copies.values()), quiet)
+        local = [downloads.local_path(path) if is_address(path) else path for path in operands]
+        return _run([command, *options, "--", *local], downloads.environment, quiet)
 
 
-def _run(arguments: Sequence[str], addresses: Mapping[str, str], quiet: bool) -> bytes:
-    """`addresses` has what messages should call each local copy."""
+def _run(arguments: Sequence[str], environment: Mapping[str, str] | None, quiet: bool) -> bytes:
     program = program_path()
     # A file takes a large answer at once; a pipe would pass it in thousands of pieces.
     with tempfile.TemporaryFile(buffering=0) as output:
@@ -53,6 +51,7 @@ def _run(arguments: Sequence[str], addresses: Mapping[str, str], quiet: bool) ->
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.PIPE,
+                env=environment,
                 check=False,
             )
         except OSError as error:
@@ -61,13 +60,11 @@ def _run(arguments: Sequence[str], addresses: Mapping[str, str], quiet: bool) ->
             line.decode(errors="replace").removeprefix("xplainer: ")
             for line in child.stderr.splitlines()
         ]
-        for copy, address in addresses.items():
-            notes = [note.replace(copy, address) for note in notes]
         failure = _take_failure(child.returncode, notes)
         for note in () if quiet else notes:
             logger.warning("%s", note)
         if failure:
-            raise Error(failure)
+            raise (InputError if child.returncode == 1 else Error)(failure)
         output.seek(0)
         return output.read()
 

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack
 from typing import TYPE_CHECKING, Any, Literal
 
 from xplainer import cluster, process
-from xplainer.errors import Error, logger
+from xplainer.errors import Error, logger, without_secrets
 from xplainer.program import is_address
 from xplainer.table import Table
 
@@ -43,7 +43,7 @@ class Profile:
         self.tools = process.run("tools", self._options, self._paths).decode().split()
 
     def __repr__(self) -> str:
-        return f"<xplainer.Profile of {', '.join(self._paths)}>"
+        return f"<xplainer.Profile of {', '.join(map(without_secrets, self._paths))}>"
 
     def table(self, tool: str, index: int | None = None, **params: object) -> Table:
         """A tool's table at `index`, from 0, or else its first table that has columns."""

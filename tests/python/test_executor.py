@@ -1,5 +1,6 @@
 """Hosts summarized by an executor's workers give the local answer."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -13,7 +14,7 @@ import pytest
 import xplainer
 
 from tests.support.captures import OWN, capture, xspace_files
-from tests.support.program import ROOT, run
+from tests.support.program import PROGRAM, ROOT, run
 from tests.support.raw import messages
 
 TWO_HOSTS = OWN / "tf211-two-hosts"
@@ -91,6 +92,59 @@ def test_an_unreadable_host_is_named_and_left_out(tmp_path, threads):
     assert answers(profile) == answers(xplainer.open([TWO_HOSTS, empty]))
     with pytest.raises(xplainer.Error, match="no host could be read"):
         xplainer.open(empty, executor=threads)
+
+
+@pytest.fixture
+def fails_once(tmp_path, monkeypatch):
+    """Has the program run a shell command in place of its first reading of the host cpu-1."""
+
+    def plant(failure):
+        script = tmp_path / "program"
+        script.write_text(
+            f'#!/bin/sh\ncase "$*" in *cpu-1*) mkdir {tmp_path}/failed 2>&- && {{ {failure}; }};; '
+            f'esac\nexec {PROGRAM} "$@"\n'
+        )
+        script.chmod(0o755)
+        monkeypatch.setenv("XPLAINER_PROGRAM", str(script))
+
+    return plant
+
+
+@pytest.mark.parametrize(
+    ("failure", "cause"),
+    [
+        ("kill -9 $$", "signal 9"),
+        ("echo 'xplainer: out of memory' >&2; exit 1", "out of memory"),
+        (f'exec {PROGRAM} "$@" >/dev/full', "No space left"),
+        ("exit 127", "status 127"),
+    ],
+    ids=["killed", "no memory", "no disk space", "no library"],
+)
+def test_a_workers_failure_is_no_unreadable_host(fails_once, threads, failure, cause):
+    fails_once(failure)
+    with pytest.raises(xplainer.Error, match=cause):
+        xplainer.open(TWO_HOSTS, executor=threads)
+
+
+def test_an_executor_can_try_a_killed_task_again(fails_once, tmp_path):
+    def twice(function, *arguments):
+        with contextlib.suppress(xplainer.Error):
+            return function(*arguments)
+        return function(*arguments)
+
+    class Retrying(ThreadPoolExecutor):
+        def submit(self, *task):
+            return super().submit(twice, *task)
+
+    fails_once("kill -9 $$")
+    with Retrying(2) as pool:
+        assert answers(xplainer.open(TWO_HOSTS, executor=pool)) == answers(xplainer.open(TWO_HOSTS))
+    assert (tmp_path / "failed").exists()
+
+
+def test_a_file_that_a_worker_does_not_see_is_an_error(tmp_path, threads):
+    with pytest.raises(xplainer.Error, match="unmounted"):
+        xplainer.open([TWO_HOSTS, tmp_path / "unmounted/cpu-2.xplane.pb"], executor=threads)
 
 
 def test_a_tool_that_needs_events_says_so(threads):

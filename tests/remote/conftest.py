@@ -83,10 +83,16 @@ def s3(tmp_path_factory):
             server.kill()
 
 
-@pytest.fixture
-def bucket(s3, tmp_path, monkeypatch):
-    """The address of an empty bucket. The cache of downloads is empty too."""
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    """Each test has its own cache of downloads, below this path."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def bucket(s3):
+    """The address of an empty bucket."""
     name = f"bucket-{next(_bucket_numbers)}"
     s3.mkdir(name)
     return f"s3://{name}"

@@ -28,11 +28,6 @@ TWO_HOSTS, EAGER, TORCH = (
 TOOL = "framework_op_stats"
 
 
-@pytest.fixture(autouse=True)
-def empty_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-
-
 @pytest.fixture(params=["here", "on workers"])
 def executor(request):
     with ThreadPoolExecutor(2) as pool:

@@ -5,10 +5,9 @@ import json
 import os
 import socket
 import socketserver
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from urllib.request import urlopen
 
 import pytest
@@ -16,7 +15,9 @@ import s3fs
 import xplainer
 
 from tests.support.captures import OWN, xspace_files
-from tests.support.program import ROOT, convert, run
+from tests.support.command import command, start_command
+from tests.support.profiler import holding, replying
+from tests.support.program import convert, run
 from tests.support.tensorboard import tensorboard
 
 TWO_HOSTS, EAGER, SLOW_MAP = OWN / "tf211-two-hosts", OWN / "tf219-eager", OWN / "tf211-slow-map"
@@ -38,26 +39,14 @@ def logdir(s3, bucket):
 
 
 def cached_bytes():
-    """The sizes of all files in the cache and in its users' folders."""
-    root = os.path.join(os.environ["XDG_CACHE_HOME"], "xplainer")
-    return sorted(os.path.getsize(f"{top}/{n}") for top, _, names in os.walk(root) for n in names)
+    """The sizes of all downloads in the cache and in its users' folders."""
+    paths = Path(os.environ["XDG_CACHE_HOME"], "xplainer").rglob("*")
+    sizes = [path.stat().st_size for path in paths if path.is_file() and path.name != "addresses"]
+    return sorted(filter(None, sizes))
 
 
 def sizes(*folders):
     return sorted(file.stat().st_size for folder in folders for file in xspace_files(folder))
-
-
-def start_command(*arguments, **variables):
-    environment = os.environ | {"PYTHONPATH": str(ROOT / "plugin")} | variables
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(
-        [sys.executable, "-m", "xplainer", *arguments], env=environment, **pipes
-    )
-
-
-def command(*arguments, **variables):
-    process = start_command(*arguments, **variables)
-    return *process.communicate(timeout=120), process.returncode
 
 
 @pytest.fixture
@@ -187,6 +176,20 @@ def test_interrupted_download_leaves_nothing_behind(s3, bucket, how):
 def test_workers_download_their_hosts(logdir):
     with ThreadPoolExecutor(2) as pool:
         assert xplainer.open(logdir, executor=pool).json(TOOL) == convert(TOOL, TWO_HOSTS)
+
+
+def test_a_capture_is_uploaded(s3, bucket, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    content = (EAGER / "cpu-0.xplane.pb").read_bytes()
+    with replying(holding(content)) as address:
+        folder = xplainer.capture(address, f"{bucket}/logs", session_id="new")
+        with pytest.raises(xplainer.Error, match="exists already"):
+            xplainer.capture(address, f"{bucket}/logs", session_id="new")
+        with pytest.raises(ValueError, match="lost a slash"):
+            xplainer.capture(address, Path(bucket))
+    assert folder == f"{bucket}/logs/plugins/profile/new"
+    assert s3.cat_file(f"{folder}/{address.replace(':', '_')}.xplane.pb") == content
+    assert not list(tmp_path.iterdir())
 
 
 def test_serve(logdir):

@@ -1,31 +1,9 @@
-import contextlib
-from concurrent.futures import ThreadPoolExecutor
-
-import grpc
 import pytest
 import xplainer
 
 from tests.support import program
 from tests.support.captures import capture
-
-EMPTY_TRACE = b"\x38\x01"
-
-
-@contextlib.contextmanager
-def replying(*replies):
-    """The address of a stand-in profiler server that gives these replies in turn."""
-    left = list(replies)
-    method = grpc.unary_unary_rpc_method_handler(lambda request, context: left.pop(0))
-    service = grpc.method_handlers_generic_handler(
-        "tensorflow.ProfilerService", {"Profile": method}
-    )
-    server = grpc.server(ThreadPoolExecutor(1), [service])
-    port = server.add_insecure_port("127.0.0.1:0")
-    server.start()
-    try:
-        yield f"127.0.0.1:{port}"
-    finally:
-        server.stop(None).wait()
+from tests.support.profiler import EMPTY_TRACE, holding, replying
 
 
 def test_captures_from_jax(profiled_address, tmp_path):
@@ -62,6 +40,14 @@ def test_one_failing_worker_is_named(tmp_path):
         pytest.raises(xplainer.Error, match=rf"{bad}.*damaged.*1 of 2 captures did arrive"),
     ):
         xplainer.capture([good, bad], tmp_path)
+
+
+@pytest.mark.parametrize("protocol", ["file", "local"])
+def test_a_log_directory_with_a_protocol(tmp_path, protocol):
+    with replying(holding(b"events")) as address:
+        xplainer.capture(address, f"{protocol}://{tmp_path}/logs", session_id="new")
+    (file,) = (tmp_path / "logs/plugins/profile/new").iterdir()
+    assert (file.name, file.read_bytes()) == (f"{address.replace(':', '_')}.xplane.pb", b"events")
 
 
 def test_wrong_arguments(tmp_path):

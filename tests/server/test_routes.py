@@ -10,7 +10,7 @@ import pytest
 
 from tests.support import program
 from tests.support.captures import capture
-from tests.support.server import add_run, running, serve
+from tests.support.server import add_run, ask_as_another_user, needs_root, running, serve
 
 MLP = capture("jax-cpu-mlp") / "cpu-0.xplane.pb"
 OTHER = capture("tf219-eager") / "cpu-0.xplane.pb"
@@ -115,6 +115,21 @@ def test_errors_have_their_status_and_cause(server, route, params, status, cause
 )
 def test_other_sites_are_refused(server, headers):
     assert server.ask("runs", headers=headers).status == 403
+
+
+@needs_root
+@pytest.mark.parametrize("address", ["127.0.0.1", "127.0.0.2", "localhost", "::1"])
+def test_other_users_are_refused_unless_it_is_shared(logdir, address):
+    with serve(logdir, f"--bind={address}") as server:
+        if not server.url:
+            pytest.skip(f"this machine has no {address}")
+        assert "mlp" in server.json("runs")
+        for route in "", "runs", f"data?run=mlp&tag={OPS}":
+            status, text = ask_as_another_user(server.url + route)
+            assert status == 403 and "--share" in text
+    with serve(logdir, f"--bind={address}", "--share") as server:
+        status, text = ask_as_another_user(server.url + "runs")
+        assert status == 200 and "mlp" in text
 
 
 def test_a_link_from_another_site_opens_the_page(server):

@@ -3,15 +3,30 @@
 import contextlib
 import http.client
 import json
+import os
 import shutil
 import socket
 import subprocess
+import sys
 import time
 from dataclasses import dataclass
 from urllib.parse import unquote, urlencode, urlsplit
 
+import pytest
+
 from tests.support.captures import capture
 from tests.support.program import PROGRAM
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as a second user")
+# Imports come first, since that user may be unable to read Python's files.
+_CLIENT_OF_ANOTHER_USER = """
+import encodings.idna, http.client, os, sys
+os.setuid(65534)
+connection = http.client.HTTPConnection(sys.argv[1], timeout=120)
+connection.request("POST", sys.argv[2])
+reply = connection.getresponse()
+print(reply.status, reply.read().decode())
+"""
 
 
 @dataclass
@@ -61,6 +76,15 @@ def running(command, **options):
 def serve(*arguments):
     with running([PROGRAM, "serve", "--port=0", *arguments], stdout=subprocess.PIPE) as process:
         yield Server(process.stdout.readline().decode().strip(), process)
+
+
+def ask_as_another_user(url):
+    """The status and the text of the reply to an unprivileged user's POST."""
+    parts = urlsplit(url)
+    client = [sys.executable, "-c", _CLIENT_OF_ANOTHER_USER]
+    output = subprocess.check_output([*client, parts.netloc, f"{parts.path}?{parts.query}"])
+    status, text = output.decode().split(" ", 1)
+    return int(status), text
 
 
 def free_port():

@@ -1,17 +1,19 @@
 """The `xplainer` command when an argument is an fsspec address."""
 
 import logging
+import os
 import signal
 import subprocess
 import sys
 from contextlib import closing
 from itertools import pairwise
 
-from xplainer.errors import Error
+from xplainer.errors import Error, logger
 from xplainer.program import is_address, program_path
 from xplainer.remote.downloads import Downloads
 from xplainer.remote.mirror import Mirror
 
+_PATH_OPTIONS = ("--base", "--logdir", "--output")
 _USAGE_STATUS = 2
 _SIGNAL_STATUS = 128
 
@@ -22,15 +24,19 @@ def main(arguments: list[str]) -> int:
     arguments = [part for argument in arguments for part in _split_option(argument)]
     for option, value in pairwise(arguments):
         if option in ("-o", "--output") and is_address(value):
-            print(f"xplainer: {value}: the output must be a local path", file=sys.stderr)
+            logger.error("%s: the output must be a local path", value)
             return _USAGE_STATUS
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(_SIGNAL_STATUS + number))
     try:
         with closing(Downloads()) as downloads:
             local = [_local(argument, arguments[0], downloads) for argument in arguments]
-            status = subprocess.call([program_path(), *local])
+            # With the lock, a server keeps its files even if this process is killed.
+            os.set_inheritable(downloads.lock.fileno(), True)
+            status = subprocess.call(
+                [program_path(), *local], env=downloads.environment, close_fds=False
+            )
     except (Error, OSError) as error:
-        print(f"xplainer: {error}", file=sys.stderr)
+        logger.error("%s", error)
         return 1
     except KeyboardInterrupt:
         status = -signal.SIGINT
@@ -39,14 +45,14 @@ def main(arguments: list[str]) -> int:
 
 def _split_option(argument: str) -> list[str]:
     option, _, value = argument.partition("=")
-    return [option, value] if option in ("--logdir", "--output") and value else [argument]
+    return [option, value] if option in _PATH_OPTIONS and value else [argument]
 
 
 def _local(argument: str, command: str, downloads: Downloads) -> str:
     if not is_address(argument):
         return argument
     if command != "serve":
-        return downloads.local_path(argument)[0]
+        return downloads.local_path(argument)
     mirror = Mirror(argument, downloads)
     mirror.fetch_newest_runs()
     return str(mirror.folder)

@@ -1,25 +1,27 @@
 """Local copies of remote captures, in a cache of bounded size that processes can share.
 
 A cached file is named after its address and version, and never changes. Each user of the cache
-reads hard links of its own, so nobody's files vanish when another trims the cache.
+reads hard links of its own, so nobody's files vanish when another trims the cache. They lie in a
+folder with a lock, which tells others that its owner lives.
 """
 
 import hashlib
 import os
 import shutil
-import socket
 import sys
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from xplainer.errors import Error, logger
-from xplainer.remote.store import PARALLEL_REQUESTS, RemoteFile, Store, naming
+from xplainer.errors import Error, logger, without_secrets
+from xplainer.remote import locks
+from xplainer.remote.store import PARALLEL_REQUESTS, RemoteFile, Store
 
 _DEFAULT_LIMIT_MB = 10_000
+_LOCK, _ADDRESSES = "lock", "addresses"
 
 
 def limit_bytes() -> int:
@@ -29,41 +31,67 @@ def limit_bytes() -> int:
     return int(text) * 1_000_000
 
 
+@contextmanager
+def _in_cache() -> Iterator[None]:
+    """Turns a failure of the disk into an `Error`, without the paths of the cache."""
+    try:
+        yield
+    except OSError as error:
+        raise Error(f"the download cache: {error.strerror}; XDG_CACHE_HOME moves it") from None
+
+
 class Downloads:
     """A private folder of copies. Close it to remove them and to trim the cache."""
 
     def __init__(self) -> None:
         self._limit_bytes = limit_bytes()
         home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-        root = Path(home, "xplainer/downloads").absolute()
-        self._cache, self._users = root / "files", root / "in-use" / socket.gethostname()
-        with naming(str(root)):
-            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._root = Path(home, "xplainer/downloads").absolute()
+        self._cache, self._users = self._root / "files", self._root / "users"
+        with _in_cache():
+            self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._cache.mkdir(exist_ok=True)
-            self._users.mkdir(parents=True, exist_ok=True)
-            self.folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=self._users))
+            self._users.mkdir(exist_ok=True)
+            with locks.acquire(self._root / _LOCK):
+                self.folder = Path(tempfile.mkdtemp(dir=self._users))
+                self.lock = locks.acquire(self.folder / _LOCK)
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """For the program, whose messages then name each copy by its address."""
+        return {**os.environ, "XPLAINER_ADDRESSES": str(self.folder / _ADDRESSES)}
 
     def close(self) -> None:
+        self.lock.close()
         shutil.rmtree(self.folder, ignore_errors=True)
         self.trim()
 
     def new_folder(self) -> Path:
-        return Path(tempfile.mkdtemp(prefix="copy-", dir=self.folder))
+        with _in_cache():
+            return Path(tempfile.mkdtemp(prefix="copy-", dir=self.folder))
 
-    def local_path(self, address: str) -> tuple[str, str]:
-        """A copy of the file or session that `address` stands for, and the address of just that."""
+    def call(self, copy: Path, address: str) -> None:
+        """Has the program say `address` wherever it would say the path `copy`."""
+        with _in_cache(), (self.folder / _ADDRESSES).open("ab") as pairs:
+            pairs.write(os.fsencode(f"{copy}\0{without_secrets(address)}\0"))
+
+    def local_path(self, address: str) -> str:
+        """A copy of the file or session that `address` stands for."""
         store = Store(address)
         folder = self.new_folder()
         if file := store.as_file():
             self.fetch(store, [file], folder)
-            return str(folder / file.name), address
+            self.call(folder / file.name, address)
+            return str(folder / file.name)
         session, files = store.session()
         if session != store.root:
             logger.warning("using session %s", store.address_of(session))
         folder /= os.path.basename(session)
         self.fetch(store, files, folder)
-        return str(folder), store.address_of(session)
+        self.call(folder, store.address_of(session))
+        return str(folder)
 
+    @_in_cache()
     def fetch(self, store: Store, files: Sequence[RemoteFile], folder: Path) -> None:
         """Makes `folder` hold the current versions of `files`, and no other file."""
         folder.mkdir(parents=True, exist_ok=True)
@@ -85,11 +113,13 @@ class Downloads:
             finally:
                 progress.finish()
 
+    @_in_cache()
     def trim(self, room_bytes: int = 0) -> None:
         """Removes the least recently used files, and what killed processes left behind."""
-        for folder in self._users.iterdir():
-            if not os.path.exists(f"/proc/{folder.name.partition('-')[0]}"):
-                shutil.rmtree(folder, ignore_errors=True)
+        with locks.acquire(self._root / _LOCK):
+            for folder in self._users.iterdir():
+                if locks.is_abandoned(folder / _LOCK):
+                    shutil.rmtree(folder, ignore_errors=True)
         entries = []
         for path in self._cache.iterdir():
             with suppress(FileNotFoundError):
@@ -122,7 +152,7 @@ class Downloads:
         entry = self._entry(store, file)
         draft = self.folder / f".{entry.name}"
         try:
-            with naming(store.address_of(file.path)), draft.open("wb") as out:
+            with draft.open("wb") as out:
                 for piece in store.read(file):
                     progress.add(out.write(piece))
             # Without a version, a later change could not be noticed.

@@ -21,6 +21,7 @@ class Mirror:
     def __init__(self, address: str, downloads: Downloads) -> None:
         self._address, self._downloads = address, downloads
         self.folder = downloads.new_folder()
+        downloads.call(self.folder, address.rstrip("/"))
         self._sessions: dict[str, str] = {}
         self._fetched_bytes: dict[str, int] = {}  # By run, least recently used first.
         self._lock = threading.Lock()

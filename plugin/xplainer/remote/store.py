@@ -46,7 +46,9 @@ class RemoteFile:
 
     @classmethod
     def of(cls, info: dict[str, Any]) -> "RemoteFile":
-        version = next((str(info[key]) for key in _VERSION_FIELDS if info.get(key)), None)
+        # Before 2026.5, adlfs quotes an ETag in `info` but not in `ls`.
+        versions = (str(info[key]).strip('"') for key in _VERSION_FIELDS if info.get(key))
+        version = next(versions, None)
         time = next((info[key] for key in _TIME_FIELDS if info.get(key)), 0)
         modified = time.timestamp() if isinstance(time, datetime) else time
         is_number = isinstance(modified, int | float)
@@ -99,30 +101,50 @@ class Store:
 
     def as_file(self) -> RemoteFile | None:
         """The file at the address, or None for a folder."""
-        with naming(self.address), self._turn:
-            self.filesystem.invalidate_cache()
-            info = self.filesystem.info(self.root)
+        info = self._current_info(self.root)
         # The name that the store gives back lacks a version that the address may have.
         return replace(RemoteFile.of(info), path=self.root) if info["type"] == "file" else None
 
     def read(self, file: RemoteFile) -> Iterator[bytes]:
-        """The content in pieces. Raises what the store does, or OSError if the file has changed."""
-        count = 0
+        """The content in pieces. After the last, raises if the file has changed meanwhile."""
+        address, count = self.address_of(file.path), 0
         # A web server may not tell the size, or may answer a range with the whole file.
         while True:
             end = min(count + _PIECE_BYTES, file.size)
             span = {"start": count, "end": end} if file.size else {}
-            with self._turn:
+            with naming(address), self._turn:
                 piece = self.filesystem.cat_file(file.path, **span)
             yield piece
             count += len(piece)
             if count != end or count == file.size:
                 break
-        with self._turn:
-            self.filesystem.invalidate_cache(file.path)
-            now = RemoteFile.of(self.filesystem.info(file.path))
+        now = RemoteFile.of(self._current_info(file.path))
         if file.size not in (0, count) or (now.size, now.version) != (file.size, file.version):
-            raise OSError("it changed while it was being downloaded; try again")
+            raise Error(f"{address}: it changed while it was being downloaded; try again")
+
+    def exists(self, path: str) -> bool:
+        with naming(self.address_of(path)), self._turn:
+            self.filesystem.invalidate_cache()
+            return bool(self.filesystem.exists(path))
+
+    def write(self, path: str, content: bytes) -> None:
+        """The file appears whole or not at all."""
+        with naming(self.address_of(path)), self._turn:
+            # An object store has no folders, and shows an object once it is complete.
+            if self.filesystem.async_impl:
+                self.filesystem.pipe_file(path, content)
+                return
+            folder, name = posixpath.split(path)
+            self.filesystem.makedirs(folder, exist_ok=True)
+            self.filesystem.pipe_file(f"{folder}/.{name}", content)
+            self.filesystem.mv(f"{folder}/.{name}", path)
+
+    def _current_info(self, path: str) -> dict[str, Any]:
+        with naming(self.address_of(path)), self._turn:
+            # adlfs and FTP answer from the parent's listing, which they keep if given the path.
+            self.filesystem.invalidate_cache()
+            info: dict[str, Any] = self.filesystem.info(path)
+        return info
 
     def captures_in(self, folder: str) -> list[RemoteFile]:
         return _captures(self._list(folder)[0])
@@ -196,10 +218,13 @@ def _captures(files: list[RemoteFile]) -> list[RemoteFile]:
 
 @contextmanager
 def naming(address: str) -> Iterator[None]:
-    """Turns whatever a store's library raises into an `Error` of one line."""
+    """Turns whatever a store's library raises into an `Error` of one line.
+
+    The library's exception is not chained to it, since a traceback would show the signed address.
+    """
     try:
         yield
-    except FileNotFoundError as error:
-        raise Error(f"{address}: no such file or folder") from error
+    except FileNotFoundError:
+        raise Error(f"{address}: no such file or folder") from None
     except Exception as error:
-        raise Error(f"{address}: {' '.join(str(error).split()) or type(error).__name__}") from error
+        raise Error(f"{address}: {' '.join(str(error).split()) or type(error).__name__}") from None

@@ -16,10 +16,21 @@ class Loader(base_plugin.TBLoader):  # type: ignore[misc]
             help="How much xplainer keeps in memory, such as 512M or 8G.",
         )
         group.add_argument(
+            "--xplainer_share",
+            action="store_true",
+            help="On loopback, also answer this machine's other users.",
+        )
+        group.add_argument(
+            "--xplainer_allow_host",
+            action="append",
+            metavar="NAME",
+            help="On loopback, also answer to this host name, as behind a proxy. May be repeated.",
+        )
+        group.add_argument(
             "--xplainer_allow_capture",
             action="store_true",
-            help="Let whoever reaches this TensorBoard capture from any address, even when it is "
-            "not served on loopback.",
+            help="Let whoever gets an answer from this TensorBoard capture from any address, even "
+            "from beyond this machine.",
         )
 
     def load(self, context: base_plugin.TBContext) -> base_plugin.TBPlugin:

@@ -1,15 +1,14 @@
 """The route `capture_profile`."""
 
-import ipaddress
 import json
 from http import HTTPStatus
-from urllib.parse import urlsplit
 
 from werkzeug import Request
 
 from xplainer.capturing import capture
-from xplainer.errors import Error
+from xplainer.errors import Error, without_secrets
 from xplainer.tensorboard_plugin.folders import Folder
+from xplainer.tensorboard_plugin.guards import Guards, is_from_this_machine
 
 # The route's parameters, and the keywords of `capture` that they become.
 _NUMBERS = {
@@ -22,25 +21,10 @@ _NUMBERS = {
 }
 
 
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def is_same_origin(request: Request) -> bool:
-    """True also for clients other than browsers, which send neither header."""
-    if site := request.headers.get("Sec-Fetch-Site"):
-        return site in ("same-origin", "none")
-    origin = request.headers.get("Origin")
-    return origin is None or urlsplit(origin).netloc == request.host
-
-
 class CaptureRoute:
-    def __init__(self, folders: list[Folder], *, is_exposed: bool, always_allowed: bool) -> None:
+    def __init__(self, folders: list[Folder], guards: Guards, *, always_allowed: bool) -> None:
         self._folders = folders
-        self._is_exposed = is_exposed
+        self._guards = guards
         self._always_allowed = always_allowed
 
     def answer(self, request: Request) -> tuple[HTTPStatus, str]:
@@ -49,19 +33,19 @@ class CaptureRoute:
         return status, json.dumps({"result" if status == HTTPStatus.OK else "error": text})
 
     def _outcome(self, request: Request) -> tuple[HTTPStatus, str]:
+        if objection := self._guards.objection(request):
+            return HTTPStatus.FORBIDDEN, objection
         if request.method != "POST":
             return HTTPStatus.METHOD_NOT_ALLOWED, "capture_profile takes POST"
-        if not is_same_origin(request):
+        if self._guards.is_foreign(request):
             return HTTPStatus.FORBIDDEN, "requests that another site's page makes are refused"
-        # Another site can point its own name at this machine, and is then of the same origin.
-        host = urlsplit(f"//{request.host}").hostname or ""
-        if not self._always_allowed and (self._is_exposed or not is_loopback(host)):
+        if not self._always_allowed and not is_from_this_machine(request):
             return HTTPStatus.FORBIDDEN, (
                 "capturing is off, since TensorBoard is reached from beyond this machine; "
                 "start it with --xplainer_allow_capture"
             )
         try:
-            return HTTPStatus.OK, f"Captured into {self._capture(request)}"
+            return HTTPStatus.OK, without_secrets(f"Captured into {self._capture(request)}")
         except ValueError as error:
             return HTTPStatus.BAD_REQUEST, str(error)
         except Error as error:
@@ -73,16 +57,16 @@ class CaptureRoute:
             raise ValueError("TPU names are not resolved; give the workers' HOST:PORT instead")
         if not query.get("service_addr"):
             raise ValueError("the parameter service_addr is missing")
-        local = [folder.path for folder in self._folders if not folder.is_remote]
-        if not local:
-            raise ValueError("there is no local log directory to capture into")
+        if not self._folders:
+            raise ValueError("there is no log directory to capture into")
+        logdir = min(self._folders, key=lambda folder: folder.is_remote).path
         addresses = ",".join(filter(None, [query["service_addr"], query.get("worker_list")]))
         numbers = {
             keyword: _whole_number(name, query[name])
             for name, keyword in _NUMBERS.items()
             if query.get(name)
         }
-        return str(capture(addresses, local[0], session_id=query.get("session_id"), **numbers))
+        return str(capture(addresses, logdir, session_id=query.get("session_id"), **numbers))
 
 
 def _whole_number(name: str, text: str) -> int:

@@ -19,8 +19,9 @@ class ChildServer:
     It ends when its standard input closes, which happens however this process ends.
     """
 
-    def __init__(self, options: Sequence[str]) -> None:
+    def __init__(self, options: Sequence[str], environment: Mapping[str, str] | None) -> None:
         self._command = [program_path(), "serve", "--port=0", "--exit-with-stdin", *options]
+        self._environment = environment
         self._lock = threading.Lock()
         self._running: tuple[subprocess.Popen[bytes], str] | None = None
 
@@ -48,7 +49,9 @@ class ChildServer:
 
     def _start(self) -> tuple[subprocess.Popen[bytes], str]:
         try:
-            process = subprocess.Popen(self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            process = subprocess.Popen(
+                self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=self._environment
+            )
         except OSError as error:
             raise Error(f"cannot start {self._command[0]}: {error.strerror}") from error
         assert process.stdout is not None

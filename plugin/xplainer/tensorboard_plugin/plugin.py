@@ -10,13 +10,15 @@ from tensorboard.plugins import base_plugin  # type: ignore[import-untyped]
 from werkzeug import Request, Response
 
 from xplainer.errors import Error
-from xplainer.tensorboard_plugin.capture_route import CaptureRoute, is_loopback, is_same_origin
+from xplainer.tensorboard_plugin.capture_route import CaptureRoute
 from xplainer.tensorboard_plugin.child import ChildServer
 from xplainer.tensorboard_plugin.folders import may_hold_profiles, served_folders
+from xplainer.tensorboard_plugin.guards import Guards
 from xplainer.tensorboard_plugin.remote_folders import RemoteFolders
 
 _PREFIX = "/data/plugin/xplainer"
-# The page replaces TensorBoard's frame, so that its own security policy rules.
+# The page replaces TensorBoard's frame, so that its own security policy rules. This script is not
+# guarded, so that the tab shows why a page is refused.
 _ENTRY = 'export function render() { location.replace(new URL("index.html", import.meta.url)); }'
 _PASSED_TO_CHILD = ("Accept-Encoding", "Sec-Fetch-Mode", "Sec-Fetch-Site")
 _HOP_BY_HOP = ("connection", "keep-alive", "transfer-encoding")
@@ -37,11 +39,11 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
         options = [f"--mount={folder.prefix}:{folder.path}" for folder in local]
         if flag("xplainer_memory"):
             options.append(f"--memory={flag('xplainer_memory')}")
-        self._child = ChildServer(options)
+        self._child = ChildServer(options, self._remote.environment if self._remote else None)
+        allowed_hosts = flag("xplainer_allow_host") or []
+        self._guards = Guards(allowed_hosts, is_shared=bool(flag("xplainer_share")))
         self._capture_route = CaptureRoute(
-            self._folders,
-            is_exposed=bool(flag("bind_all")) or not is_loopback(flag("host") or "localhost"),
-            always_allowed=bool(flag("xplainer_allow_capture")),
+            self._folders, self._guards, always_allowed=bool(flag("xplainer_allow_capture"))
         )
         self._is_active = has_remote
 
@@ -60,16 +62,19 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
         return _reply(*self._capture_route.answer(request), "application/json")
 
     def _proxy(self, request: Request) -> Response:
+        if objection := self._guards.objection(request):
+            return _reply(HTTPStatus.FORBIDDEN, objection, "text/plain")
+        is_foreign = self._guards.is_foreign(request)
         headers = {
             name: request.headers[name] for name in _PASSED_TO_CHILD if name in request.headers
         }
         # The child has another address, so to it every origin is foreign.
-        if "Origin" in request.headers and not is_same_origin(request):
+        if "Origin" in request.headers and is_foreign:
             headers["Origin"] = request.headers["Origin"]
         path = quote(request.path.removeprefix(_PREFIX))
         query = quote(request.query_string, safe="%&=+")
         try:
-            if self._remote and is_same_origin(request):
+            if self._remote and not is_foreign:
                 self._remote.prepare(request)
             reply = self._child.request(request.method, f"{path}?{query}", headers)
         except Error as error:

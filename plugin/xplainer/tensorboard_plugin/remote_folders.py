@@ -14,6 +14,7 @@ class RemoteFolders:
     def __init__(self, folders: list[Folder]) -> None:
         downloads = Downloads()
         atexit.register(downloads.close)
+        self.environment = downloads.environment
         self._mirrors = {f: Mirror(f.path, downloads) for f in folders if f.is_remote}
         self._is_only_folder = len(folders) == 1
 
