@@ -4,9 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "convert/emit/write_in_order.h"
 #include "protos/trace_events.pb.h"
+#include "xspace/base/text.h"
 #include "xspace/base/wire.h"
+#include "xspace/model/output_marks.h"
 
 namespace xplainer::emit {
 namespace {
@@ -21,7 +25,7 @@ constexpr uint64_t kMapValue = 2;
 
 void AppendProcessJson(uint64_t pid, const FlatTrace::Process& process, JsonText& json) {
   const auto begin = [&](std::string_view name) -> JsonText& {
-    return json.Raw(R"({"ph":"M","name":)").Text(name).Raw(R"(,"pid":)").Unsigned(pid);
+    return json.Raw(kTraceFirstEvent).Text(name).Raw(R"(,"pid":)").Unsigned(pid);
   };
   if (!process.name.empty()) {
     begin("process_name").Raw(R"(,"args":{"name":)").Text(process.name).Raw("}},\n");
@@ -132,8 +136,13 @@ FlatTrace FlatTrace::Of(const Trace& trace) {
 
 void WriteTraceJson(const FlatTrace& trace, Sink& sink) {
   JsonText head;
-  head.Raw(R"({"displayTimeUnit":"ns","metadata":{"highres-ticks":true},)");
-  head.Raw("\n\"traceEvents\":[\n");
+  head.Raw(kTraceOpening);
+  if (!trace.losses.empty()) {
+    std::string text = TerminalSafe(absl::StrJoin(trace.losses, "; "));
+    absl::StrReplaceAll({{"\"", "'"}, {"\\", "/"}}, &text);
+    head.Raw(kTraceLossKey).Raw(text).Raw("\",\n");
+  }
+  head.Raw(kTraceEventsKey);
   for (const auto& [pid, process] : trace.processes) AppendProcessJson(pid, process, head);
   sink.Write(head.view());
   WriteInOrder(trace.piece_count, sink, [&](size_t piece, JsonText& json) {

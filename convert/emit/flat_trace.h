@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 
+#include <string>
 #include "absl/functional/function_ref.h"
 #include "xspace/base/sink.h"
 
@@ -44,6 +45,7 @@ struct FlatTrace {
   static FlatTrace Of(const tensorflow::profiler::Trace& trace);
 
   std::map<uint64_t, Process> processes;  // By pid.
+  std::span<const std::string> losses;    // Only the JSON keeps them.
   size_t piece_count = 0;
   // Visits the events of one piece. It is called from several threads at once.
   std::function<void(size_t piece, Visit)> read_piece;

@@ -2,9 +2,12 @@
 #include <deque>
 #include <variant>
 
+#include "absl/strings/str_cat.h"
 #include "convert/export/registry/exporter.h"
+#include "xspace/base/wire.h"
 #include "xspace/import/xspace/xspace_reader.h"
 #include "xspace/import/xspace/xspace_writer.h"
+#include "xspace/model/output_marks.h"
 #include "xspace/model/stat_reader.h"
 
 namespace xplainer::exports::xspace_export {
@@ -100,12 +103,31 @@ void WriteXSpace(const Capture& capture, Sink& sink) {
   std::move(space).Write(sink);
 }
 
+void WriteLosses(std::span<const std::string> losses, Sink& sink) {
+  constexpr uint64_t kWarningsField = 3;
+  std::string fields;
+  for (const std::string_view loss : losses) {
+    // The loss of an export keeps its words, so that readers see it as the one that was copied.
+    const size_t carried = loss.find(kExportedLoss);
+    const std::string text = carried != std::string_view::npos ? std::string(loss.substr(carried))
+                                                               : absl::StrCat(kExportedLoss, loss);
+    wire::AppendBytesField(fields, kWarningsField, text);
+  }
+  sink.Write(fields);
+}
+
 void Run(const ExportRequest& request, ExportTarget& target) {
   const session::Session& session = request.session;
   for (size_t host = 0; host < session.host_count(); ++host) {
     const std::shared_ptr<const Capture> capture = session.Open(host);
     for (const std::string& note : capture->notes) target.Note(capture->host + ": " + note);
-    const auto write = [&](Sink& sink) { WriteXSpace(*capture, sink); };
+    const auto write = [&](Sink& sink) {
+      WriteXSpace(*capture, sink);
+      WriteLosses(capture->losses, sink);
+      // A host that is left out has no file of its own.
+      if (host == 0) WriteLosses(session.left_out(), sink);
+      sink.Write(kProtoMark);
+    };
     if (session.host_count() > 1 || target.IsFolder()) {
       target.WriteInFolder(capture->host + ".xplane.pb", write);
     } else {

@@ -10,6 +10,7 @@
 #include "convert/render/trace_forms.h"
 #include "convert/views/timeline/arg_reader.h"
 #include "xspace/base/text.h"
+#include "xspace/model/output_marks.h"
 
 namespace xplainer::render {
 namespace {
@@ -261,7 +262,7 @@ void AppendShifts(const views::TraceView& view, emit::JsonText& json) {
 }
 
 void AppendHead(const views::TraceView& view, emit::JsonText& json) {
-  json.Raw(R"({"displayTimeUnit":"ns","metadata":{"highres-ticks":true},"codeLink":"",)");
+  json.Raw(kTraceWindowOpening);
   json.Raw(R"("useNewBackend":false,"details":[{"name":"mpmd_pipeline_view","value":false})");
   if (view.HasTpu())
     json.Raw(R"(,{"name":"full_dma","value":)").Raw(BoolText(view.full_dma)).Raw("}");

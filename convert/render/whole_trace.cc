@@ -110,6 +110,7 @@ emit::FlatTrace WholeTrace(const views::Timeline& timeline, TraceLayout layout) 
   const std::vector<uint32_t> pids = timeline.Pids(pid_layout);
 
   emit::FlatTrace trace;
+  trace.losses = timeline.capture().losses;
   std::vector<Piece> pieces;
   for (size_t index = 0; index < pids.size(); ++index) {
     const views::Process& process = timeline.processes()[index];

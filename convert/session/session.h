@@ -49,6 +49,8 @@ class Session {
 
   // The cut-off files and unreadable hosts met so far, by this session or one made from it.
   std::vector<std::string> Losses() const;
+  // Those of the hosts that Readable took away from this session.
+  std::span<const std::string> left_out() const { return state_->left_out; }
 
   // The merged summary, with at least `parts`. Only a few hosts are open at a time. Unreadable ones
   // are treated as by Readable.

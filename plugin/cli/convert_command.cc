@@ -4,13 +4,17 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "convert/tools/registry/registry.h"
 #include "plugin/cli/console.h"
+#include "plugin/cli/earlier_results.h"
 #include "plugin/cli/inputs.h"
 #include "plugin/cli/output.h"
 #include "xspace/base/error.h"
+#include "xspace/base/text.h"
 #include "xspace/import/stored_results.h"
+#include "xspace/model/output_marks.h"
 
 namespace xplainer::cli {
 namespace {
@@ -46,11 +50,32 @@ tools::Params ParseParams(const std::vector<std::string>& pairs) {
   return tools::Params(std::move(values));
 }
 
-void SayIgnoredParams(const tools::Params& params, const std::vector<const tools::Tool*>& tools) {
-  for (const auto& [key, value] : params.values()) {
-    const auto reads = [&](const tools::Tool* tool) { return tool->Reads(key); };
-    if (std::ranges::none_of(tools, reads)) Say("ignoring the unknown parameter " + key);
+// A misspelt parameter would otherwise give the answer to another question.
+void RefuseUnknownParams(const tools::Params& params, std::string_view tool_name,
+                         const std::vector<const tools::Tool*>& readers) {
+  std::vector<std::string_view> known;
+  for (const tools::Tool* tool : readers) {
+    known.insert(known.end(), tool->params.begin(), tool->params.end());
   }
+  std::ranges::sort(known);
+  known.erase(std::ranges::unique(known).begin(), known.end());
+  for (const auto& [key, value] : params.values()) {
+    if (std::ranges::binary_search(known, key)) continue;
+    const bool means_host = key == "host" || key == "hosts";
+    throw UsageError(
+        absl::StrCat("unknown parameter '", key, "'; ", tool_name, " takes ",
+                     known.empty() ? "none" : absl::StrJoin(known, ", "),
+                     means_host ? "; choose hosts with --host" : DidYouMean(key, known)));
+  }
+}
+
+std::vector<const tools::Tool*> CommandLineTools() {
+  std::vector<const tools::Tool*> offered = tools::AllTools();
+  std::erase_if(offered, [](const tools::Tool* tool) {
+    return tool->offered != tools::Tool::Offered::kEverywhere &&
+           tool->offered != tools::Tool::Offered::kCommandLine;
+  });
+  return offered;
 }
 
 tools::Answer RunWithProgress(const tools::Tool& tool, const tools::Request& request) {
@@ -77,6 +102,8 @@ class ConvertCommand final : public Command {
     arguments.Repeated("--param", params_, "KEY=VALUE for the tool; may be repeated");
     arguments.Repeated("--except", left_out_, "A tool that 'all' leaves out; may be repeated");
     arguments.Flag("--content-type", with_content_type_, "Write the media type on a first line");
+    arguments.Flag("--ignore-unknown-params", ignores_unknown_params_,
+                   "Pass over a parameter that the tool does not take, as XProf does");
     arguments.Footer(ToolsFooter());
   }
 
@@ -94,10 +121,17 @@ class ConvertCommand final : public Command {
   }
 
  private:
+  // One file of `convert all`.
+  struct Result {
+    const tools::Tool* tool = nullptr;
+    session::Session hosts;
+    std::string stem;
+  };
+
   void ConvertOne(const tools::Tool& tool, const tools::Params& params) const {
     if (!left_out_.empty()) throw UsageError("--except needs all, not one tool");
+    if (!ignores_unknown_params_) RefuseUnknownParams(params, tool.name, {&tool});
     const session::Session session = inputs_.Open();
-    SayIgnoredParams(params, {&tool});
     const tools::Answer answer = RunWithProgress(tool, {session, params});
     std::error_code absent;
     const bool to_folder = output_.ends_with('/') || fs::is_directory(output_, absent);
@@ -108,6 +142,7 @@ class ConvertCommand final : public Command {
     if (output_.empty())
       throw UsageError("convert all writes several files; give a folder with -o");
     if (table_) throw UsageError("--table needs one tool, not all");
+    if (!ignores_unknown_params_) RefuseUnknownParams(params, "convert all", CommandLineTools());
     const session::Session session = inputs_.Open(kConvertAllCacheBytes).Readable();
     const bool is_stored = imports::StoredStem(session.files()[0].path).has_value();
     std::vector<const tools::Tool*> tools = [&] {
@@ -116,45 +151,70 @@ class ConvertCommand final : public Command {
       return tools::ToolsFor(session, tools::Tool::Offered::kCommandLine);
     }();
     for (const std::string& name : left_out_) std::erase(tools, &tools::FindTool(name));
-    SayIgnoredParams(params, tools);
+    std::vector<Result> results;
     for (const tools::Tool* tool : tools) {
       if ((tool->hosts == tools::Tool::Hosts::kMerged && !is_stored) || session.host_count() == 1) {
-        ConvertIntoFolder(*tool, {session, params}, tool->name);
+        results.push_back({tool, session, std::string(tool->name)});
         continue;
       }
       for (const imports::CaptureFile& file : session.files()) {
-        ConvertIntoFolder(*tool, {session.WithHosts({&file.host, 1}), params},
-                          absl::StrCat(file.host, ".", tool->name));
+        results.push_back(
+            {tool, session.WithHosts({&file.host, 1}), absl::StrCat(file.host, ".", tool->name)});
       }
     }
+    WriteIntoFolder(results, params, session);
   }
 
-  void ConvertIntoFolder(const tools::Tool& tool, const tools::Request& request,
-                         std::string_view stem) const {
-    const tools::Answer answer = RunWithProgress(tool, request);
-    if (tools::HasFormat(answer, choice_.format)) {
-      Write(answer, PathInFolder(stem, answer), request.session);
-    } else {
-      Say(absl::StrCat("skipping ", stem, ", which has no ", format_, " form"));
+  void WriteIntoFolder(const std::vector<Result>& results, const tools::Params& params,
+                       const session::Session& inputs) const {
+    EarlierResults earlier(output_, FormatSuffix(), inputs);
+    bool has_written = false;
+    try {
+      for (const Result& result : results) {
+        const tools::Answer answer = RunWithProgress(*result.tool, {result.hosts, params});
+        if (!tools::HasFormat(answer, choice_.format)) {
+          Say(absl::StrCat("skipping ", result.stem, ", which has no ", format_, " form"));
+          continue;
+        }
+        const std::string path = PathInFolder(result.stem, answer);
+        Write(answer, path, result.hosts, earlier.RemarkFor(path));
+        earlier.Keep(path);
+        has_written = true;
+      }
+    } catch (const Error&) {
+      // Even a failure must not leave old and new results side by side.
+      if (has_written) earlier.Remove();
+      throw;
     }
+    earlier.Remove();
+  }
+
+  std::string_view FormatSuffix() const {
+    if (choice_.format == tools::OutputFormat::kCsv) return ".csv";
+    return choice_.format == tools::OutputFormat::kProto ? ".pb" : ".json";
   }
 
   std::string PathInFolder(std::string_view stem, const tools::Answer& answer) const {
-    std::string_view suffix = ".txt";
-    if (answer.content_type == "application/json") suffix = ".json";
-    if (answer.content_type == "text/html") suffix = ".html";
-    if (choice_.format == tools::OutputFormat::kCsv) suffix = ".csv";
-    if (choice_.format == tools::OutputFormat::kProto) suffix = ".pb";
-    return fs::path(output_) / absl::StrCat(stem, suffix);
+    std::string_view suffix = FormatSuffix();
+    if (choice_.format == tools::OutputFormat::kOwn && answer.content_type != tools::kJsonType) {
+      suffix = answer.content_type == tools::kHtmlType ? ".html" : ".txt";
+    }
+    // A host's name may come from a capture, and must not lead out of the folder.
+    return fs::path(output_) / absl::StrCat(absl::StrReplaceAll(stem, {{"/", "_"}}), suffix);
   }
 
-  void Write(const tools::Answer& answer, const std::string& path,
-             const session::Session& session) const {
-    WriteOutput(path, session, [&](Sink& sink) {
-      if (with_content_type_)
+  void Write(const tools::Answer& answer, const std::string& path, const session::Session& session,
+             std::string_view remark = "") const {
+    const auto write = [&](Sink& sink) {
+      if (with_content_type_) {
         sink.Write(absl::StrCat(tools::ContentTypeOf(answer, choice_.format), "\n"));
+      }
       tools::WriteAnswer(answer, choice_, sink);
-    });
+      // Under such a name it would pass for a result that TensorFlow stored.
+      const bool is_proto = choice_.format == tools::OutputFormat::kProto;
+      if (is_proto && imports::StoredStem(path)) sink.Write(kProtoMark);
+    };
+    WriteOutput(path, session, write, remark);
   }
 
   std::string tool_name_;
@@ -165,6 +225,7 @@ class ConvertCommand final : public Command {
   std::vector<std::string> params_;
   std::vector<std::string> left_out_;
   bool with_content_type_ = false;
+  bool ignores_unknown_params_ = false;
   tools::OutputChoice choice_;
 };
 

@@ -6,9 +6,13 @@
 #include <filesystem>
 #include <utility>
 
+#include <sys/stat.h>
 #include "absl/strings/str_format.h"
 #include "plugin/cli/console.h"
+#include "xspace/base/byte_source.h"
 #include "xspace/base/error.h"
+#include "xspace/base/output_file.h"
+#include "xspace/import/own_output.h"
 
 namespace xplainer::cli {
 namespace {
@@ -56,35 +60,80 @@ void WriteStandardOutput(absl::FunctionRef<void(Sink&)> write) {
   write(sink);
 }
 
-void WriteFile(const std::string& path, absl::FunctionRef<void(Sink&)> write) {
+void WriteFile(const std::string& path, absl::FunctionRef<void(Sink&)> write,
+               std::string_view remark) {
   const Progress progress("writing " + std::filesystem::path(path).filename().string());
   OutputFile file(path);
   write(file);
-  file.Commit();
+  file.Commit(remark);
 }
+
+Error WouldReplaceRecording(const std::string& path) {
+  return UsageError(path +
+                    ": the output would replace a recorded capture; give -o another name, or "
+                    "delete the file first");
+}
+
+// Takes only what the file at `path` holds already, and throws at the first difference.
+class UnchangedRecording final : public Sink {
+ public:
+  explicit UnchangedRecording(const std::string& path) : file_(OpenFile(path)) {}
+
+  void Write(std::string_view bytes) override {
+    const ByteRange range = {offset_, bytes.size()};
+    if (range.end() > file_->size() || file_->Read(range, scratch_) != bytes) {
+      throw WouldReplaceRecording(file_->path());
+    }
+    offset_ = range.end();
+  }
+
+  void Finish() const {
+    if (offset_ != file_->size()) throw WouldReplaceRecording(file_->path());
+  }
+
+ private:
+  std::shared_ptr<const ByteSource> file_;
+  uint64_t offset_ = 0;
+  std::string scratch_;
+};
 
 }  // namespace
 
-void RefuseToReplaceInput(const std::string& path, const session::Session& inputs) {
+InputFiles::InputFiles(const session::Session& inputs) {
   for (const imports::CaptureFile& input : inputs.files()) {
-    for (const std::string& input_path : input.InputPaths()) {
-      std::error_code absent;
-      if (std::filesystem::equivalent(path, input_path, absent)) {
-        throw UsageError(path + ": the output would replace this input");
-      }
+    for (const std::string& path : input.InputPaths()) {
+      struct stat status = {};
+      if (stat(path.c_str(), &status) == 0) ids_.emplace(status.st_dev, status.st_ino);
     }
   }
 }
 
+bool InputFiles::Has(const std::string& path) const {
+  struct stat status = {};
+  return stat(path.c_str(), &status) == 0 && ids_.contains({status.st_dev, status.st_ino});
+}
+
+void RefuseToReplaceInput(const std::string& path, const session::Session& inputs) {
+  std::error_code absent;
+  if (std::filesystem::is_regular_file(path, absent) && InputFiles(inputs).Has(path)) {
+    throw UsageError(path + ": the output would replace this input");
+  }
+}
+
 void WriteOutput(const std::string& path, const session::Session& inputs,
-                 absl::FunctionRef<void(Sink&)> write) {
+                 absl::FunctionRef<void(Sink&)> write, std::string_view remark) {
   // A limit on file sizes is then an error like a full disk, and does not kill the process.
   std::signal(SIGXFSZ, SIG_IGN);
-  if (path.empty() || path == "-") {
+  RefuseToReplaceInput(path, inputs);
+  if (path.empty() || path == "-" || DescriptorNamedBy(path) == STDOUT_FILENO) {
     WriteStandardOutput(write);
+  } else if (imports::MayHoldRecording(path)) {
+    // MindSpore's result files can hold no mark, so without a stamp ours pass for its own.
+    UnchangedRecording recording(path);
+    write(recording);
+    recording.Finish();
   } else {
-    RefuseToReplaceInput(path, inputs);
-    WriteFile(path, write);
+    WriteFile(path, write, remark);
   }
   SayOnce(inputs.Losses());
 }

@@ -1,6 +1,11 @@
 #pragma once
 
+#include <sys/types.h>
+
+#include <set>
 #include <string>
+#include <string_view>
+#include <utility>
 
 #include "absl/functional/function_ref.h"
 #include "convert/session/session.h"
@@ -8,12 +13,22 @@
 
 namespace xplainer::cli {
 
+// The files that a command reads, by whatever path.
+class InputFiles {
+ public:
+  explicit InputFiles(const session::Session& inputs);
+  bool Has(const std::string& path) const;
+
+ private:
+  std::set<std::pair<dev_t, ino_t>> ids_;
+};
+
 // Throws if `path` is one of the session's files.
 void RefuseToReplaceInput(const std::string& path, const session::Session& inputs);
 
 // Runs `write` on standard output if `path` is empty or "-", and otherwise on a file that appears
-// whole or not at all. Refuses to replace one of the session's captures.
+// whole or not at all and is stamped with `remark`. Refuses to replace an input or any recording.
 void WriteOutput(const std::string& path, const session::Session& inputs,
-                 absl::FunctionRef<void(Sink&)> write);
+                 absl::FunctionRef<void(Sink&)> write, std::string_view remark = "");
 
 }  // namespace xplainer::cli

@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "xspace/base/byte_source.h"
+#include "xspace/base/output_file.h"
 #include "xspace/base/sink.h"
 #include "xspace/import/riegeli/testing/file_builder.h"
 

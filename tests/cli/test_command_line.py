@@ -48,6 +48,9 @@ def test_help_and_version():
         (["convert", "overview_page", FILE, "--format=xml"], "xml"),
         (["convert", "pod_viewer", FILE, "--format=csv"], "not a table"),
         (["convert", "memory_profile", FILE, "--param=limit=many"], "limit"),
+        (["convert", "kernel_stats", FILE, "--param=limt=3"], "did you mean limit?"),
+        (["convert", "kernel_stats", FILE, "--param=host=cpu-0"], "--host"),
+        (["convert", "all", FILE, "-o", "unused", "--param=limt=3"], "unknown parameter"),
     ],
 )
 def test_wrong_usage(arguments, message):

@@ -214,11 +214,12 @@ def test_merged_records_export_as_their_twin(tmp_path):
     assert xprof_json([path], "framework_op_stats") == xprof_json([twin], "framework_op_stats")
 
 
-def test_several_hosts_export_as_a_folder_of_unchanged_xspaces(tmp_path):
+def test_several_hosts_export_as_a_folder_of_marked_copies(tmp_path):
     folder = capture("tf211-two-hosts")
     run("export", "xspace", folder, "-o", tmp_path / "out")
     assert {file.name: file.read_bytes() for file in (tmp_path / "out").iterdir()} == {
-        file.name: file.read_bytes() for file in xspace_files(folder)
+        file.name: file.read_bytes() + b"\xfa\x7c\x13written by xplainer"
+        for file in xspace_files(folder)
     }
 
 

@@ -4,6 +4,7 @@
 #include "gmock/gmock.h"
 #include "xspace/base/byte_source.h"
 #include "xspace/base/error.h"
+#include "xspace/base/output_file.h"
 #include "xspace/base/parallel.h"
 #include "xspace/base/sink.h"
 #include "xspace/base/text.h"

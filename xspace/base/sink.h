@@ -33,25 +33,4 @@ class DescriptorSink final : public Sink {
   std::string name_;
 };
 
-// A file that appears whole, on Commit, or not at all. Creates missing folders. A device or pipe,
-// such as /dev/stdout, is written directly.
-class OutputFile final : public Sink {
- public:
-  explicit OutputFile(std::string path);
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-  ~OutputFile() override;
-
-  void Write(std::string_view bytes) override;
-  void Commit();
-
- private:
-  enum class Draft : char { kNone, kUnnamed, kNamed };
-
-  std::string path_;
-  std::string draft_path_;
-  Draft draft_ = Draft::kNone;
-  int descriptor_ = -1;
-};
-
 }  // namespace xplainer::inline base

@@ -12,6 +12,7 @@
 #include "xspace/base/gzip.h"
 #include "xspace/base/text.h"
 #include "xspace/import/formats.h"
+#include "xspace/import/own_output.h"
 #include "xspace/import/stored_results.h"
 
 namespace xplainer::imports {
@@ -97,6 +98,7 @@ void ReadFile(const std::shared_ptr<const ByteSource>& source, Capture& capture)
   try {
     if (format == nullptr) throw InputError(capture.path, WhyUnrecognised(source, head));
     format->read(source, capture);
+    if (std::optional<std::string> loss = LossInOwnTrace(head)) capture.losses.push_back(*loss);
     if (capture.losses.empty() || !WasRewrittenAsText(head)) return;
   } catch (const Error&) {
     if (!WasRewrittenAsText(head)) throw;

@@ -178,7 +178,7 @@ def _convert(
     if tool == "trace_viewer" and len(paths) > 1:
         raise Error(f"trace_viewer shows one host, but {len(paths)} were given; use trace_viewer@")
     params = {key: value for key, value in options.items() if key not in _NOT_FOR_TOOLS}
-    return process.convert(tool, paths, [f"--format={form}"], params)
+    return process.convert(tool, paths, [f"--format={form}", "--ignore-unknown-params"], params)
 
 
 def _wrapped_answer(

@@ -11,6 +11,7 @@
 #include "xspace/import/xspace/cut_message.h"
 #include "xspace/import/xspace/field_scanner.h"
 #include "xspace/import/xspace/plane_decoder.h"
+#include "xspace/model/output_marks.h"
 #include "xspace/model/xspace_tags.h"
 
 namespace xplainer::xspace {
@@ -59,7 +60,9 @@ bool LooksLikeXSpace(std::string_view head) {
            reader.Accept(tags::kSpaceHostname)) {
       if (!IsPlainText(reader.Bytes())) return false;
     }
-    return !head.empty() && (reader.done() || reader.Accept(tags::kSpacePlane));
+    const std::string_view rest(reader.position(), reader.remaining());
+    return !head.empty() &&
+           (rest.empty() || rest.starts_with(kProtoMark) || reader.Accept(tags::kSpacePlane));
   } catch (const wire::Malformed&) {
     return false;
   }
@@ -90,7 +93,9 @@ bool ReadXSpaceRecords(const std::shared_ptr<const ByteSource>& source,
       } else if (field.tag() == tags::kSpaceError) {
         capture.errors.push_back(ValidUtf8(field.Bytes()));
       } else if (field.tag() == tags::kSpaceWarning) {
-        capture.warnings.push_back(ValidUtf8(field.Bytes()));
+        std::string text = ValidUtf8(field.Bytes());
+        auto& list = text.starts_with(kExportedLoss) ? capture.losses : capture.warnings;
+        list.push_back(std::move(text));
       } else if (field.tag() == tags::kSpaceHostname) {
         capture.hostnames.push_back(ValidUtf8(field.Bytes()));
       }
@@ -100,7 +105,9 @@ bool ReadXSpaceRecords(const std::shared_ptr<const ByteSource>& source,
     PlaneLayout cut_plane = PlaneLayout::ScanUpToCut(window, space.cut_value);
     if (!cut_plane.name.empty()) add_plane(std::move(cut_plane));
   }
-  for (auto* texts : {&capture.errors, &capture.warnings, &capture.hostnames}) DropRepeats(*texts);
+  for (auto* texts : {&capture.errors, &capture.warnings, &capture.hostnames, &capture.losses}) {
+    DropRepeats(*texts);
+  }
 
   const int64_t origin_ns = OriginNs(planes);
   if (origin_ns != 0) capture.origin_ns = origin_ns;

@@ -1,0 +1,31 @@
+#include "xspace/base/shown_path.h"
+
+#include <algorithm>
+
+namespace xplainer::inline base {
+
+std::string_view ShownPath(std::string_view path) {
+  if (!path.starts_with('/')) return path;
+  while (path.ends_with('/') || path.ends_with("/.")) path.remove_suffix(1);
+  // What lies directly in the root reveals nothing, and may be a plane's name.
+  const size_t slash = path.rfind('/');
+  return slash == 0 ? path : path.substr(slash + 1);
+}
+
+std::string WithShownPaths(std::string_view message) {
+  std::string shown;
+  while (!message.empty()) {
+    // A folder's name may hold spaces, so a path can reach to the end of its clause.
+    size_t end = message.size();
+    for (const std::string_view boundary : {": ", "; ", " /"}) {
+      end = std::min(end, message.substr(0, end).find(boundary));
+    }
+    shown += ShownPath(message.substr(0, end));
+    const size_t next = std::min(message.find(' ', end), message.size() - 1) + 1;
+    shown += message.substr(end, next - end);
+    message.remove_prefix(next);
+  }
+  return shown;
+}
+
+}  // namespace xplainer::inline base
