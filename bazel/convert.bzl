@@ -24,7 +24,7 @@ def _impl(ctx):
 _convert = rule(
     _impl,
     attrs = {
-        "format": attr.string(values = ["json", "csv", "proto"]),
+        "format": attr.string(values = ["json", "csv", "proto", "table"]),
         "hosts": attr.string_list(),
         "out": attr.output(mandatory = True),
         "params": attr.string_dict(),
@@ -43,11 +43,11 @@ def xplainer_convert(name, srcs, tool, format = "json", out = None, **kwargs):
       name: the target's name.
       srcs: the capture files, one for each host.
       tool: the tool's name, such as "kernel_stats" or "overview_page^".
-      format: "json", "csv" or "proto".
-      out: the output file; by default the name with .json, .csv or .pb.
+      format: "json", "csv", "proto" or "table".
+      out: the output file; by default the name with .json, .csv, .pb or .txt.
       **kwargs: `hosts` (a list), `table` (from 0), `params` (a dict) and the common attributes.
     """
-    suffix = "pb" if format == "proto" else format
+    suffix = {"proto": "pb", "table": "txt"}.get(format, format)
     _convert(
         name = name,
         srcs = srcs,

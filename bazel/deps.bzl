@@ -1,15 +1,17 @@
 """The compiler and libraries, from the pinned conda-forge environment."""
 
-# Bazel's own tools load these three repositories, and would download them.
+# Bazel's own tools load these three repositories, and would download them. A workspace that does
+# not define them gets stand-ins, whose rules are Bazel's built-in ones and so do their real work.
+def _built_in(rules):
+    return "".join(["%s = native.%s\n" % (rule, rule) for rule in rules])
+
 _STUBS = {
-    "bazel_skylib": {"bzl_library.bzl": "def bzl_library(**_):\n    pass\n"},
-    "rules_cc": {"cc/defs.bzl": "\n".join([
-        "%s = native.%s" % (rule, rule)
-        for rule in ["cc_library", "cc_toolchain", "cc_toolchain_suite"]
-    ])},
-    "rules_python": {
-        "python/defs.bzl": "def py_binary(**_):\n    pass\n\ndef py_test(**_):\n    pass\n",
-    },
+    "bazel_skylib": {"bzl_library.bzl": """
+def bzl_library(name, srcs = [], deps = [], **kwargs):
+    native.filegroup(name = name, srcs = srcs + deps, **kwargs)
+"""},
+    "rules_cc": {"cc/defs.bzl": _built_in(["cc_library", "cc_toolchain", "cc_toolchain_suite"])},
+    "rules_python": {"python/defs.bzl": _built_in(["py_binary", "py_test"])},
 }
 
 def _stub_impl(ctx):

@@ -1,7 +1,8 @@
 """Runs clang-tidy on the given C++ sources, or on all: tidy.py [FILE_OR_FOLDER...]
 
-Build first, since sources include generated headers. A file that passed is not checked again until
-it, a project header that it reaches, or the configuration changes.
+Build first, since sources include generated headers. As in the build, the sources of a package are
+checked as one unit. A unit that passed is not checked again until one of its sources, a project
+header that they reach, or the configuration changes.
 """
 
 import functools
@@ -10,6 +11,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -60,10 +62,10 @@ def precompiled_headers() -> Path:
     return result
 
 
-def fingerprint(source: str) -> str:
+def fingerprint(sources: list[str]) -> str:
     digest = hashlib.sha256((ROOT / ".clang-tidy").read_bytes())
     digest.update(repr((environment("lint"), compiler_flags())).encode())
-    reached = [source]
+    reached = list(sources)
     for name in reached:
         path = ROOT / name.replace(".pb.h", ".proto")
         if path.exists():
@@ -74,15 +76,34 @@ def fingerprint(source: str) -> str:
     return digest.hexdigest()
 
 
-def passes(source: str) -> bool:
-    stamp = environment("lint") / "passed" / fingerprint(source)
+def unit_of(source: str) -> tuple[Path, bool]:
+    """Sources with the same value are checked together."""
+    path = Path(source)
+    if path.is_relative_to("tests"):
+        return path, True
+    package = next(folder for folder in path.parents if (ROOT / folder / "BUILD.bazel").exists())
+    return package, source.endswith("_test.cc")
+
+
+def passes(sources: list[str]) -> bool:
+    stamp = environment("lint") / "passed" / fingerprint(sources)
     if stamp.exists():
         return True
-    command = [str(environment("lint") / "bin/clang-tidy"), "--quiet", source, "--"]
-    command += ["-include-pch", str(precompiled_headers())]
-    run = subprocess.run(command + compiler_flags(), cwd=ROOT, capture_output=True, text=True)
+    lines = [
+        (f"{source}:{number}", line)
+        for source in sources
+        for number, line in enumerate((ROOT / source).read_text().splitlines(keepends=True), 1)
+    ]
+    # Joined as text, since some checks pass over included files.
+    with tempfile.NamedTemporaryFile("w", suffix=".cc") as unit:
+        unit.writelines(line for _, line in lines)
+        unit.flush()
+        command = [str(environment("lint") / "bin/clang-tidy"), "--quiet", unit.name]
+        command += ["--config-file=.clang-tidy", "--", "-include-pch", str(precompiled_headers())]
+        run = subprocess.run(command + compiler_flags(), cwd=ROOT, capture_output=True, text=True)
     if run.returncode != 0:
-        print(run.stdout or run.stderr, flush=True)
+        place = re.compile(rf"{re.escape(unit.name)}:(\d+)")
+        print(place.sub(lambda at: lines[int(at[1]) - 1][0], run.stdout or run.stderr), flush=True)
         return False
     stamp.parent.mkdir(exist_ok=True)
     stamp.touch()
@@ -91,11 +112,14 @@ def passes(source: str) -> bool:
 
 def main() -> int:
     files = output_of("git", "ls-files", "-co", "--exclude-standard", *sys.argv[1:]).splitlines()
-    sources = [name for name in files if name.endswith(".cc") and (ROOT / name).exists()]
+    units: dict[tuple[Path, bool], list[str]] = {}
+    for name in files:
+        if name.endswith(".cc") and (ROOT / name).exists():
+            units.setdefault(unit_of(name), []).append(name)
     precompiled_headers()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        failures = list(pool.map(passes, sources)).count(False)
-    print(f"clang-tidy: {failures} of {len(sources)} files have findings")
+        failures = list(pool.map(passes, units.values())).count(False)
+    print(f"clang-tidy: {failures} of {len(units)} units have findings")
     return 1 if failures else 0
 
 

@@ -126,6 +126,20 @@ template <emit::Dialect kDialect>
 constexpr Tool::Stored kStored = {imports::kStoredTfStats,
                                   LayOutStored<TfStatsDatabase, LayOut<kDialect>>};
 
+constexpr emit::UsefulColumn kUsefulColumns[] = {
+    {"operation", "Op"},
+    {"host_or_device", "On"},
+    {"total_self_time", "Self us"},
+    {"device_total_self_time_percent", "Device %", emit::UsefulColumn::Content::kFraction},
+    {"host_total_self_time_percent", "Host %", emit::UsefulColumn::Content::kFraction},
+    {"occurrences", "Count"},
+    {"avg_self_time", "Mean us"},
+    {"type", "Type"},
+    {"total_time", "Total us"},
+    {"model_flop_rate", "GFLOP/s"},
+    {"measured_memory_bw", "GiB/s"},
+};
+
 const RegisteredTool kTool({
     .name = "framework_op_stats",
     .description = "Time of each framework op on the device and the host",
@@ -135,6 +149,7 @@ const RegisteredTool kTool({
     .stored = kStored<emit::Dialect::kToday>,
     .reads_only_summary = true,
     .served = {.host_menu = Tool::Served::HostMenu::kMergedAndEach},
+    .readable = {.table = 1, .columns = kUsefulColumns},
 });
 
 const RegisteredTool kToolOf2021({
@@ -143,6 +158,7 @@ const RegisteredTool kToolOf2021({
     .params = {RowLimit::kParam, kPeakFlopsParam, kPeakBandwidthParam},
     .run = Run<emit::Dialect::k2021>,
     .stored = kStored<emit::Dialect::k2021>,
+    .readable = {.table = 1, .columns = kUsefulColumns},
 });
 
 const RegisteredTool kToolOf2021WithoutCaret({
@@ -153,6 +169,7 @@ const RegisteredTool kToolOf2021WithoutCaret({
     .run = Run<emit::Dialect::k2021>,
     .stored = kStored<emit::Dialect::k2021>,
     .served = {.host_menu = Tool::Served::HostMenu::kMergedAndEach},
+    .readable = {.table = 1, .columns = kUsefulColumns},
 });
 
 }  // namespace

@@ -89,6 +89,19 @@ Answer Run(const Request& request) {
   return answer;
 }
 
+constexpr emit::UsefulColumn kUsefulColumns[] = {
+    {"hlo_op_name", "HLO op"},
+    {"total_self_time", "Self us"},
+    {"total_self_time_percent", "Self %"},
+    {"occurrences", "Count"},
+    {"model_flop_rate", "GFLOP/s"},
+    {"measured_memory_bw", "GiB/s"},
+    {"category", "Category"},
+    {"tf_op_name", "Framework op"},
+    {"bound_by", "Bound by"},
+    {"source_info", "Source", emit::UsefulColumn::Content::kHtml},
+};
+
 const RegisteredTool kTool({
     .name = "hlo_stats",
     .description = "Time, rates and source line of each compiled op",
@@ -97,6 +110,7 @@ const RegisteredTool kTool({
     .run = Run,
     .reads_only_summary = true,
     .served = {.alias = "hlo_op_stats"},
+    .readable = {.columns = kUsefulColumns},
 });
 
 }  // namespace

@@ -99,6 +99,7 @@ const RegisteredTool kTool({
     .stored = kStored<emit::Dialect::kToday>,
     .reads_only_summary = true,
     .served = {.host_menu = Tool::Served::HostMenu::kMergedAndEach},
+    .readable = {.table = 1, .columns = kUsefulStepColumns},
 });
 
 const RegisteredTool kToolOf2021({
@@ -106,6 +107,7 @@ const RegisteredTool kToolOf2021({
     .offered = Tool::Offered::kNowhere,
     .run = Run<emit::Dialect::k2021>,
     .stored = kStored<emit::Dialect::k2021>,
+    .readable = {.table = 1, .columns = kUsefulStepColumns},
 });
 
 }  // namespace

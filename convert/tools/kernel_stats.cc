@@ -85,6 +85,20 @@ template <emit::Dialect kDialect>
 constexpr Tool::Stored kStored = {imports::kStoredKernelStats,
                                   LayOutStored<KernelStatsDb, LayOut<kDialect>>};
 
+constexpr emit::UsefulColumn kUsefulColumns[] = {
+    {"kernel_name", "Kernel"},
+    {"total_duration_us", "Total us"},
+    {"occurrences", "Count"},
+    {"avg_duration_us", "Mean us"},
+    {"is_kernel_using_tensor_core", "Tensor Cores"},
+    {"op_name", "Op"},
+    {"occupancy_pct", "Occupancy %"},
+    {"grid_dim", "Grid"},
+    {"block_dim", "Block"},
+    {"registers_per_thread", "Registers"},
+    {"shmem_bytes", "Shared bytes"},
+};
+
 const RegisteredTool kTool({
     .name = "kernel_stats",
     .description = "Time and launch shape of each GPU kernel",
@@ -95,6 +109,7 @@ const RegisteredTool kTool({
     .stored = kStored<emit::Dialect::kToday>,
     .reads_only_summary = true,
     .served = {.host_menu = Tool::Served::HostMenu::kMergedAndEach},
+    .readable = {.columns = kUsefulColumns},
 });
 
 const RegisteredTool kToolOf2021({
@@ -103,6 +118,7 @@ const RegisteredTool kToolOf2021({
     .params = {RowLimit::kParam},
     .run = Run<emit::Dialect::k2021>,
     .stored = kStored<emit::Dialect::k2021>,
+    .readable = {.columns = kUsefulColumns},
 });
 
 }  // namespace

@@ -239,6 +239,7 @@ const RegisteredTool kTool({
     .stored = kStored<emit::Dialect::kToday>,
     .reads_only_summary = true,
     .served = {.host_menu = Tool::Served::HostMenu::kMerged, .is_warmed_by_default = true},
+    .readable = {.table = 1, .columns = kUsefulStepColumns},
 });
 
 const RegisteredTool kToolOf2021({
@@ -247,6 +248,7 @@ const RegisteredTool kToolOf2021({
     .params = {kPeakFlopsParam, kPeakBandwidthParam},
     .run = Run<emit::Dialect::k2021>,
     .stored = kStored<emit::Dialect::k2021>,
+    .readable = {.table = 1, .columns = kUsefulStepColumns},
 });
 
 }  // namespace

@@ -141,6 +141,20 @@ Answer Run(const Request& request) {
   return answer;
 }
 
+constexpr emit::UsefulColumn kUsefulColumns[] = {
+    {"operation", "Op"},
+    {"step", "Step"},
+    {"total_time", "Total us"},
+    {"total_self_time_percent", "Self %", emit::UsefulColumn::Content::kFraction},
+    {"roofline_efficiency", "Of roofline %", emit::UsefulColumn::Content::kFraction},
+    {"bound_by", "Bound by"},
+    {"model_flop_rate", "GFLOP/s"},
+    {"measured_memory_bw", "GiB/s"},
+    {"operational_intensity", "FLOP/byte"},
+    {"category", "Category"},
+    {"source_info", "Source", emit::UsefulColumn::Content::kHtml},
+};
+
 const RegisteredTool kTool({
     .name = "roofline_model",
     .description = "How near each op comes to the chip's peak FLOP rate and bandwidth",
@@ -148,6 +162,7 @@ const RegisteredTool kTool({
     .applies = HasCompilerOps,
     .run = Run,
     .reads_only_summary = true,
+    .readable = {.columns = kUsefulColumns},
 });
 
 }  // namespace

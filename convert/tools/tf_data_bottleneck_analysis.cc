@@ -195,6 +195,21 @@ Answer Run(const Request& request) {
 constexpr Tool::Stored kStored = {imports::kStoredTfData,
                                   LayOutStored<CombinedTfDataStats, LayOut>};
 
+constexpr emit::UsefulColumn kUsefulColumns[] = {
+    {"host", "Host"},
+    {"input_pipeline", "Pipeline"},
+    {"max_latency", "Longest us"},
+    {"bottleneck", "Slowest stage", emit::UsefulColumn::Content::kHtml},
+    {"suggestion", "Suggestion", emit::UsefulColumn::Content::kHtml},
+    {"name", "Iterator"},
+    {"parent", "Parent"},
+    {"num_calls", "Calls"},
+    {"num_slow_calls", "Slow calls"},
+    {"mean", "Mean us"},
+    {"min", "Least us"},
+    {"max", "Most us"},
+};
+
 const RegisteredTool kTool({
     .name = "tf_data_bottleneck_analysis",
     .description = "Each tf.data pipeline's calls, and the iterator that held them up",
@@ -203,6 +218,7 @@ const RegisteredTool kTool({
     .run = Run,
     .stored = kStored,
     .served = {.host_menu = Tool::Served::HostMenu::kMerged},
+    .readable = {.table = 2, .columns = kUsefulColumns},
 });
 
 const RegisteredTool kToolOf2021({
@@ -210,6 +226,7 @@ const RegisteredTool kToolOf2021({
     .offered = Tool::Offered::kNowhere,
     .run = Run,
     .stored = kStored,
+    .readable = {.table = 2, .columns = kUsefulColumns},
 });
 
 }  // namespace

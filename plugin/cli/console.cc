@@ -1,12 +1,15 @@
 #include "plugin/cli/console.h"
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <mutex>
 #include <set>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "xspace/base/addresses.h"
 #include "xspace/base/text.h"
@@ -37,6 +40,15 @@ void SayOnce(std::span<const std::string> messages) {
   for (const std::string& message : messages) {
     if (said.insert(message).second) Say(message);
   }
+}
+
+std::optional<size_t> TerminalWidth() {
+  uint32_t stated = 0;
+  const char* const columns = std::getenv("COLUMNS");
+  if (columns != nullptr && absl::SimpleAtoi(columns, &stated) && stated > 0) return stated;
+  winsize size = {};
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) return size.ws_col;
+  return std::nullopt;
 }
 
 Progress::Progress(std::string_view activity) {

@@ -3,6 +3,7 @@
 // Standard error: messages and progress.
 
 #include <condition_variable>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -14,6 +15,9 @@ namespace xplainer::cli {
 void Say(std::string_view message);
 // Says each message that has not been said yet.
 void SayOnce(std::span<const std::string> messages);
+
+// In characters: $COLUMNS, or else the width of standard output if that is a terminal.
+std::optional<size_t> TerminalWidth();
 
 // While it lives, work that takes over half a second shows a line with its time so far. Does
 // nothing unless standard error is a terminal.

@@ -35,6 +35,7 @@ std::string ToolsFooter() {
   return text + R"(
 Examples:
   xplainer convert overview_page logs/
+  xplainer convert hlo_stats logs/ --format table
   xplainer convert kernel_stats host.xplane.pb --format csv -o kernels.csv
   xplainer convert framework_op_stats logs/ --table 1 --host worker-0
   xplainer convert all logs/ --except trace_viewer -o results/)";
@@ -97,7 +98,9 @@ class ConvertCommand final : public Command {
     arguments.Required("TOOL", tool_name_, "A tool from the list below, or 'all'");
     inputs_.Declare(arguments);
     arguments.Optional("-o,--output", output_, "A file or folder; the default is standard output");
-    arguments.Choice("--format", format_, {"json", "csv", "proto"}, "The default is json");
+    arguments.Choice("--format", format_, {"json", "csv", "proto", "table"},
+                     "The default is json; table is for reading");
+    arguments.Optional("--rows", rows_, "How many rows --format table shows; the default is 20");
     arguments.Optional("--table", table_, "Only this table of the answer, counted from 0");
     arguments.Repeated("--param", params_, "KEY=VALUE for the tool; may be repeated");
     arguments.Repeated("--except", left_out_, "A tool that 'all' leaves out; may be repeated");
@@ -112,6 +115,11 @@ class ConvertCommand final : public Command {
     choice_.table = table_;
     if (format_ == "csv") choice_.format = tools::OutputFormat::kCsv;
     if (format_ == "proto") choice_.format = tools::OutputFormat::kProto;
+    if (format_ == "table") choice_.format = tools::OutputFormat::kTable;
+    if (rows_ && (format_ != "table" || *rows_ < 1))
+      throw UsageError("--rows takes a count of 1 or more, with --format table");
+    if (rows_) choice_.text_size.rows = *rows_;
+    choice_.text_size.width = TerminalWidth().value_or(choice_.text_size.width);
     if (tool_name_ == "all") {
       ConvertAll(ParseParams(params_));
     } else {
@@ -190,6 +198,7 @@ class ConvertCommand final : public Command {
   }
 
   std::string_view FormatSuffix() const {
+    if (choice_.format == tools::OutputFormat::kTable) return ".txt";
     if (choice_.format == tools::OutputFormat::kCsv) return ".csv";
     return choice_.format == tools::OutputFormat::kProto ? ".pb" : ".json";
   }
@@ -222,6 +231,7 @@ class ConvertCommand final : public Command {
   std::string output_;
   std::string format_ = "json";
   std::optional<int64_t> table_;
+  std::optional<int64_t> rows_;
   std::vector<std::string> params_;
   std::vector<std::string> left_out_;
   bool with_content_type_ = false;

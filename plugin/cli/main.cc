@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <new>
 
 #include "CLI/CLI.hpp"
@@ -72,6 +73,16 @@ void CheckCommandName(std::string_view typed) {
   throw UsageError("unknown command '" + std::string(typed) + "'" + DidYouMean(typed, names));
 }
 
+// `bazel run` starts a program in its runfiles, but the user's paths are relative to where they
+// typed it. A program that inherits the variable from another's `bazel run` stays where it is.
+void LeaveBazelRunfiles(const std::string& program) {
+  const char* const typed_in = std::getenv("BUILD_WORKING_DIRECTORY");
+  std::error_code absent;
+  if (typed_in != nullptr && std::filesystem::equivalent("..", program + ".runfiles", absent)) {
+    std::filesystem::current_path(typed_in);
+  }
+}
+
 int ParseAndRun(int argc, char** argv) {
   CLI::App app("Reads profiler captures and says where the time goes.", "xplainer");
   app.set_version_flag("--version", "xplainer " + std::string(kVersion));
@@ -96,6 +107,7 @@ int ParseAndRun(int argc, char** argv) {
     return kUsageStatus;
   }
   CheckCommandName(argv[1]);
+  LeaveBazelRunfiles(argv[0]);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help_or_version) {

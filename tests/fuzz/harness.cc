@@ -51,7 +51,8 @@ void CheckJson(const std::string& text) {
 void AskTool(const tools::Tool& tool, const tools::Request& request) {
   const tools::Answer answer = tools::RunTool(tool, request);
   for (const tools::OutputFormat format :
-       {tools::OutputFormat::kOwn, tools::OutputFormat::kCsv, tools::OutputFormat::kProto}) {
+       {tools::OutputFormat::kOwn, tools::OutputFormat::kCsv, tools::OutputFormat::kProto,
+        tools::OutputFormat::kTable}) {
     if (!tools::HasFormat(answer, format)) continue;
     StringSink sink;
     tools::WriteAnswer(answer, {.format = format}, sink);

@@ -76,19 +76,25 @@ Answer Answer::Text(std::string_view content_type, std::string text) {
 }
 
 bool HasFormat(const Answer& answer, OutputFormat format) {
-  if (format == OutputFormat::kCsv) return !answer.tables.empty();
+  if (format == OutputFormat::kCsv || format == OutputFormat::kTable) return !answer.tables.empty();
   return format == OutputFormat::kOwn || answer.result || answer.write_proto;
 }
 
 std::string_view ContentTypeOf(const Answer& answer, OutputFormat format) {
   if (format == OutputFormat::kCsv) return "text/csv";
   if (format == OutputFormat::kProto) return kBinaryType;
+  if (format == OutputFormat::kTable) return kTextType;
   return answer.content_type;
 }
 
 void WriteAnswer(const Answer& answer, const OutputChoice& choice, Sink& sink) {
   if (choice.format == OutputFormat::kCsv)
     return emit::WriteCsv(ChosenTable(answer, choice.table), sink);
+  if (choice.format == OutputFormat::kTable) {
+    const emit::Table& table =
+        ChosenTable(answer, choice.table ? choice.table : answer.readable.table);
+    return sink.Write(emit::TextTable(table, answer.readable.columns, choice.text_size));
+  }
   if (choice.format == OutputFormat::kProto) {
     if (answer.write_proto) return answer.write_proto(sink);
     if (!answer.result) throw UsageError("this tool has no result proto; ask for JSON");

@@ -4,12 +4,14 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "convert/emit/proto_json.h"
 #include "convert/emit/table.h"
+#include "convert/emit/text_table.h"
 #include "xspace/base/sink.h"
 
 namespace xplainer::tools {
@@ -18,6 +20,12 @@ constexpr std::string_view kJsonType = "application/json";
 constexpr std::string_view kTextType = "text/plain";
 constexpr std::string_view kHtmlType = "text/html";
 constexpr std::string_view kBinaryType = "application/octet-stream";
+
+// What the format `table` shows of a tool's answer.
+struct Readable {
+  std::optional<size_t> table;  // Unless the user chooses one. By default the first with columns.
+  std::span<const emit::UsefulColumn> columns;  // The most useful first, of any of its tables.
+};
 
 // What a tool yields. The analysis is done, but nothing is formatted until it is written, so large
 // outputs stream. It owns all that it needs.
@@ -37,6 +45,8 @@ struct Answer {
   std::function<void(Sink&)> write;
   // For CSV and for picking one table.
   std::vector<emit::Table> tables;
+  // The tool's own, which RunTool sets.
+  Readable readable;
   // For the proto format.
   Result result;
   // For the proto format, where the message is too large to build.
@@ -46,12 +56,13 @@ struct Answer {
   std::vector<std::string> notes;
 };
 
-enum class OutputFormat : uint8_t { kOwn, kCsv, kProto };
+enum class OutputFormat : uint8_t { kOwn, kCsv, kProto, kTable };
 
 struct OutputChoice {
   OutputFormat format = OutputFormat::kOwn;
   // From 0. Without it, CSV takes the first table that has columns.
   std::optional<size_t> table;
+  emit::TextTableSize text_size;  // For kTable.
 };
 
 bool HasFormat(const Answer& answer, OutputFormat format);

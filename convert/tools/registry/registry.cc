@@ -114,6 +114,7 @@ std::vector<const Tool*> ToolsOfferedAnywhere(const session::Session& session) {
 Answer RunTool(const Tool& tool, const Request& request) {
   Answer answer = request.session.DespiteUnreadableHosts(
       [&](const session::Session& hosts) { return RunOnItsHosts(tool, {hosts, request.params}); });
+  answer.readable = tool.readable;
   std::vector<std::string> losses = request.session.Losses();
   std::erase_if(answer.notes,
                 [&](const std::string& note) { return std::ranges::binary_search(losses, note); });

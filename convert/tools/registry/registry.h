@@ -53,6 +53,7 @@ struct Tool {
   // Whether `run` needs only the session's summary, so that a stored one serves.
   bool reads_only_summary = false;
   Served served;
+  Readable readable;
 
   bool Reads(std::string_view param) const;
 };

@@ -1,0 +1,1 @@
+../example/cpu-0.xplane.pb

@@ -1,0 +1,1 @@
+../example/program_test.sh
