@@ -6,7 +6,7 @@ import pathlib
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from xplainer.errors import Error, without_secrets
 from xplainer.process import Path
@@ -17,6 +17,7 @@ _ADDRESS = re.compile(r"(?:grpc://)?((?:[\w.-]+|\[[0-9a-fA-F:.]+\]):\d{1,5})", r
 _SESSION_NAME = re.compile(r"[^./\0][^/\0]*")
 # After recording, the profiled process still has to gather and send its events.
 _GATHERING_SECONDS = 600
+_LONGEST_PAUSE_SECONDS = 1
 _CHANNEL_OPTIONS = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
 
 _VARINT, _FIXED64, _BYTES, _FIXED32 = 0, 1, 2, 5
@@ -38,9 +39,9 @@ def capture(
     """Records from `HOST:PORT`, or from several at once, and returns the session's folder.
 
     That is `logdir/plugins/profile/session_id`; the default `session_id` is the time. If `logdir`
-    is an fsspec address, the captures are uploaded, and the folder is an address too. A recording
-    without events is tried again `retries` times. Raises ValueError for a wrong argument, and
-    `xplainer.Error` unless every address's capture has arrived.
+    is an fsspec address, the captures are uploaded, and the folder is an address too. If a host is
+    unavailable or records nothing, all record again, up to `retries` times. Raises ValueError for a
+    wrong argument, and `xplainer.Error` unless every address's capture has arrived.
     """
     addresses = _checked_addresses(address)
     name = session_id or time.strftime("%Y_%m_%d_%H_%M_%S")
@@ -53,15 +54,29 @@ def capture(
         raise ValueError("the delay, the retries and the tracer levels must be from 0 to 2^31")
 
     folder = _session_folder(os.fsdecode(logdir).removeprefix("file://"), name)
-    recording = _Recording(folder, duration_ms, delay_ms, retries, *levels)
+    for file_name in map(_file_name, addresses):
+        if folder.holds(file_name):
+            raise Error(f"{folder.place}/{file_name} exists already; choose another session_id")
+    recording = _Recording(folder, duration_ms, delay_ms, *levels)
     with ThreadPoolExecutor(len(addresses)) as pool:
-        jobs = [pool.submit(recording.record, each) for each in addresses]
+        recorded = recording.record_together(addresses, retries, pool)
+        jobs = [
+            pool.submit(recording.save, *pair) for pair in zip(addresses, recorded, strict=True)
+        ]
     failures = [error for job in jobs if (error := job.exception())]
     if failures:
         arrived = len(jobs) - len(failures)
         others = f" ({arrived} of {len(jobs)} captures did arrive in {folder.place})"
         raise Error("; ".join(map(str, failures)) + (others if arrived else "")) from failures[0]
     return folder.place
+
+
+class _PassingError(Error):
+    """Another attempt may succeed."""
+
+
+def _file_name(address: str) -> str:
+    return f"{address.replace(':', '_')}.xplane.pb"
 
 
 def _checked_addresses(given: str | Iterable[str]) -> list[str]:
@@ -121,36 +136,51 @@ class _Recording:
     folder: _LocalFolder | _RemoteFolder
     duration_ms: int
     delay_ms: int
-    retries: int
     host_tracer_level: int
     device_tracer_level: int
     python_tracer_level: int
 
-    def record(self, address: str) -> None:
-        name = f"{address.replace(':', '_')}.xplane.pb"
-        if self.folder.holds(name):
-            raise Error(f"{self.folder.place}/{name} exists already; choose another session_id")
+    def record_together(
+        self, addresses: list[str], retries: int, pool: ThreadPoolExecutor
+    ) -> list[Future[memoryview | None]]:
+        """Each host's part of the last attempt. All repeat it, so that their times agree."""
+        while True:
+            # Without a delay a server starts at once, whatever its clock says.
+            start_ns = time.time_ns() + self.delay_ms * 10**6 if self.delay_ms else 0
+            jobs = [pool.submit(self._record, address, start_ns) for address in addresses]
+            failures = [error for job in jobs if (error := job.exception())]
+            if not (retries and failures and all(isinstance(e, _PassingError) for e in failures)):
+                return jobs
+            retries -= 1
+            time.sleep(min(self.duration_ms / 1000, _LONGEST_PAUSE_SECONDS))
+
+    def save(self, address: str, job: Future[memoryview | None]) -> None:
+        if xspace := job.result():
+            self.folder.write(_file_name(address), xspace)
+
+    def _record(self, address: str, start_ns: int) -> memoryview | None:
+        """The capture, or None if the server has written it into the folder itself."""
         timeout_seconds = (self.delay_ms + self.duration_ms) / 1000 + _GATHERING_SECONDS
-        for _ in range(self.retries + 1):
-            reply = _call(address, self._request(address), timeout_seconds)
-            try:
-                response = dict(_fields(reply))
-            except ValueError as error:
-                raise Error(f"{address} sent a damaged reply: {error}") from error
-            if not response.get(_EMPTY_TRACE_FIELD):
-                break
-        else:
-            raise Error(f"{address} recorded no events; capture for longer, or while it is working")
+        reply = _call(address, self._request(address, start_ns), timeout_seconds)
+        try:
+            response = dict(_fields(reply))
+        except ValueError as error:
+            raise Error(f"{address} sent a damaged reply: {error}") from error
+        if response.get(_EMPTY_TRACE_FIELD):
+            raise _PassingError(
+                f"{address} recorded no events; capture for longer, or while it is working"
+            )
         xspace = response.get(_XSPACE_FIELD)
         if isinstance(xspace, memoryview) and xspace:
-            self.folder.write(name, xspace)
-        elif not self.folder.holds(name):
-            raise Error(
-                f"{address} sent no capture and wrote none to {self.folder.place}; an older "
-                "profiler server writes by itself, so use a log directory that both machines share"
-            )
+            return xspace
+        if self.folder.holds(_file_name(address)):
+            return None
+        raise _PassingError(
+            f"{address} sent no capture and wrote none to {self.folder.place}; an older "
+            "profiler server writes by itself, so use a log directory that both machines share"
+        )
 
-    def _request(self, address: str) -> bytes:
+    def _request(self, address: str, start_ns: int) -> bytes:
         include_dataset_ops = version = enable_hlo_proto = emit_xspace = 1
         options = {
             1: include_dataset_ops,
@@ -159,8 +189,7 @@ class _Recording:
             4: self.python_tracer_level,
             5: version,
             7: enable_hlo_proto,
-            # Without a delay the server starts at once, whatever its clock says.
-            8: time.time_ns() + self.delay_ms * 10**6 if self.delay_ms else 0,
+            8: start_ns,
             9: self.duration_ms,
         }
         # The request travels unencrypted.
@@ -190,7 +219,11 @@ def _call(address: str, request: bytes, timeout_seconds: float) -> bytes:
         cause = f"{error.code().name}: {error.details()}"
         if error.code() == grpc.StatusCode.UNAVAILABLE:
             cause = f"no profiler server answers; has the program started one? ({cause})"
-        raise Error(f"{address}: {cause}") from error
+        # As in XLA's client: the server is starting, is being profiled, or has just restarted.
+        is_passing = error.code().name in ("UNAVAILABLE", "ALREADY_EXISTS") or (
+            error.code().name == "UNKNOWN" and error.details() == "Stream removed"
+        )
+        raise (_PassingError if is_passing else Error)(f"{address}: {cause}") from error
 
 
 # Two flat messages do not justify generated classes, which tie users to a protobuf version.

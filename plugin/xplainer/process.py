@@ -3,8 +3,9 @@
 import os
 import subprocess
 import tempfile
+import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
 from xplainer.errors import Error, InputError, logger
@@ -29,15 +30,26 @@ def path_list(paths: Paths) -> list[str]:
 
 
 def run(
-    command: str, options: Sequence[str], operands: Sequence[str], *, quiet: bool = False
+    command: str,
+    options: Sequence[str],
+    operands: Sequence[str],
+    *,
+    quiet: bool = False,
+    owner: object = None,
 ) -> bytes:
-    """A command's standard output. Its failure is raised, and its notes logged unless `quiet`."""
+    """A command's standard output. Its failure is raised, and its notes logged unless `quiet`.
+
+    Downloads that are too large for the cache stay for as long as `owner` lives, if there is one.
+    """
     if not any(map(is_address, operands)):
         return _run([command, *options, "--", *operands], None, quiet)
     from xplainer.remote.downloads import Downloads
 
-    with closing(Downloads()) as downloads:
+    with ExitStack() as files:
+        downloads = files.enter_context(closing(Downloads()))
         local = [downloads.local_path(path) if is_address(path) else path for path in operands]
+        if owner is not None and downloads.exceed_cache:
+            weakref.finalize(owner, files.pop_all().close)
         return _run([command, *options, "--", *local], downloads.environment, quiet)
 
 

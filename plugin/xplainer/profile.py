@@ -40,7 +40,7 @@ class Profile:
             files = ExitStack()
             weakref.finalize(self, files.close)
             self._paths = files.enter_context(_summary(paths, hosts, executor, strict))
-        self.tools = process.run("tools", self._options, self._paths).decode().split()
+        self.tools = process.run("tools", self._options, self._paths, owner=self).decode().split()
 
     def __repr__(self) -> str:
         return f"<xplainer.Profile of {', '.join(map(without_secrets, self._paths))}>"

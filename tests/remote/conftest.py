@@ -10,6 +10,7 @@ from contextlib import ExitStack
 
 import pytest
 import s3fs
+from xplainer.remote.store import Store
 
 from tests.support.program import ROOT
 
@@ -88,6 +89,14 @@ def cache(tmp_path, monkeypatch):
     """Each test has its own cache of downloads, below this path."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The name of each file that is downloaded."""
+    names, read = [], Store.read
+    monkeypatch.setattr(Store, "read", lambda *given: names.append(given[1].name) or read(*given))
+    return names
 
 
 @pytest.fixture

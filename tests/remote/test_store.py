@@ -99,6 +99,24 @@ def test_cache_keeps_the_latest_that_fit(s3, bucket, monkeypatch):
     assert sum(cached_bytes()) <= 1_000_000
 
 
+def test_an_empty_object_that_marks_a_folder(s3, bucket, monkeypatch):
+    """S3 can hold both `m` and `m/run`. The stand-in cannot, so markers are added on the way."""
+    call = s3fs.S3FileSystem._call_s3
+
+    async def with_markers(self, method, *arguments, **keywords):
+        if method == "head_object" and keywords["Key"] in ("m", "m/run"):
+            return {"ContentLength": 0}
+        return await call(self, method, *arguments, **keywords)
+
+    upload(s3, EAGER, f"{bucket}/m/run")
+    s3.pipe(f"{bucket}/empty.xplane.pb", b"")
+    monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", with_markers)
+    for address in f"{bucket}/m", f"{bucket}/m/run":
+        assert xplainer.open(address).json(TOOL) == convert(TOOL, EAGER)
+    with pytest.raises(xplainer.Error, match="is empty"):
+        xplainer.open(f"{bucket}/empty.xplane.pb")
+
+
 def test_errors_name_the_address(s3, bucket):
     s3.pipe(f"{bucket}/bad/host.xplane.pb", b"not a capture")
     s3.pipe(f"{bucket}/empty/notes.txt", b"notes")

@@ -1,3 +1,4 @@
+import grpc
 import pytest
 import xplainer
 
@@ -31,6 +32,26 @@ def test_an_empty_trace_is_tried_again(tmp_path):
             xplainer.capture(address, tmp_path)
         (file,) = xplainer.capture(address, tmp_path, retries=1).iterdir()
     assert file.read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    "setback", [grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.ALREADY_EXISTS, EMPTY_TRACE, b""]
+)
+def test_all_hosts_record_again_together(tmp_path, setback):
+    with (
+        replying(holding(b"first"), holding(b"second"), holding(b"third")) as steady,
+        replying(setback, setback, holding(b"third")) as late,
+    ):
+        folder = xplainer.capture([steady, late], tmp_path, duration_ms=1, retries=3)
+    assert [file.read_bytes() for file in folder.iterdir()] == [b"third", b"third"]
+
+
+def test_a_refusal_is_not_tried_again(tmp_path):
+    with (
+        replying(grpc.StatusCode.PERMISSION_DENIED, holding(b"events")) as address,
+        pytest.raises(xplainer.Error, match="PERMISSION_DENIED"),
+    ):
+        xplainer.capture(address, tmp_path, retries=3)
 
 
 def test_one_failing_worker_is_named(tmp_path):

@@ -16,9 +16,14 @@ def holding(xspace):
 
 @contextlib.contextmanager
 def replying(*replies):
-    """The address of a server that gives these replies in turn."""
+    """The address of a server that gives these replies in turn. A status code is a refusal."""
     left = list(replies)
-    method = grpc.unary_unary_rpc_method_handler(lambda request, context: left.pop(0))
+
+    def profile(_, context):
+        reply = left.pop(0)
+        return context.abort(reply, "planted") if isinstance(reply, grpc.StatusCode) else reply
+
+    method = grpc.unary_unary_rpc_method_handler(profile)
     service = grpc.method_handlers_generic_handler(
         "tensorflow.ProfilerService", {"Profile": method}
     )

@@ -8,7 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from xplainer.errors import logger
-from xplainer.remote.downloads import Downloads, limit_bytes
+from xplainer.remote.cache import limit_bytes
+from xplainer.remote.downloads import Downloads
 from xplainer.remote.store import Store
 
 # Captures at the top of an archive are in no folder that could name their run.

@@ -1,20 +1,23 @@
 """Finds sessions and their files at an fsspec address, listing as few folders as it can."""
 
+import errno
 import posixpath
 import re
-import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from xplainer.errors import Error
+from xplainer.remote import ftp
+from xplainer.remote.connection import Connection
 
 PARALLEL_REQUESTS = 16
 
 _PIECE_BYTES = 8 << 20
+_ABSENT = "no such file or folder"
 _XSPACE = re.compile(r"\.xplane\.(pb|riegeli)(\.gz)?$")
 _TRACE = re.compile(r"\.trace\.json(\.gz)?$")
 _STORED_RESULT = re.compile(
@@ -33,6 +36,8 @@ _VERSION_FIELDS = (
     "LastModified",
     "Last-Modified",
     "created",
+    "modify",
+    "CRC",
 )
 _TIME_FIELDS = ("LastModified", "mtime", "last_modified", "created")
 
@@ -50,6 +55,8 @@ class RemoteFile:
         versions = (str(info[key]).strip('"') for key in _VERSION_FIELDS if info.get(key))
         version = next(versions, None)
         time = next((info[key] for key in _TIME_FIELDS if info.get(key)), 0)
+        if "modify" in info:
+            time = ftp.parsed_time(info["modify"])
         modified = time.timestamp() if isinstance(time, datetime) else time
         is_number = isinstance(modified, int | float)
         return cls(info["name"], info["size"] or 0, version, modified if is_number else 0)
@@ -74,15 +81,13 @@ class Store:
 
     def __init__(self, address: str) -> None:
         self.address = address
-        try:
-            import fsspec  # type: ignore[import-untyped]
-        except ImportError as error:
-            raise Error(f"{address}: this needs fsspec: pip install fsspec") from error
         with naming(address):
-            self.filesystem, root = fsspec.core.url_to_fs(address)
-        self.root: str = root.rstrip("/")
-        # The others, such as FTP and tar, have one connection or one position in a file.
-        self._turn = nullcontext() if self.filesystem.async_impl else threading.Lock()
+            self._turn = Connection(address)
+        self.root: str = self._turn.root.rstrip("/")
+
+    @property
+    def filesystem(self) -> Any:
+        return self._turn.filesystem
 
     def relative(self, path: str) -> str:
         """The way from the address to a path at or below it."""
@@ -102,8 +107,20 @@ class Store:
     def as_file(self) -> RemoteFile | None:
         """The file at the address, or None for a folder."""
         info = self._current_info(self.root)
+        if info["type"] != "file" or (info["size"] == 0 and self._has_objects_below()):
+            return None
         # The name that the store gives back lacks a version that the address may have.
-        return replace(RemoteFile.of(info), path=self.root) if info["type"] == "file" else None
+        return replace(RemoteFile.of(info), path=self.root)
+
+    def _has_objects_below(self) -> bool:
+        """Some programs mark a folder of an object store with an empty object of its name."""
+        if not self.filesystem.async_impl:
+            return False
+        # Whoever may read one object need not be allowed to list any.
+        with suppress(Exception):
+            names = self.filesystem.ls(self.root, detail=False)
+            return any(name.startswith(f"{self.root}/") for name in names)
+        return False
 
     def read(self, file: RemoteFile) -> Iterator[bytes]:
         """The content in pieces. After the last, raises if the file has changed meanwhile."""
@@ -224,7 +241,22 @@ def naming(address: str) -> Iterator[None]:
     """
     try:
         yield
-    except FileNotFoundError:
-        raise Error(f"{address}: no such file or folder") from None
     except Exception as error:
-        raise Error(f"{address}: {' '.join(str(error).split()) or type(error).__name__}") from None
+        raise Error(f"{address}: {_cause(error)}") from None
+
+
+def _cause(error: BaseException) -> str:
+    is_from_http = type(error).__module__.startswith("aiohttp")
+    if is_from_http and (status := getattr(error, "status", None)):
+        return (
+            _ABSENT if status == 404 else f"HTTP {status} {getattr(error, 'message', '')}".strip()
+        )
+    if isinstance(error, FileNotFoundError):
+        # Over HTTP, fsspec raises this for every failure, and chains the real one.
+        real = error.__cause__
+        is_hidden = isinstance(real, OSError) or type(real).__module__.startswith("aiohttp")
+        return _cause(real) if real and is_hidden else _ABSENT
+    text = " ".join(str(error).split()) or type(error).__name__
+    # asyncio leaves this cause out of its text.
+    is_refused = getattr(error, "errno", None) == errno.ECONNREFUSED
+    return "the connection was refused" if is_refused else text
