@@ -24,10 +24,10 @@ const hlo::Instruction* InstructionOf(const Capture& capture, const Plane& plane
   return module != nullptr ? module->Find(name) : nullptr;
 }
 
-std::string StatedOp(const Plane& plane, Row row) {
+std::string StatedOp(const Plane& plane, const link::OpColumn& ops, Row row) {
   const std::string_view path = plane.TextOf(row, kOpPath);
   if (!path.empty() && plane.events.stats(row).Has(kHloOp)) return absl::StrCat(path, ":");
-  std::string_view op = plane.TextOf(row, kTfOp);
+  std::string_view op = ops.Op(row);
   if (op.empty()) op = FindStat(plane.TypeOf(row).stats, "tf_op").Text();
   if (op.starts_with("XlaModule:")) return "";
   return std::string(op.empty() ? plane.NameOf(row) : op);
@@ -36,21 +36,21 @@ std::string StatedOp(const Plane& plane, Row row) {
 }  // namespace
 
 EventOrigins::EventOrigins(const Capture& capture, const Plane& plane)
-    : capture_(capture), plane_(plane) {
-  if (plane.is_tpu()) return;
+    : capture_(capture), plane_(plane), ops_(capture.Cached<link::Ops>().Of(plane)) {
+  if (plane.is_tpu() || plane.states_facts) return;
   for (TextId text = 0; text < plane.texts.size(); ++text) {
     if (plane.texts[text] == kSourceStat) stat_reader_.emplace(plane);
   }
 }
 
 std::string_view EventOrigins::OwnSource(Row row) {
-  return stat_reader_ ? FindStat(stat_reader_->Read(row), kSourceStat).Text() : "";
+  return stat_reader_ ? FindStat(stat_reader_->Read(row), kSourceStat).Text() : ops_.Source(row);
 }
 
 uint32_t EventOrigins::NumberOf(Row row) {
   const KeyStats stats = plane_.events.stats(row);
   const auto pair = [](uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; };
-  const std::array<uint64_t, 4> key = {pair(plane_.events.type[row], stats.Text(kTfOp)),
+  const std::array<uint64_t, 4> key = {pair(plane_.events.type[row], ops_.OpId(row)),
                                        pair(stats.Text(kHloOp), stats.Text(kOpPath)),
                                        static_cast<uint64_t>(stats.IntOr(kProgramId, 0)),
                                        std::hash<std::string_view>()(OwnSource(row))};
@@ -60,7 +60,7 @@ uint32_t EventOrigins::NumberOf(Row row) {
 EventOrigin EventOrigins::Describe(Row row) {
   EventOrigin origin = {.source = std::string(OwnSource(row))};
   if (origin.source.empty()) origin.source = FindStat(plane_.TypeOf(row).stats, kSourceStat).Text();
-  std::string full_name = StatedOp(plane_, row);
+  std::string full_name = StatedOp(plane_, ops_, row);
   if (const hlo::Instruction* instruction = InstructionOf(capture_, plane_, row)) {
     full_name = instruction->Provenance();
     const hlo::Source source = instruction->FindSource();

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/container/flat_hash_map.h"
+#include "xspace/link/ops.h"
 #include "xspace/model/capture.h"
 #include "xspace/model/stat_reader.h"
 
@@ -32,7 +33,8 @@ class EventOrigins {
 
   const Capture& capture_;
   const Plane& plane_;
-  std::optional<StatReader> stat_reader_;  // Only if events may have a source of their own.
+  const link::OpColumn ops_;
+  std::optional<StatReader> stat_reader_;  // Only if events may store a source.
   absl::flat_hash_map<std::array<uint64_t, 4>, uint32_t> numbers_;
 };
 

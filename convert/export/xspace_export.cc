@@ -4,9 +4,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "convert/export/registry/exporter.h"
+#include "convert/export/xspace_conventions.h"
 #include "xspace/base/wire.h"
 #include "xspace/import/xspace/xspace_reader.h"
 #include "xspace/import/xspace/xspace_writer.h"
+#include "xspace/link/ops.h"
 #include "xspace/model/output_marks.h"
 #include "xspace/model/stat_reader.h"
 
@@ -90,13 +92,14 @@ void Copy(const ByteSource& source, Sink& sink) {
 void WriteXSpace(const Capture& capture, Sink& sink) {
   // Decoding finds damage, which a copy would pass on.
   const std::vector<const Plane*> planes = capture.Planes([](const PlaneHeader&) { return true; });
-  const auto* whole = capture.Attachment<xspace::WholeXSpace>();
-  const auto is_in_whole = [&](const Plane* plane) { return plane->source == whole->source; };
-  if (whole != nullptr && std::ranges::all_of(planes, is_in_whole)) {
+  if (const auto* whole = capture.Attachment<xspace::WholeXSpace>())
     return Copy(*whole->source, sink);
-  }
   xspace::XSpaceWriter space;
-  for (const Plane* plane : planes) PlaneEncoder(*plane, space).Encode();
+  if (capture.StatesFacts()) {
+    WriteWithXSpaceConventions(capture, space);
+  } else {
+    for (const Plane* plane : planes) PlaneEncoder(*plane, space).Encode();
+  }
   for (const std::string& text : capture.errors) space.AddError(text);
   for (const std::string& text : capture.warnings) space.AddWarning(text);
   for (const std::string& text : capture.hostnames) space.AddHostname(text);
@@ -120,7 +123,9 @@ void Run(const ExportRequest& request, ExportTarget& target) {
   const session::Session& session = request.session;
   for (size_t host = 0; host < session.host_count(); ++host) {
     const std::shared_ptr<const Capture> capture = session.Open(host);
-    for (const std::string& note : capture->notes) target.Note(capture->host + ": " + note);
+    for (const auto* notes : {&capture->notes, &capture->Cached<link::Ops>().notes()}) {
+      for (const std::string& note : *notes) target.Note(capture->host + ": " + note);
+    }
     const auto write = [&](Sink& sink) {
       WriteXSpace(*capture, sink);
       WriteLosses(capture->losses, sink);

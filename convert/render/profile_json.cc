@@ -36,11 +36,11 @@ void FormatSnapshot(const run::AllocatorEvents& all, const run::AllocatorEvent& 
   text.Raw(R"(","requestedBytes":")").Int(event.requested_bytes);
   text.Raw(R"(","allocationBytes":")").Int(event.allocation_bytes);
   text.Raw(R"(","address":")").Unsigned(event.address);
-  text.Raw(R"(","tfOpName":)").Text(all.Text(event.tensor.op_name));
+  text.Raw(R"(","tfOpName":)").Text(all.Op(event.tensor.op_name));
   text.Raw(R"(,"stepId":")").Int(event.step);
   text.Raw(R"(","regionType":)").Text(all.Region(event.tensor.region));
   text.Raw(R"(,"dataType":")").Raw(views::DataTypeName(event.tensor.data_type));
-  text.Raw(R"(","tensorShape":)").Text(all.Text(event.tensor.shape)).Raw("}}");
+  text.Raw(R"(","tensorShape":)").Text(all.Shape(event.tensor.shape)).Raw("}}");
 }
 
 void WriteTimeline(const run::AllocatorEvents& all, const run::AllocatorEvents::History& timeline,

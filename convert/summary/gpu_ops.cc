@@ -10,6 +10,7 @@
 #include "xspace/base/parallel.h"
 #include "xspace/hlo/cost.h"
 #include "xspace/link/eagerness.h"
+#include "xspace/link/ops.h"
 #include "xspace/link/time_order.h"
 #include "xspace/run/gpu_work.h"
 #include "xspace/vocabulary/kernel_names.h"
@@ -77,17 +78,18 @@ class Executions {
   std::optional<int64_t> range_;
 };
 
-void AddStatedCosts(KeyStats stats, Op& op) {
-  if (const auto flops = stats.Int(kFlops)) {
+void AddStatedCosts(std::optional<int64_t> flops, std::optional<int64_t> bytes, Op& op) {
+  if (flops) {
     op.set_flops(SaturatedSum(op.flops(), *flops));
     op.set_model_flops(op.flops());
   }
-  if (const auto bytes = stats.Int(kBytesAccessed)) {
+  if (bytes) {
     op.set_bytes_accessed(SaturatedSum(op.bytes_accessed(), *bytes));
   }
 }
 
-OpTable DeviceOps(const run::GpuWork::Device& device, const link::Eagerness* eagerness) {
+OpTable DeviceOps(const run::GpuWork::Device& device, const link::OpColumn& ops,
+                  const link::Eagerness* eagerness) {
   OpTable table;
   std::vector<uint32_t> op_of_kind;
   std::vector<int> kinds_of_op;
@@ -112,8 +114,7 @@ OpTable DeviceOps(const run::GpuWork::Device& device, const link::Eagerness* eag
       const bool starts = executions.Starts(op, kinds_of_op[op] > 1, kind, stats);
       if (starts || device.kinds[kind].in_graph || device.kinds[kind].hlo_op.empty()) {
         ++totals[op].occurrences;
-        if (stats.HasAny(MaskOf(kFlops, kBytesAccessed)))
-          AddStatedCosts(stats, *table.mutable_ops(op));
+        AddStatedCosts(ops.Flops(row), stats.Int(kBytesAccessed), *table.mutable_ops(op));
       }
       AddSaturating(totals[op].time_ps, events.duration_ps[row]);
       totals[op].is_eager |= eagerness != nullptr && eagerness->IsEager(*device.plane, row);
@@ -136,10 +137,16 @@ bool IsNarrowElementType(std::string_view type) {
   return std::from_chars(digits, type.data() + type.size(), bits).ec == std::errc() && bits <= 16;
 }
 
-bool IsNarrow(const Plane& plane, const run::WorkKind& kind) {
+bool IsNarrow(const Plane& plane, const link::OpColumn& ops, const run::WorkKind& kind) {
   if (const hlo::Instruction* instruction = kind.instruction) {
     const hlo::Cost& cost = instruction->parent->module->Cached<hlo::Costs>().Of(*instruction);
     return IsNarrowElementType(hlo::OperandType(*instruction, cost));
+  }
+  const std::span<const InputTensor> inputs = ops.Tensors(kind.first_row);
+  if (std::ranges::any_of(inputs, &InputTensor::is_tensor)) {
+    return std::ranges::any_of(inputs, [](const InputTensor& input) {
+      return vocabulary::NamesNarrowType(input.element_type);
+    });
   }
   const std::string_view tensors = plane.TextOf(kind.first_row, kShape);
   return vocabulary::NamesNarrowType(tensors.empty() ? kind.name : tensors);
@@ -151,7 +158,10 @@ OpTable SummarizeGpuOps(const Capture& capture, bool mark_eager) {
   const std::vector<run::GpuWork::Device>& devices = capture.Cached<run::GpuWork>().devices();
   const link::Eagerness* eagerness = mark_eager ? &capture.Cached<link::Eagerness>() : nullptr;
   std::vector<OpTable> by_device(devices.size());
-  ParallelFor(devices.size(), [&](size_t i) { by_device[i] = DeviceOps(devices[i], eagerness); });
+  const auto& ops = capture.Cached<link::Ops>();
+  ParallelFor(devices.size(), [&](size_t i) {
+    by_device[i] = DeviceOps(devices[i], ops.Of(*devices[i].plane), eagerness);
+  });
   OpTable table;
   for (OpTable& device_ops : by_device) AppendOps(std::move(device_ops), table);
   JoinEqualOps(table);
@@ -160,10 +170,11 @@ OpTable SummarizeGpuOps(const Capture& capture, bool mark_eager) {
 
 void AddGpuPrecision(const Capture& capture, DeviceUse& use) {
   for (const run::GpuWork::Device& device : capture.Cached<run::GpuWork>().devices()) {
+    const link::OpColumn ops = capture.Cached<link::Ops>().Of(*device.plane);
     std::vector<bool> is_narrow;
     is_narrow.reserve(device.kinds.size());
     for (const run::WorkKind& kind : device.kinds)
-      is_narrow.push_back(IsNarrow(*device.plane, kind));
+      is_narrow.push_back(IsNarrow(*device.plane, ops, kind));
     Coverage narrow;
     Coverage any;
     link::ForEachInTimeOrder(*device.plane, [&](Row row) {

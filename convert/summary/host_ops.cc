@@ -7,7 +7,9 @@
 #include "xspace/base/parallel.h"
 #include "xspace/hlo/modules.h"
 #include "xspace/link/eagerness.h"
+#include "xspace/link/ops.h"
 #include "xspace/model/op_name.h"
+#include "xspace/run/allocator_events.h"
 #include "xspace/run/self_times.h"
 
 namespace xplainer::summary {
@@ -18,12 +20,14 @@ using enum StatKey;
 constexpr StatMask kStageKeys = MaskOf(kInputStageId, kInputStageCategory);
 
 // What makes an event an op.
-enum class Evidence : uint8_t { kName, kStage, kInstruction, kTfOpStat };
+enum class Evidence : uint8_t { kName, kStage, kInstruction, kLinkedOp };
 
-enum class NameClass : uint8_t { kOther, kOp, kTensorFlowOp, kMemory };
+enum class NameClass : uint8_t { kOther, kOp, kTensorFlowOp, kMemory, kLoader };
 
 NameClass Classify(const EventType& type) {
-  if (IsMemoryEvent(type.name)) return NameClass::kMemory;
+  if (run::IsMemoryEvent(type)) return NameClass::kMemory;
+  if (IsDataLoader(type.role)) return NameClass::kLoader;
+  if (type.role == EventRole::kPythonFrame) return NameClass::kOther;
   const OpName op = OpName::Parse(type.name);
   if (op.kind == OpName::Kind::kTensorFlow) return NameClass::kTensorFlowOp;
   return op.recognised() ? NameClass::kOp : NameClass::kOther;
@@ -35,6 +39,7 @@ class ThreadOps {
       : capture_(capture),
         plane_(plane),
         classes_(classes),
+        op_column_(capture.Cached<link::Ops>().Of(plane)),
         eagerness_(capture.Cached<link::Eagerness>()) {}
 
   OpTable Summarize(const Line& line) && {
@@ -52,7 +57,9 @@ class ThreadOps {
       const TypeIndex type = plane_.events.type[row];
       if (classes_[type] == NameClass::kMemory) continue;
       const KeyStats stats = plane_.events.stats(row);
-      if (stats.HasAll(kStageKeys)) {
+      if (classes_[type] == NameClass::kLoader) {
+        count(row, Evidence::kStage, type);
+      } else if (stats.HasAll(kStageKeys)) {
         count(row, Evidence::kStage, stats.IntOr(kInputStageId, 0));
       } else if (stats.Text(kHloOp) != 0 && !stats.Has(kCorrelationId)) {
         count(row, Evidence::kInstruction, stats.Text(kHloOp), stats.IntOr(kProgramId, 0));
@@ -61,10 +68,10 @@ class ThreadOps {
         count(row, Evidence::kName, type)->is_eager |=
             classes_[type] == NameClass::kTensorFlowOp && eagerness_.IsEager(plane_, row);
       }
-      if (stats.Text(kTfOp) == 0) continue;
-      OpTotals* totals = count(row, Evidence::kTfOpStat, stats.Text(kTfOp));
-      totals->is_eager |= stats.IntOr(kIsEager, 0) != 0 && IsNamedByStat(row);
-      if (const auto flops = stats.Int(kFlops)) {
+      if (op_column_.OpId(row) == 0) continue;
+      OpTotals* totals = count(row, Evidence::kLinkedOp, op_column_.OpId(row));
+      totals->is_eager |= op_column_.IsMarkedEager(row) && IsNamedByStat(row);
+      if (const auto flops = op_column_.Flops(row)) {
         totals->flops = SaturatedSum(totals->flops.value_or(0), *flops);
       }
     }
@@ -82,7 +89,7 @@ class ThreadOps {
   };
 
   // A PyTorch op's own name, such as "nccl:all_reduce", may look like another framework's.
-  bool IsNamedByStat(Row row) const { return IsPyTorchOpName(plane_.TextOf(row, kTfOp)); }
+  bool IsNamedByStat(Row row) const { return IsPyTorchOpName(op_column_.Op(row)); }
 
   void Describe(const Found& found, Op& op) const {
     found.totals.WriteTo(op);
@@ -90,11 +97,13 @@ class ThreadOps {
     if (found.evidence == Evidence::kInstruction) return DescribeInstruction(row, op);
     if (found.evidence == Evidence::kStage) {
       op.set_name(std::string(plane_.NameOf(row)));
-      op.set_category(std::string(plane_.TextOf(row, kInputStageCategory)));
+      const EventRole role = plane_.RoleOf(row);
+      op.set_category(std::string(IsDataLoader(role) ? LoaderCategory(role)
+                                                     : plane_.TextOf(row, kInputStageCategory)));
       return;
     }
-    const OpName name = OpName::Parse(
-        found.evidence == Evidence::kName ? plane_.NameOf(row) : plane_.TextOf(row, kTfOp));
+    const OpName name =
+        OpName::Parse(found.evidence == Evidence::kName ? plane_.NameOf(row) : op_column_.Op(row));
     op.set_name(std::string(name.name));
     op.set_category(std::string(name.type));
   }
@@ -112,6 +121,7 @@ class ThreadOps {
   const Capture& capture_;
   const Plane& plane_;
   const std::vector<NameClass>& classes_;
+  const link::OpColumn op_column_;
   const link::Eagerness& eagerness_;
   absl::flat_hash_map<std::tuple<Evidence, uint64_t, uint64_t>, uint32_t> numbers_;
   std::vector<Found> ops_;

@@ -7,6 +7,7 @@
 #include "convert/summary/kernel_key.h"
 #include "convert/summary/sections.h"
 #include "xspace/base/parallel.h"
+#include "xspace/link/ops.h"
 #include "xspace/run/gpu_work.h"
 #include "xspace/vocabulary/kernel_names.h"
 
@@ -20,27 +21,17 @@ struct Durations {
   int64_t longest_ns = 0;
 };
 
-using Dimensions = std::array<uint32_t, 3>;
-
-void ParseDimensions(std::string_view text, Dimensions& dimensions) {
-  const std::vector<std::string_view> parts = absl::StrSplit(text, ',');
-  Dimensions parsed = {};
-  if (parts.size() != parsed.size()) return;
-  for (size_t axis = 0; axis < parsed.size(); ++axis) {
-    if (!absl::SimpleAtoi(parts[axis], &parsed[axis])) return;
-  }
-  dimensions = parsed;
-}
+constexpr LaunchShape::Dimensions kAllOnes = {1, 1, 1};
 
 // Such as "regs:32 static_shared:0 grid:8,1,1 block:128,1,1 occ_pct:50".
 void ParseLaunchShape(std::string_view details, Kernel& kernel) {
-  Dimensions grid = {1, 1, 1};
-  Dimensions block = {1, 1, 1};
+  LaunchShape::Dimensions grid = kAllOnes;
+  LaunchShape::Dimensions block = kAllOnes;
   for (const std::string_view token : absl::StrSplit(details, absl::ByAnyChar(" \n"))) {
     const std::pair<std::string_view, std::string_view> pair = absl::StrSplit(token, ':');
     const auto [key, value] = pair;
-    if (key == "grid") ParseDimensions(value, grid);
-    if (key == "block") ParseDimensions(value, block);
+    if (key == "grid") grid = LaunchShape::ParseDimensions(value).value_or(grid);
+    if (key == "block") block = LaunchShape::ParseDimensions(value).value_or(block);
     if (float percent = 0; key == "occ_pct" && absl::SimpleAtof(value, &percent)) {
       kernel.set_occupancy_percent(percent);
     }
@@ -54,6 +45,15 @@ void ParseLaunchShape(std::string_view details, Kernel& kernel) {
   }
   kernel.mutable_grid()->Add(grid.begin(), grid.end());
   kernel.mutable_block()->Add(block.begin(), block.end());
+}
+
+void SetLaunchShape(const LaunchShape& shape, Kernel& kernel) {
+  for (const uint32_t size : shape.grid.value_or(kAllOnes)) kernel.add_grid(size);
+  for (const uint32_t size : shape.block.value_or(kAllOnes)) kernel.add_block(size);
+  kernel.set_registers_per_thread(shape.registers_per_thread.value_or(0));
+  kernel.set_static_shared_bytes(shape.shared_bytes.value_or(0));
+  if (shape.occupancy_percent)
+    kernel.set_occupancy_percent(static_cast<float>(*shape.occupancy_percent));
 }
 
 std::vector<Durations> DurationsByKind(const run::GpuWork::Device& device) {
@@ -71,18 +71,21 @@ std::vector<Durations> DurationsByKind(const run::GpuWork::Device& device) {
   return by_kind;
 }
 
-KernelList DeviceKernels(const run::GpuWork::Device& device) {
+KernelList DeviceKernels(const run::GpuWork::Device& device, const link::OpColumn& ops) {
   const Plane& plane = *device.plane;
   const std::string_view vendor = FindStat(plane.stats, "device_vendor").Text();
   const std::vector<Durations> by_kind = DurationsByKind(device);
   KernelList kernels;
   for (size_t i = 0; i < by_kind.size(); ++i) {
     const run::WorkKind& kind = device.kinds[i];
-    const std::string_view details = plane.TextOf(kind.first_row, StatKey::kKernelDetails);
-    if (details.empty()) continue;
+    if (!ops.IsKernel(kind.first_row)) continue;
     Kernel& kernel = *kernels.Add();
     kernel.set_name(std::string(kind.name));
-    ParseLaunchShape(details, kernel);
+    if (plane.states_facts) {
+      SetLaunchShape(ops.LaunchShapeOf(kind.first_row), kernel);
+    } else {
+      ParseLaunchShape(plane.TextOf(kind.first_row, StatKey::kKernelDetails), kernel);
+    }
     kernel.set_op_name(std::string(OpName::Parse(kind.provenance).name));
     kernel.set_uses_tensor_cores(vocabulary::UsesTensorCores(vendor, kind.name));
     kernel.set_is_tensor_core_eligible(
@@ -102,7 +105,10 @@ KernelList DeviceKernels(const run::GpuWork::Device& device) {
 KernelList SummarizeKernels(const Capture& capture) {
   const std::vector<run::GpuWork::Device>& devices = capture.Cached<run::GpuWork>().devices();
   std::vector<KernelList> by_device(devices.size());
-  ParallelFor(devices.size(), [&](size_t i) { by_device[i] = DeviceKernels(devices[i]); });
+  const auto& ops = capture.Cached<link::Ops>();
+  ParallelFor(devices.size(), [&](size_t i) {
+    by_device[i] = DeviceKernels(devices[i], ops.Of(*devices[i].plane));
+  });
   KernelList kernels;
   for (KernelList& list : by_device) MoveAll(list, kernels);
   JoinEqualKernels(kernels);

@@ -26,7 +26,7 @@ std::string FindKeeper(const run::AllocatorEvents& events,
   }
   std::map<std::string_view, int64_t> kept_bytes;
   for (const auto& [address, event] : live) {
-    AddSaturating(kept_bytes[events.Text(event->tensor.op_name)], event->allocation_bytes);
+    AddSaturating(kept_bytes[events.Op(event->tensor.op_name)], event->allocation_bytes);
   }
   const auto most =
       std::ranges::max_element(kept_bytes, {}, [](const auto& entry) { return entry.second; });

@@ -25,11 +25,6 @@ void AddGpuPrecision(const Capture& capture, DeviceUse& use);
 // the capture has no host thread.
 std::optional<OpTable> SummarizeHostOps(const Capture& capture);
 
-// The events that report an allocation or its release.
-constexpr bool IsMemoryEvent(std::string_view name) {
-  return name == "MemoryAllocation" || name == "MemoryDeallocation";
-}
-
 // Adds what the compiled programs say of the ops that are their instructions: costs and source,
 // and the texts and fused instructions that `parts` asks for. A TPU's ops keep the costs and texts
 // that they state. `device` is what ran the ops.

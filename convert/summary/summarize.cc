@@ -10,6 +10,7 @@
 #include "convert/summary/tpu_costs.h"
 #include "xspace/base/parallel.h"
 #include "xspace/hlo/modules.h"
+#include "xspace/link/ops.h"
 #include "xspace/run/gpu_work.h"
 #include "xspace/run/stated_figures.h"
 #include "xspace/run/step_spans.h"
@@ -104,6 +105,7 @@ void AddMessages(const Capture& capture, const std::vector<const Plane*>& planes
   add(capture.errors, host.mutable_recorder_errors());
   add(capture.warnings, host.mutable_recorder_warnings());
   add(capture.notes, host.mutable_notes());
+  add(capture.Cached<link::Ops>().notes(), host.mutable_notes());
   for (const Plane* plane : planes) add(plane->notes, host.mutable_notes());
   if (program_ids.empty()) return;
   add(capture.Cached<hlo::Modules>().Warnings(program_ids), host.mutable_notes());

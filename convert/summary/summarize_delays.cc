@@ -135,8 +135,8 @@ void AddMainThread(const Capture& capture, const run::Pieces& steps, HostDelays&
   const Plane& host = *calls.plane();
   const run::CallSites sites(capture);
   const TimeSpan counted = {steps.front().span.start_ps, steps.back().span.end_ps};
-  const std::vector<bool> is_python =
-      host.MapTypes([](const EventType& type) { return vocabulary::PythonCall::Is(type.name); });
+  const std::vector<bool> is_python = host.MapTypes(
+      [](const EventType& type) { return vocabulary::PythonFunctionOf(type).has_value(); });
   std::vector<int64_t> time_ps(host.types.size());
   std::vector<int64_t> until_ps(host.types.size(), counted.start_ps);
   auto call = calls.main_calls().begin();
@@ -161,7 +161,7 @@ void AddMainThread(const Capture& capture, const run::Pieces& steps, HostDelays&
   std::map<std::string, int64_t> by_name;
   for (TypeIndex type = 0; type < time_ps.size(); ++type) {
     if (time_ps[type] == 0) continue;
-    int64_t& named_ps = by_name[vocabulary::ReadableCallName(host.types[type].name)];
+    int64_t& named_ps = by_name[vocabulary::ReadableCallName(host.types[type])];
     named_ps = std::max(named_ps, time_ps[type]);
   }
   for (const auto& [name, named_ps] : by_name) {

@@ -9,6 +9,7 @@
 #include "convert/summary/sections.h"
 #include "xspace/hlo/cost.h"
 #include "xspace/hlo/modules.h"
+#include "xspace/link/ops.h"
 #include "xspace/model/op_name.h"
 #include "xspace/model/stat_reader.h"
 #include "xspace/vocabulary/op_names.h"
@@ -23,9 +24,11 @@ struct Tally {
   TimeSpan longest;
 };
 
-std::vector<Tally> TallyRuns(const run::DeviceWork& device, const run::Pieces& steps) {
+std::vector<Tally> TallyRuns(const run::DeviceWork& device, const link::OpColumn& ops,
+                             const run::Pieces& steps) {
   std::vector<Tally> tallies(device.types.size());
-  const bool states_flops = (device.plane->declared_keys & MaskOf(StatKey::kFlops)) != 0;
+  const bool states_flops =
+      device.plane->states_facts || (device.plane->declared_keys & MaskOf(StatKey::kFlops)) != 0;
   auto step = steps.begin();
   for (const run::WorkRun& run : device.runs) {
     while (step != steps.end() && step->span.end_ps <= run.span.start_ps) ++step;
@@ -36,8 +39,7 @@ std::vector<Tally> TallyRuns(const run::DeviceWork& device, const run::Pieces& s
     AddSaturating(tally.time_ps, run.span.duration_ps());
     if (run.span.duration_ps() > tally.longest.duration_ps()) tally.longest = run.span;
     if (!states_flops) continue;
-    tally.stated_flops +=
-        static_cast<double>(device.plane->events.stats(run.row).IntOr(StatKey::kFlops, 0));
+    tally.stated_flops += static_cast<double>(ops.Flops(run.row).value_or(0));
   }
   return tallies;
 }
@@ -56,7 +58,8 @@ const hlo::Instruction* NamedInstruction(const hlo::Instruction* instruction) {
   return named;
 }
 
-void Name(const run::WorkType& type, const Plane& plane, StatReader& reader, WorkTotal& total) {
+void Name(const run::WorkType& type, const Plane& plane, const link::OpColumn& ops,
+          StatReader& reader, WorkTotal& total) {
   const hlo::Instruction* named = NamedInstruction(type.instruction);
   const bool has_path = named != nullptr && !named->op_name.empty();
   const vocabulary::ScopedOp scoped =
@@ -70,6 +73,8 @@ void Name(const run::WorkType& type, const Plane& plane, StatReader& reader, Wor
   if (named != nullptr) {
     const hlo::Source source = named->FindSource();
     if (!source.file.empty()) total.set_source(absl::StrCat(source.file, ":", source.line));
+  } else if (plane.states_facts) {
+    total.set_source(std::string(ops.Source(type.first_row)));
   } else if (OpName::Parse(type.provenance).kind == OpName::Kind::kPyTorch) {
     total.set_source(std::string(FindStat(reader.Read(type.first_row), "source").Text()));
   } else if (plane.is_tpu()) {
@@ -101,7 +106,8 @@ void SetCosts(const run::WorkType& type, const Plane& plane, int64_t executions,
 void AddWorkTotals(const Capture& capture, const run::DeviceWork& device, const run::Pieces& steps,
                    HostDelays& delays) {
   const Plane& plane = *device.plane;
-  const std::vector<Tally> tallies = TallyRuns(device, steps);
+  const link::OpColumn ops = capture.Cached<link::Ops>().Of(plane);
+  const std::vector<Tally> tallies = TallyRuns(device, ops, steps);
   // An instruction may launch several kernels, and a kernel may have several launch shapes.
   absl::flat_hash_map<std::tuple<uint64_t, std::string_view, std::string_view>, size_t> numbers;
   std::vector<std::vector<uint32_t>> types_of_op;
@@ -131,7 +137,7 @@ void AddWorkTotals(const Capture& capture, const run::DeviceWork& device, const 
       executions = std::min(executions, tallies[i].count);
     }
     WorkTotal& total = *delays.add_work();
-    Name(type, plane, reader, total);
+    Name(type, plane, ops, reader, total);
     // XLA names its own kernels after their instruction, numbers included.
     const std::string kernel = vocabulary::ShortKernelName(type.kernel);
     const bool is_numbered = type.kernel != type.name || kernel.starts_with("triton_");

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <initializer_list>
 #include <optional>
+#include <tuple>
 
 #include "absl/container/flat_hash_map.h"
 #include "xspace/link/contexts.h"
+#include "xspace/link/ops.h"
 #include "xspace/link/runtime_names.h"
 
 namespace xplainer::link {
@@ -160,9 +162,25 @@ class PlaneKeys {
   const Visit visit_;
 };
 
+// Each event that causes others is a context of its own.
+void VisitCauses(std::span<const Cause> causes, Visit visit) {
+  std::vector<std::tuple<EventRef, ContextRole, EventRef>> ends;
+  ends.reserve(2 * causes.size());
+  for (const auto& [cause, effect] : causes) {
+    ends.emplace_back(cause, ContextRole::kProducer, cause);
+    ends.emplace_back(effect, ContextRole::kConsumer, cause);
+  }
+  std::ranges::sort(ends);
+  ends.erase(std::ranges::unique(ends).begin(), ends.end());
+  for (const auto& [event, role, cause] : ends) {
+    visit(event, role, {.id = uint64_t{cause.plane} << 32 | cause.row});
+  }
+}
+
 }  // namespace
 
 void ForEachContextKey(const Capture& capture, Visit visit) {
+  if (capture.StatesFacts()) return VisitCauses(capture.Cached<Ops>().causes(), visit);
   const std::vector<const Plane*> planes = capture.EventPlanes();
   const Plane* host = capture.FindPlane(PlaneKind::kHost);
   const int64_t host_process =

@@ -7,7 +7,7 @@
 
 namespace xplainer::link {
 
-Eagerness::Eagerness(const Capture& capture) {
+Eagerness::Eagerness(const Capture& capture) : ops_(capture.Cached<Ops>()) {
   const Plane* host = capture.FindPlane(PlaneKind::kHost);
   if (host == nullptr || (host->declared_keys & MaskOf(StatKey::kIsFunction)) == 0) return;
   if (capture.Cached<Groups>().pre_grouped()) return;

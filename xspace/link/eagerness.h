@@ -2,11 +2,12 @@
 
 #include <vector>
 
+#include "xspace/link/ops.h"
 #include "xspace/model/capture.h"
 
 namespace xplainer::link {
 
-// Whether TensorFlow ran an op or kernel eagerly rather than in a function. Get it with
+// Whether an op or kernel ran eagerly rather than in a function. Get it with
 // `capture.Cached<Eagerness>()`.
 class Eagerness {
  public:
@@ -14,7 +15,7 @@ class Eagerness {
 
   // For a host or device plane. Meaningful for kernels and TensorFlow ops.
   bool IsEager(const Plane& plane, Row row) const {
-    if (labels_.empty()) return plane.events.stats(row).IntOr(StatKey::kIsEager, 0) != 0;
+    if (labels_.empty()) return ops_.Of(plane).IsMarkedEager(row);
     return labels_[plane.index][row] == kEager;
   }
 
@@ -24,6 +25,7 @@ class Eagerness {
   static constexpr uint32_t kEager = 1;
   static constexpr uint32_t kInFunction = 2;
 
+  const Ops& ops_;
   std::vector<Buffer<uint32_t>> labels_;  // Empty if the stored marks stand.
 };
 

@@ -13,6 +13,13 @@ void Capture::AddPlane(PlaneHeader header, PlaneDecoder decoder) {
   slot.decoder = std::move(decoder);
 }
 
+void Capture::AddPlane(std::unique_ptr<Plane> plane) {
+  plane->index = plane_count();
+  Slot& slot = planes_.emplace_back();
+  slot.header = static_cast<const PlaneHeader&>(*plane);
+  slot.plane.Get([&] { return std::move(plane); });
+}
+
 bool Capture::Has(PlaneKind kind) const {
   return std::ranges::any_of(planes_, [&](const Slot& slot) { return slot.header.kind == kind; });
 }
@@ -69,7 +76,7 @@ const Plane* Capture::FindPlane(std::string_view name) const {
 }
 
 size_t Capture::MemoryBytes() const {
-  size_t bytes = source_bytes_ + cache_.MemoryBytes();
+  size_t bytes = shared_bytes_ + cache_.MemoryBytes();
   for (const Slot& slot : planes_) {
     if (const Plane* plane = slot.plane.IfMade()) bytes += plane->MemoryBytes();
   }

@@ -5,6 +5,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -38,18 +39,23 @@ class Capture {
   std::vector<std::string> hostnames;
   std::vector<std::string> errors;
   std::vector<std::string> warnings;
+  std::optional<int64_t> rank;
+  std::optional<int64_t> world_size;
   // What the importer skipped or guessed.
   std::vector<std::string> notes;
   // Where the file lacks events, being cut off or damaged. ImportCapture puts its path before each.
   std::vector<std::string> losses;
 
   void AddPlane(PlaneHeader header, PlaneDecoder decoder);
-  // Counts a byte source towards MemoryBytes.
-  void CountSource(const ByteSource& source) { source_bytes_ += source.MemoryBytes(); }
+  void AddPlane(std::unique_ptr<Plane> plane);
+  // Counts towards MemoryBytes what its planes share, such as a byte source.
+  void CountShared(size_t bytes) { shared_bytes_ += bytes; }
 
   uint32_t plane_count() const { return static_cast<uint32_t>(planes_.size()); }
   const PlaneHeader& header(uint32_t index) const { return planes_[index].header; }
   bool Has(PlaneKind kind) const;
+  // All its planes do, or none.
+  bool StatesFacts() const { return plane_count() > 0 && header(0).states_facts; }
 
   const Plane& plane(uint32_t index) const;
   // The matching planes in stored order, decoded in parallel.
@@ -94,7 +100,7 @@ class Capture {
 
   std::deque<Slot> planes_;
   std::vector<std::any> attachments_;
-  size_t source_bytes_ = 0;
+  size_t shared_bytes_ = 0;
   TypeCache cache_;
 };
 

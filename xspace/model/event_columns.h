@@ -6,6 +6,7 @@
 
 #include "xspace/base/buffer.h"
 #include "xspace/base/time_span.h"
+#include "xspace/model/facts.h"
 #include "xspace/model/stat_key.h"
 #include "xspace/model/text_table.h"
 
@@ -20,11 +21,12 @@ using TypeIndex = uint32_t;
 
 // The extracted stats of one event: its own, not its type's.
 //
-// It views a record of words: the mask of the keys present, the offset of the encoded event in the
-// byte source, then one value per key in key order. So any stat is found in constant time, and
-// absent ones take no room.
+// It views a record of words: the mask of the keys present, the offset of the event's other stats,
+// then one value per key in key order. So any stat is found in constant time, and absent ones take
+// no room. The value of the last key, kFacts, is a second mask, which its facts follow likewise.
 class KeyStats {
  public:
+  static constexpr size_t kOffsetWord = 1;
   static constexpr size_t kHeaderWords = 2;
 
   explicit KeyStats(const uint64_t* record) : record_(record) {}
@@ -44,11 +46,27 @@ class KeyStats {
     return Has(key) ? std::optional(std::bit_cast<double>(Word(key))) : std::nullopt;
   }
 
-  uint64_t encoded_offset() const { return record_[1]; }
+  bool Has(Fact fact) const { return Find(fact) != nullptr; }
+  std::optional<int64_t> Int(Fact fact) const {
+    const uint64_t* word = Find(fact);
+    return word != nullptr ? std::optional(static_cast<int64_t>(*word)) : std::nullopt;
+  }
+  // Of a text, or of an entry of the FactTables. 0 if absent.
+  uint32_t Id(Fact fact) const { return static_cast<uint32_t>(Int(fact).value_or(0)); }
+
+  // In the plane's byte source, or else in its stored arguments.
+  uint64_t encoded_offset() const { return record_[kOffsetWord]; }
 
  private:
   uint64_t Word(StatKey key) const {
     return record_[kHeaderWords + std::popcount(mask() & (MaskOf(key) - 1))];
+  }
+
+  const uint64_t* Find(Fact fact) const {
+    if (!Has(StatKey::kFacts)) return nullptr;
+    const uint64_t* facts = &record_[kHeaderWords + std::popcount(mask()) - 1];
+    const uint64_t bit = uint64_t{1} << static_cast<int>(fact);
+    return (*facts & bit) != 0 ? facts + 1 + std::popcount(*facts & (bit - 1)) : nullptr;
   }
 
   const uint64_t* record_;

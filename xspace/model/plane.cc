@@ -46,8 +46,8 @@ const Line* Plane::FindLine(std::string_view line_name) const {
 }
 
 size_t Plane::MemoryBytes() const {
-  return events.MemoryBytes() + texts.MemoryBytes() + types.capacity() * sizeof(EventType) +
-         cache_.MemoryBytes();
+  return events.MemoryBytes() + (states_facts ? stored_args.MemoryBytes() : texts.MemoryBytes()) +
+         types.capacity() * sizeof(EventType) + cache_.MemoryBytes();
 }
 
 }  // namespace xplainer::inline model

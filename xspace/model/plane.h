@@ -11,6 +11,7 @@
 #include "xspace/base/byte_source.h"
 #include "xspace/base/lazy.h"
 #include "xspace/model/event_columns.h"
+#include "xspace/model/facts.h"
 #include "xspace/model/id_map.h"
 #include "xspace/model/stat.h"
 #include "xspace/model/text_table.h"
@@ -34,6 +35,8 @@ struct PlaneHeader {
   int64_t id = 0;
   std::string name;
   PlaneKind kind = PlaneKind::kOther;
+  // A PlaneBuilder filled it: its events have roles and facts, not an XSpace's conventions.
+  bool states_facts = false;
 
   // Takes the kind from the name.
   static PlaneHeader Named(int64_t id, std::string name);
@@ -63,7 +66,8 @@ struct Line {
   int64_t base_ps = 0;  // The time from which its stored offsets counted.
   Row begin = 0;
   Row end = 0;
-  StatMask keys = 0;  // Every key that any of its events has.
+  // Every key that any of its events has, and kFacts if its plane states facts.
+  StatMask keys = 0;
 
   auto rows() const { return std::views::iota(begin, end); }
   bool empty() const { return begin == end; }
@@ -76,6 +80,8 @@ struct EventType {
   std::string_view name;
   std::string_view display_name;
   std::vector<Stat> stats;
+  EventRole role = EventRole::kUnstated;
+  const PythonFunction* python = nullptr;  // For the role kPythonFrame.
 };
 
 // What the stat ids mean in the events that are encoded from `first_offset` of the source on. A
@@ -97,20 +103,27 @@ struct StatDictionary {
 
 // A host's threads or one device, decoded. Read-only once its importer has returned it.
 struct Plane : PlaneHeader {
+  explicit Plane(std::shared_ptr<TextTable> table = std::make_shared<TextTable>())
+      : texts(*table), texts_owner_(std::move(table)) {}
+
   std::vector<Line> lines;
   std::vector<EventType> types;
   std::vector<Stat> stats;
   EventColumns events;
-  TextTable texts;
+  TextTable& texts;                // Planes that state facts share theirs.
   StatMask declared_keys = 0;      // Keys that the plane names, whether or not an event has them.
   std::vector<std::string> notes;  // What decoding had to guess or mend.
 
-  // Holds the stats that were not extracted. Use a StatReader.
+  // An XSpace leaves in its file the stats that were not extracted. Use a StatReader.
   std::shared_ptr<const ByteSource> source;
   std::vector<StatDictionary> dictionaries;
+  // A plane that states facts has these instead. Each event's Args follow their length.
+  Buffer<char> stored_args;
+  std::shared_ptr<const FactTables> tables;
 
   const EventType& TypeOf(Row row) const { return types[events.type[row]]; }
   std::string_view NameOf(Row row) const { return TypeOf(row).name; }
+  EventRole RoleOf(Row row) const { return TypeOf(row).role; }
   std::string_view TextOf(Row row, StatKey key) const { return texts[events.stats(row).Text(key)]; }
   const Line& LineOf(Row row) const;
   // The first line of that name, or null.
@@ -142,10 +155,11 @@ struct Plane : PlaneHeader {
     return cache_.Get<T>(*this);
   }
 
-  // Without the byte source, which planes share.
+  // Without what planes share.
   size_t MemoryBytes() const;
 
  private:
+  std::shared_ptr<TextTable> texts_owner_;
   TypeCache cache_;
 };
 

@@ -4,9 +4,9 @@
 
 namespace xplainer::inline model {
 
-std::optional<StatKey> FindStatKey(std::string_view stat_name) {
+std::span<const NamedStatKey> StatKeyNames() {
   using enum StatKey;
-  static const auto* const kKeys = new absl::flat_hash_map<std::string_view, StatKey>{
+  static constexpr NamedStatKey kNames[] = {
       {"_r", kRootLevel},
       {"_a", kAsync},
       {"_pt", kProducerType},
@@ -56,6 +56,15 @@ std::optional<StatKey> FindStatKey(std::string_view stat_name) {
       {"_ipl_stage_cat", kInputStageCategory},
       {"Time Scale Multiplier", kTimeScale},
   };
+  return kNames;
+}
+
+std::optional<StatKey> FindStatKey(std::string_view stat_name) {
+  static const auto* const kKeys = [] {
+    auto* keys = new absl::flat_hash_map<std::string_view, StatKey>(StatKeyNames().size());
+    for (const NamedStatKey& named : StatKeyNames()) keys->emplace(named.name, named.key);
+    return keys;
+  }();
   const auto found = kKeys->find(stat_name);
   return found != kKeys->end() ? std::optional(found->second) : std::nullopt;
 }

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "xspace/base/error.h"
 #include "xspace/base/text.h"
+#include "xspace/model/packed_args.h"
 #include "xspace/model/xspace_tags.h"
 
 namespace xplainer::inline model {
@@ -90,18 +91,28 @@ std::span<const Stat> StatReader::Read(Row row) {
   if (plane_.events.stat_record[row] == 0) return stats_;
   const uint64_t offset = plane_.events.stats(row).encoded_offset();
   try {
-    Decode(offset);
+    window_ ? Decode(*window_, offset) : Unpack(offset);
   } catch (const wire::Malformed& cause) {
     ThrowDamaged(*plane_.source, offset, cause);
   }
   return stats_;
 }
 
-void StatReader::Decode(uint64_t offset) {
+void StatReader::Unpack(uint64_t offset) {
+  const std::string_view stored(plane_.stored_args.data(), plane_.stored_args.size());
+  Args(wire::Reader(stored.substr(offset)).Bytes()).ForEach([&](const Arg& arg) {
+    auto& value = stats_.emplace_back(plane_.texts[arg.key]).value;
+    if (const auto* integer = std::get_if<int64_t>(&arg.value)) value = *integer;
+    if (const auto* real = std::get_if<double>(&arg.value)) value = *real;
+    if (const auto* text = std::get_if<TextId>(&arg.value)) value = plane_.texts[*text];
+  });
+}
+
+void StatReader::Decode(ByteWindow& window, uint64_t offset) {
   const StatDictionary& dictionary = *std::prev(
       std::ranges::upper_bound(plane_.dictionaries, offset, {}, &StatDictionary::first_offset));
-  const uint64_t size = wire::Reader(window_.From(offset, wire::kLongestVarintBytes)).Varint();
-  const std::string_view bytes = window_.From(offset, wire::kLongestVarintBytes + size);
+  const uint64_t size = wire::Reader(window.From(offset, wire::kLongestVarintBytes)).Varint();
+  const std::string_view bytes = window.From(offset, wire::kLongestVarintBytes + size);
   if (!mended_texts_.empty()) mended_texts_.clear();
   for (wire::Reader event = wire::Reader(bytes).Message(); !event.done();) {
     const uint64_t tag = event.Varint();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,20 +12,23 @@
 
 namespace xplainer::inline model {
 
-// Decodes all the stats of an event from the plane's byte source. For one thread; fastest when
-// rows ascend.
+// Gives all the stats of an event: from the file for an XSpace, and otherwise the arguments that
+// the importer stored, under the recorder's names. For one thread; fastest when rows ascend.
 class StatReader {
  public:
-  explicit StatReader(const Plane& plane) : plane_(plane), window_(*plane.source) {}
+  explicit StatReader(const Plane& plane) : plane_(plane) {
+    if (!plane.states_facts) window_.emplace(*plane.source);
+  }
 
   // The event's own stats in stored order, valid until the next call.
   std::span<const Stat> Read(Row row);
 
  private:
-  void Decode(uint64_t offset);
+  void Decode(ByteWindow& window, uint64_t offset);
+  void Unpack(uint64_t offset);
 
   const Plane& plane_;
-  ByteWindow window_;
+  std::optional<ByteWindow> window_;
   std::vector<Stat> stats_;
   std::deque<std::string> mended_texts_;
 };

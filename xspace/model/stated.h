@@ -6,8 +6,9 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "xspace/model/plane.h"
+#include "xspace/model/capture.h"
 
 namespace xplainer::inline model {
 
@@ -17,9 +18,22 @@ constexpr std::string_view kStatedInputWait = "input_wait_ps";
 constexpr std::string_view kStatedCompute = "compute_ps";
 constexpr std::string_view kStatedCollectives = "exposed_collectives_ps";
 
-// An accelerator's line of the framework's ops, each with `tf_op`. Its ops are timed by this line.
-// Ids above it, up to kLastDerivedLineId, are free for lines that summaries should pass over.
+// An accelerator's line of the framework's ops, each of which names its op. Its ops are timed by
+// this line. Ids above it, up to kLastDerivedLineId, are free for lines that summaries should pass
+// over.
 constexpr int64_t kStatedOpsLineId = kFirstDerivedLineId + 200;
+
+// An arrow that the recorder drew from one event to another.
+struct StatedFlow {
+  EventRef from;
+  EventRef to;
+  bool is_gradient = false;  // From a forward op to its backward op.
+};
+
+// Attached to a capture that states facts.
+struct StatedFlows {
+  std::vector<StatedFlow> flows;  // In order of their ends.
+};
 
 // Attached to a capture whose folder lacks the files that time its ops.
 struct MissingOpFiles {

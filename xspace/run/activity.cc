@@ -16,8 +16,9 @@ bool IsWrapper(std::string_view name) {
          name.starts_with("EagerKernelExecute") || name.starts_with("FunctionRun");
 }
 
-Activity ActivityOfName(std::string_view name, bool launches_work) {
-  if (IsMarkerName(name) || IsWrapper(name)) return Activity::kNone;
+Activity ActivityOfType(const EventType& type, bool launches_work) {
+  const std::string_view name = type.name;
+  if (IsMarker(type) || IsWrapper(name)) return Activity::kNone;
   const OpName op = OpName::Parse(name);
   const bool enqueues =
       op.kind == OpName::Kind::kTensorFlow && op.type.starts_with("InfeedEnqueue");
@@ -45,7 +46,9 @@ Activity ActivityOf(WorkRole role) {
   }
 }
 
-bool IsMarkerName(std::string_view name) {
+bool IsMarker(const EventType& type) {
+  if (type.role == EventRole::kPythonFrame) return false;
+  const std::string_view name = type.name;
   return (name.starts_with("train") || name.starts_with("test") ||
           name.starts_with("TraceContext")) &&
          !absl::StrContains(name, '/');
@@ -54,9 +57,10 @@ bool IsMarkerName(std::string_view name) {
 HostActivities::HostActivities(const Capture& capture, const Plane& host, bool launches_work)
     : capture_(capture),
       host_(host),
+      ops_(capture.Cached<link::Ops>().Of(host)),
       launches_work_(launches_work),
       by_type_(host.MapTypes(
-          [&](const EventType& type) { return ActivityOfName(type.name, launches_work); })) {}
+          [&](const EventType& type) { return ActivityOfType(type, launches_work); })) {}
 
 bool HostActivities::IsOutermostStage(Row row) const {
   const auto& nesting = host_.Cached<link::Nesting>();
@@ -66,7 +70,7 @@ bool HostActivities::IsOutermostStage(Row row) const {
                               &EventRef::plane) > 0;
   };
   for (Row outer = row; outer != kNoRow; outer = nesting.parent(outer)) {
-    if (outer != row && host_.events.stats(outer).Has(StatKey::kInputStageName)) return false;
+    if (outer != row && IsStage(outer)) return false;
     if (std::ranges::any_of(contexts.consumers().On({host_.index, outer}), has_host_producer)) {
       return false;
     }

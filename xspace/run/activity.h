@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "xspace/link/ops.h"
 #include "xspace/model/capture.h"
 #include "xspace/run/gpu_work.h"
 
@@ -24,8 +25,8 @@ constexpr size_t kActivityCount = static_cast<size_t>(Activity::kDeviceCompute) 
 
 Activity ActivityOf(WorkRole role);
 
-// Whether a host event of this name spans a step, whatever stats it has.
-bool IsMarkerName(std::string_view name);
+// Whether a host event of this type spans a step, whatever stats it has.
+bool IsMarker(const EventType& type);
 
 // Classifies the events of the host's plane.
 class HostActivities {
@@ -37,18 +38,23 @@ class HostActivities {
   Activity Of(Row row) const {
     const Activity by_name = by_type_[host_.events.type[row]];
     if (by_name != Activity::kHostCompute && by_name != Activity::kInputWait) return by_name;
-    const KeyStats stats = host_.events.stats(row);
-    if (launches_work_ && stats.Has(StatKey::kCorrelationId)) return Activity::kLaunch;
-    const bool is_stage = stats.Has(StatKey::kInputStageName) && IsOutermostStage(row);
+    if (launches_work_ && ops_.TakesPartInLaunch(row)) return Activity::kLaunch;
+    const bool is_stage = IsStage(row) && IsOutermostStage(row);
     return is_stage ? Activity::kInputWait : by_name;
   }
 
  private:
+  // Of an input pipeline.
+  bool IsStage(Row row) const {
+    return host_.states_facts ? IsDataLoader(host_.RoleOf(row))
+                              : host_.events.stats(row).Has(StatKey::kInputStageName);
+  }
   // The stage that the training loop itself waits for, not one that feeds it or runs for it.
   bool IsOutermostStage(Row row) const;
 
   const Capture& capture_;
   const Plane& host_;
+  const link::OpColumn ops_;
   const bool launches_work_;
   std::vector<Activity> by_type_;
 };

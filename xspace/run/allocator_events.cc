@@ -8,6 +8,7 @@
 #include "xspace/base/merge_runs.h"
 #include "xspace/base/parallel.h"
 #include "xspace/link/groups.h"
+#include "xspace/link/ops.h"
 #include "xspace/model/stat_reader.h"
 
 namespace xplainer::run {
@@ -18,8 +19,9 @@ constexpr size_t kEventsPerTask = 2048;
 enum class Action : uint8_t { kNone, kAllocation, kRelease };
 
 Action ActionOf(const EventType& type) {
-  if (type.name == "MemoryAllocation") return Action::kAllocation;
-  return type.name == "MemoryDeallocation" ? Action::kRelease : Action::kNone;
+  if (!IsMemoryEvent(type)) return Action::kNone;
+  const bool allocates = type.role == EventRole::kAllocation || type.name == "MemoryAllocation";
+  return allocates ? Action::kAllocation : Action::kRelease;
 }
 
 // Interns texts without the table's lock, since nearly every one is one of the last few.
@@ -37,7 +39,17 @@ class RecentTexts {
   absl::flat_hash_map<std::string, TextId> ids_;
 };
 
-// Returns the allocator's name.
+// This and the next return the allocator's name.
+TextId ReadFacts(KeyStats facts, RecentTexts& texts, AllocatorEvent& event) {
+  event.allocated_bytes = facts.Int(Fact::kBytesInUse).value_or(0);
+  event.available_bytes =
+      facts.Int(Fact::kCapacityBytes).value_or(event.allocated_bytes) - event.allocated_bytes;
+  event.lifetime_peak_bytes = facts.Int(Fact::kPeakBytesInUse).value_or(0);
+  event.requested_bytes = event.allocation_bytes = facts.Int(Fact::kBytes).value_or(0);
+  event.address = facts.Int(Fact::kAddress).value_or(0);
+  return texts.Intern(AllocatorName(facts.Int(Fact::kAllocatorGpu)));
+}
+
 TextId ReadStats(std::span<const Stat> stats, RecentTexts& texts, AllocatorEvent& event) {
   TextId allocator = 0;
   for (const Stat& stat : stats) {
@@ -121,6 +133,9 @@ AllocatorEvents::AllocatorEvents(const Capture& capture, int64_t from_ps)
   if (rows.empty()) return;
   const link::GroupColumn group_of = capture.Cached<link::Groups>().Of(*host_);
 
+  const link::OpColumn ops = capture.Cached<link::Ops>().Of(*host_);
+  op_names_ = &ops.texts();
+
   events_.Resize(rows.size());
   std::vector<TextId> allocators(rows.size());
   ParallelWorkers((rows.size() + kEventsPerTask - 1) / kEventsPerTask, [&](IndexQueue& queue) {
@@ -130,12 +145,14 @@ AllocatorEvents::AllocatorEvents(const Capture& capture, int64_t from_ps)
       const size_t end = std::min(rows.size(), (*task + 1) * kEventsPerTask);
       for (size_t i = *task * kEventsPerTask; i < end; ++i) {
         const Row row = rows[i];
-        events_[i] = {.time_ps = columns.start_ps[row] - base_ps_,
-                      .step = group_of[row],
-                      .tensor = {.op_name = columns.stats(row).Text(StatKey::kTfOp),
-                                 .shape = columns.stats(row).Text(StatKey::kShape)},
-                      .is_allocation = actions[columns.type[row]] == Action::kAllocation};
-        allocators[i] = ReadStats(reader.Read(row), texts, events_[i]);
+        events_[i] = {
+            .time_ps = columns.start_ps[row] - base_ps_,
+            .step = group_of[row],
+            .tensor = {.op_name = ops.OpId(row), .shape = columns.stats(row).Text(StatKey::kShape)},
+            .is_allocation = actions[columns.type[row]] == Action::kAllocation};
+        allocators[i] = ReportsMemory(host_->RoleOf(row))
+                            ? ReadFacts(columns.stats(row), texts, events_[i])
+                            : ReadStats(reader.Read(row), texts, events_[i]);
       }
     }
   });
@@ -151,9 +168,7 @@ AllocatorEvents::AllocatorEvents(const Capture& capture, int64_t from_ps)
 
 bool HasAllocatorEvents(const Capture& capture) {
   const Plane* host = capture.FindPlane(PlaneKind::kHost);
-  return host != nullptr && std::ranges::any_of(host->types, [](const EventType& type) {
-           return ActionOf(type) != Action::kNone;
-         });
+  return host != nullptr && std::ranges::any_of(host->types, IsMemoryEvent);
 }
 
 }  // namespace xplainer::run

@@ -24,8 +24,8 @@ struct AllocatorEvent {
 
   // What the memory is for. A release has that of its allocation, if that was recorded.
   struct Tensor {
-    TextId op_name = 0;  // Of the host's plane.
-    TextId shape = 0;
+    TextId op_name = 0;      // Into AllocatorEvents::Op.
+    TextId shape = 0;        // Into AllocatorEvents::Shape.
     uint32_t region = 0;     // Into AllocatorEvents::Region.
     int32_t data_type = -1;  // TensorFlow's number; -1 if absent.
   };
@@ -52,18 +52,26 @@ class AllocatorEvents {
   int64_t base_ps() const { return base_ps_; }
 
   const std::map<std::string, History, std::less<>>& by_allocator() const { return by_allocator_; }
-  std::string_view Text(TextId id) const { return host_->texts[id]; }
+  std::string_view Op(TextId id) const { return (*op_names_)[id]; }
+  std::string_view Shape(TextId id) const { return host_->texts[id]; }
   std::string_view Region(uint32_t region) const { return names_[region]; }
 
   size_t MemoryBytes() const { return events_.size() * (sizeof(AllocatorEvent) + sizeof(void*)); }
 
  private:
   const Plane* host_ = nullptr;
+  const TextTable* op_names_ = nullptr;
   int64_t base_ps_ = INT64_MAX;
   Buffer<AllocatorEvent> events_;
   TextTable names_;  // Of regions and allocators.
   std::map<std::string, History, std::less<>> by_allocator_;
 };
+
+// Whether it reports an allocation or its release.
+inline bool IsMemoryEvent(const EventType& type) {
+  return ReportsMemory(type.role) || type.name == "MemoryAllocation" ||
+         type.name == "MemoryDeallocation";
+}
 
 bool HasAllocatorEvents(const Capture& capture);
 

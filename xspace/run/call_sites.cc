@@ -18,8 +18,7 @@ constexpr double kHotShare = 0.6;
 CallSites::CallSites(const Capture& capture)
     : host_(*capture.Cached<HostCalls>().plane()),
       nesting_(host_.Cached<link::Nesting>()),
-      is_own_(host_.MapTypes(
-          [](const EventType& type) { return vocabulary::IsProgramCode(type.name); })) {
+      is_own_(host_.MapTypes(vocabulary::IsProgramCode)) {
   for (const link::Group& group : capture.Cached<link::Groups>().all()) {
     if (!group.implicit && group.root.plane == host_.index) marks_.push_back(group.root.row);
   }
@@ -38,17 +37,15 @@ Row CallSites::CallerOf(Row row) const {
 }
 
 void CallSites::Append(Row row, Delay& delay) const {
-  const std::string_view event_name = host_.NameOf(row);
-  const std::string name = vocabulary::ReadableCallName(event_name);
+  const std::string name = vocabulary::ReadableCallName(host_.TypeOf(row));
   std::string& where = *delay.mutable_where();
   // A function and the annotation in it often share a name.
   if (where != name && !where.ends_with(" > " + name)) {
     absl::StrAppend(&where, where.empty() ? "" : " > ", name);
   }
-  if (vocabulary::PythonCall::Is(event_name) && IsOwn(row)) {
-    const std::string_view source = vocabulary::PythonCall::Parse(event_name).source;
-    if (!source.empty()) delay.set_source(std::string(source));
-  }
+  const std::optional<PythonFunction> function = vocabulary::PythonFunctionOf(host_.TypeOf(row));
+  if (function && !function->source.empty() && IsOwn(row))
+    delay.set_source(std::string(function->source));
 }
 
 void CallSites::Name(Row caller, Row call, Delay& delay) const {
@@ -93,17 +90,18 @@ void CallSites::NameHotPath(Row call, Delay& delay) const {
   }
   // The library's entry point says more than its depths.
   if (innermost.base() != path.end())
-    delay.set_inside(vocabulary::ReadableCallName(host_.NameOf(*innermost.base())));
+    delay.set_inside(vocabulary::ReadableCallName(host_.TypeOf(*innermost.base())));
 }
 
 bool CallSites::FetchesItem(Row call) const {
   std::vector<Row> path = HotPath(call);
   path.insert(path.begin(), call);
   for (const Row row : path) {
-    const std::string_view name = host_.NameOf(row);
+    const std::optional<PythonFunction> function = vocabulary::PythonFunctionOf(host_.TypeOf(row));
+    if (!function) continue;
     // A context manager resumes its generator the same way.
-    if (name.starts_with("$contextlib.py")) return false;
-    if (vocabulary::FetchesNextItem(name)) return true;
+    if (function->source.starts_with("contextlib.py")) return false;
+    if (vocabulary::FetchesNextItem(*function)) return true;
   }
   return false;
 }

@@ -11,6 +11,7 @@
 #include "xspace/base/parallel.h"
 #include "xspace/hlo/modules.h"
 #include "xspace/link/groups.h"
+#include "xspace/link/ops.h"
 #include "xspace/link/runtime_names.h"
 #include "xspace/run/gpu_work.h"
 #include "xspace/run/host_calls.h"
@@ -113,7 +114,10 @@ DeviceWork WorkOfTpu(const Plane& plane) {
 class HostWork {
  public:
   explicit HostWork(const Capture& capture)
-      : capture_(capture), calls_(capture.Cached<HostCalls>()), host_(*calls_.plane()) {
+      : capture_(capture),
+        calls_(capture.Cached<HostCalls>()),
+        host_(*calls_.plane()),
+        ops_(capture.Cached<link::Ops>().Of(host_)) {
     classes_ = host_.MapTypes(Classify);
     if (std::ranges::count(classes_, Class::kPipelineFunction) == 0) return;
     const auto& groups = capture.Cached<link::Groups>();
@@ -139,7 +143,7 @@ class HostWork {
 
   static Class Classify(const EventType& type) {
     const std::string_view name = type.name;
-    const vocabulary::CallRole role = vocabulary::RoleOfName(name);
+    const vocabulary::CallRole role = vocabulary::RoleOfCall(type);
     if (name.starts_with("InstantiatedCapturedFunction")) return Class::kPipelineFunction;
     if (role == vocabulary::CallRole::kInput || role == vocabulary::CallRole::kCompile ||
         name.starts_with("Iterator::")) {
@@ -168,7 +172,7 @@ class HostWork {
     if (event_class == Class::kOther && !is_instruction) return false;
     // Old recorders nest no op in its executor's run, but leave a pipeline's ops out of the groups.
     const bool is_ungrouped = ran_pipeline_in_groups_ && !stats.Has(kGroupId);
-    if (is_ungrouped && stats.IntOr(kIsEager, 0) == 0) return false;
+    if (is_ungrouped && !ops_.IsMarkedEager(row)) return false;
     WorkRun run = {host_.events.span(row), row};
     if (event_class != Class::kProgram) run.type = TypeOf(row, stats);
     const bool holds = event_class == Class::kProgram || holds_[run.type];
@@ -178,10 +182,10 @@ class HostWork {
 
   uint32_t TypeOf(Row row, KeyStats stats) {
     const auto [entry, added] = numbers_.try_emplace(
-        {host_.events.type[row], stats.Text(kTfOp), stats.IntOr(kProgramId, 0)}, numbers_.size());
+        {host_.events.type[row], ops_.OpId(row), stats.IntOr(kProgramId, 0)}, numbers_.size());
     if (!added) return entry->second;
     WorkType type = {.first_row = row, .name = host_.NameOf(row)};
-    type.provenance = stats.Has(kTfOp) ? host_.TextOf(row, kTfOp) : type.name;
+    type.provenance = ops_.OpId(row) != 0 ? ops_.Op(row) : type.name;
     if (stats.Text(kHloOp) != 0) {
       type.name = host_.TextOf(row, kHloOp);
       type.program_id = stats.IntOr(kProgramId, 0);
@@ -202,6 +206,7 @@ class HostWork {
   const Capture& capture_;
   const HostCalls& calls_;
   const Plane& host_;
+  const link::OpColumn ops_;
   std::vector<Class> classes_;
   absl::flat_hash_set<int64_t> pipeline_runs_;
   bool ran_pipeline_in_groups_ = false;

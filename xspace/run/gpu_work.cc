@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "xspace/base/parallel.h"
 #include "xspace/hlo/modules.h"
+#include "xspace/link/ops.h"
 
 namespace xplainer::run {
 namespace {
@@ -17,9 +18,16 @@ using enum StatKey;
 // Everything that a WorkKind, or an analysis of its first row, may depend on.
 using KindKey = std::array<uint64_t, 5>;
 
-KindKey KeyOf(TypeIndex type, KeyStats stats) {
+KindKey KeyOf(const Plane& plane, const link::OpColumn& ops, Row row) {
   const auto pair = [](uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; };
-  return {pair(type, stats.Text(kTfOp)), pair(stats.Text(kKernelDetails), stats.Text(kHloOp)),
+  const uint64_t type_and_op = pair(plane.events.type[row], ops.OpId(row));
+  if (plane.states_facts) {
+    const link::WorkLink work = ops.Work(row);
+    return {type_and_op, pair(work.launch_shape, work.tensors),
+            static_cast<uint64_t>(work.direction)};
+  }
+  const KeyStats stats = plane.events.stats(row);
+  return {type_and_op, pair(stats.Text(kKernelDetails), stats.Text(kHloOp)),
           pair(stats.Text(kOpPath), stats.Text(kShape)), stats.Text(kEquation),
           static_cast<uint64_t>(stats.IntOr(kProgramId, 0))};
 }
@@ -31,16 +39,35 @@ WorkRole RoleOf(std::string_view name) {
   return collective ? WorkRole::kCollective : CopyRole(name);
 }
 
-WorkKind Describe(const Plane& plane, Row row) {
+WorkRole RoleOfCopy(CopyDirection direction) {
+  switch (direction) {
+    case CopyDirection::kHostToDevice:
+      return WorkRole::kHostToDevice;
+    case CopyDirection::kDeviceToHost:
+      return WorkRole::kDeviceToHost;
+    case CopyDirection::kDeviceToDevice:
+      return WorkRole::kDeviceToDevice;
+    default:
+      return WorkRole::kCompute;
+  }
+}
+
+WorkKind Describe(const Plane& plane, const link::OpColumn& ops, Row row) {
   WorkKind kind = {.first_row = row, .name = plane.NameOf(row)};
-  kind.role = RoleOf(kind.name);
+  if (plane.RoleOf(row) == EventRole::kCopy) {
+    kind.name = CopyName(ops.Work(row).direction);
+    kind.role = RoleOfCopy(ops.Work(row).direction);
+  } else {
+    const bool is_collective = plane.RoleOf(row) == EventRole::kCollectiveKernel;
+    kind.role = is_collective ? WorkRole::kCollective : RoleOf(kind.name);
+  }
   kind.program_id = plane.events.stats(row).IntOr(kProgramId, 0);
   kind.hlo_op = plane.TextOf(row, kHloOp);
   if (const size_t nested = kind.hlo_op.rfind("::"); nested != std::string_view::npos) {
     kind.hlo_op.remove_prefix(nested + 2);
   }
   // JAX writes a placeholder for the op, and the real path beside it.
-  const std::string_view tf_op = plane.TextOf(row, kTfOp);
+  const std::string_view tf_op = ops.Op(row);
   const std::string_view path = plane.TextOf(row, kOpPath);
   const bool is_placeholder = tf_op.empty() || tf_op.starts_with("XlaModule:");
   if (!is_placeholder) {
@@ -51,7 +78,7 @@ WorkKind Describe(const Plane& plane, Row row) {
   return kind;
 }
 
-void SortIntoKinds(GpuWork::Device& device) {
+void SortIntoKinds(const link::OpColumn& ops, GpuWork::Device& device) {
   const Plane& plane = *device.plane;
   absl::flat_hash_map<KindKey, uint32_t> numbers;
   device.kind_of_row.Resize(plane.events.size());
@@ -59,9 +86,8 @@ void SortIntoKinds(GpuWork::Device& device) {
     if (line.is_derived()) continue;
     device.streams.push_back(&line);
     for (const Row row : line.rows()) {
-      const auto [entry, added] = numbers.try_emplace(
-          KeyOf(plane.events.type[row], plane.events.stats(row)), device.kinds.size());
-      if (added) device.kinds.push_back(Describe(plane, row));
+      const auto [entry, added] = numbers.try_emplace(KeyOf(plane, ops, row), device.kinds.size());
+      if (added) device.kinds.push_back(Describe(plane, ops, row));
       device.kind_of_row[row] = entry->second;
     }
   }
@@ -84,7 +110,9 @@ WorkRole CopyRole(std::string_view event_name) {
 
 GpuWork::GpuWork(const Capture& capture) {
   for (const Plane* plane : capture.Planes(PlaneKind::kGpu)) devices_.push_back({.plane = plane});
-  ParallelFor(devices_.size(), [&](size_t i) { SortIntoKinds(devices_[i]); });
+  const auto& ops = capture.Cached<link::Ops>();
+  ParallelFor(devices_.size(),
+              [&](size_t i) { SortIntoKinds(ops.Of(*devices_[i].plane), devices_[i]); });
   const std::vector<uint64_t> program_ids = ProgramIds();
   if (program_ids.empty() && (empty() || !capture.Has(PlaneKind::kMetadata))) return;
   const auto& modules = capture.Cached<hlo::Modules>();

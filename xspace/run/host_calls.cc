@@ -36,8 +36,7 @@ vocabulary::CallRole RoleByLaunches(uint8_t launched, bool waits) {
 HostCalls::HostCalls(const Capture& capture) : plane_(capture.FindPlane(PlaneKind::kHost)) {
   if (plane_ == nullptr) return;
   nesting_ = &plane_->Cached<link::Nesting>();
-  roles_ =
-      plane_->MapTypes([](const EventType& type) { return vocabulary::RoleOfName(type.name); });
+  roles_ = plane_->MapTypes(vocabulary::RoleOfCall);
   NoteLaunches(capture);
   FindTfFunctions();
   ChooseMainThread(capture);

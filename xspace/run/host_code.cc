@@ -191,7 +191,7 @@ class HostCode {
       if (delay.where().empty()) {
         sites_.Name(kNoRow, stretch.row, delay);
       } else if (!is_own && delay.inside().empty()) {
-        delay.set_inside(vocabulary::ReadableCallName(host_.NameOf(stretch.row)));
+        delay.set_inside(vocabulary::ReadableCallName(host_.TypeOf(stretch.row)));
       }
     }
     if (!delay.where().empty()) return;
@@ -204,7 +204,7 @@ class HostCode {
         (stretch.mark == kNoRow || next->span.start_ps < host_.events.end_ps(stretch.mark));
     delay.set_where(is_ahead
                         ? absl::StrCat("untraced code before ",
-                                       vocabulary::ReadableCallName(host_.NameOf(next->named_row)))
+                                       vocabulary::ReadableCallName(host_.TypeOf(next->named_row)))
                         : "untraced code at the end of the step");
   }
 

@@ -18,13 +18,16 @@ using enum StatKey;
 // Smaller copies carry scalars, such as a step's number or a learning rate.
 constexpr int64_t kSmallestBatchBytes = 256;
 
-bool CarriesData(std::string_view details) {
+std::optional<int64_t> CopiedBytes(const Plane& plane, StatReader& reader, Row row) {
+  if (plane.states_facts) return plane.events.stats(row).Int(Fact::kBytes);
+  std::string_view details = FindStat(reader.Read(row), "memcpy_details").Text();
   const size_t label = details.find("size:");
-  if (label == std::string_view::npos) return true;
+  if (label == std::string_view::npos) return std::nullopt;
   details.remove_prefix(label + 5);
   int64_t bytes = 0;
-  return !absl::SimpleAtoi(details.substr(0, details.find_first_not_of("0123456789")), &bytes) ||
-         bytes >= kSmallestBatchBytes;
+  const bool is_number =
+      absl::SimpleAtoi(details.substr(0, details.find_first_not_of("0123456789")), &bytes);
+  return is_number ? std::optional(bytes) : std::nullopt;
 }
 
 // Adds the launches of the GPUs' uploads of data to `transfers`, and returns those uploads.
@@ -37,7 +40,8 @@ std::vector<EventRef> AddUploads(const Capture& capture, const Plane& host,
     for (const Line* stream : device.streams) {
       for (const Row row : stream->rows()) {
         if (device.kinds[device.kind_of_row[row]].role != WorkRole::kHostToDevice) continue;
-        if (!CarriesData(FindStat(reader.Read(row), "memcpy_details").Text())) continue;
+        const std::optional<int64_t> bytes = CopiedBytes(*device.plane, reader, row);
+        if (bytes && *bytes < kSmallestBatchBytes) continue;
         uploads.push_back({device.plane->index, row});
         const EventRef launch = launches.LaunchOf({device.plane->index, row});
         if (launch.exists() && launch.plane == host.index) {
@@ -76,7 +80,7 @@ enum class NameKind : uint8_t { kOther, kIterator, kPython };
 
 NameKind KindOfName(const EventType& type) {
   if (type.name.starts_with("Iterator::")) return NameKind::kIterator;
-  return vocabulary::PythonCall::Is(type.name) ? NameKind::kPython : NameKind::kOther;
+  return vocabulary::PythonFunctionOf(type) ? NameKind::kPython : NameKind::kOther;
 }
 
 HostEvents EventsOfThread(const HostCalls& calls, std::span<const NameKind> kinds,

@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "xspace/link/launches.h"
+#include "xspace/link/ops.h"
 #include "xspace/link/runtime_names.h"
 #include "xspace/run/gpu_work.h"
 #include "xspace/run/host_calls.h"
@@ -95,8 +96,8 @@ std::vector<Token> HostTokens(const Capture& capture, bool with_waits) {
   const auto& calls = capture.Cached<HostCalls>();
   const absl::flat_hash_map<Row, uint32_t> kinds = KindsOfBareLaunches(capture, calls);
   const Plane& host = *calls.plane();
-  const std::vector<bool> is_own =
-      host.MapTypes([](const EventType& type) { return vocabulary::IsProgramCode(type.name); });
+  const std::vector<bool> is_own = host.MapTypes(vocabulary::IsProgramCode);
+  const link::OpColumn ops = capture.Cached<link::Ops>().Of(host);
   std::vector<Token> tokens;
   Row next_row = calls.main_thread()->begin;
   for (const Call& call : calls.main_calls()) {
@@ -118,10 +119,10 @@ std::vector<Token> HostTokens(const Capture& capture, bool with_waits) {
     std::reverse(tokens.begin() + first, tokens.end());
     next_row = call.row;
     // A PyTorch op's path tells one layer's from another's.
-    const TextId path = host.events.stats(call.row).Text(kTfOp);
+    const TextId path = ops.OpId(call.row);
     uint32_t symbol = path != 0 ? host.types.size() + path : host.events.type[call.named_row];
     if (const auto kind = kinds.find(call.row); kind != kinds.end()) {
-      symbol = host.types.size() + host.texts.size() + kind->second;
+      symbol = host.types.size() + ops.texts().size() + kind->second;
     }
     tokens.push_back({call.span, symbol, call.compiles(), calls.IsTfFunction(call.row)});
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "xspace/link/ops.h"
 #include "xspace/model/op_name.h"
 #include "xspace/model/stat_reader.h"
 #include "xspace/model/stated.h"
@@ -58,18 +59,18 @@ std::optional<OpTable> StatedOps(const Capture& capture) {
   const Line* line = LineWithId(plane, kStatedOpsLineId);
   if (line == nullptr) return std::nullopt;
   OpTable table;
-  std::vector<Op*> op_of_text(plane->texts.size());
+  const link::OpColumn ops = capture.Cached<link::Ops>().Of(*plane);
+  std::vector<Op*> op_of_text(ops.texts().size());
   SpanUnion busy;
   TimeSpan extent = TimeSpan::None();
   for (const Row row : line->rows()) {
-    const TextId text = plane->events.stats(row).Text(StatKey::kTfOp);
-    Op*& op = op_of_text[text];
+    Op*& op = op_of_text[ops.OpId(row)];
     if (op == nullptr) {
-      const OpName name = OpName::Parse(plane->texts[text]);
+      const OpName name = OpName::Parse(ops.Op(row));
       op = table.add_ops();
       op->set_name(std::string(name.name));
       op->set_category(std::string(name.type));
-      op->set_provenance(std::string(plane->texts[text]));
+      op->set_provenance(std::string(ops.Op(row)));
     }
     int64_t time_ps = op->time_ps();
     AddSaturating(time_ps, plane->events.duration_ps[row]);

@@ -35,8 +35,7 @@ void AddHostMarkers(const Capture& capture, const link::Groups& groups, MarkersB
   }
   const Plane* host = capture.FindPlane(PlaneKind::kHost);
   if (host == nullptr) return;
-  const std::vector<bool> is_marker =
-      host->MapTypes([](const EventType& type) { return IsMarkerName(type.name); });
+  const std::vector<bool> is_marker = host->MapTypes(IsMarker);
   if (std::ranges::count(is_marker, true) == 0) return;
   const link::GroupColumn group_of = groups.Of(*host);
   for (Row row = 0; row < host->events.size(); ++row) {

@@ -120,22 +120,27 @@ std::string_view FileName(std::string_view source) {
 
 }  // namespace
 
-PythonCall PythonCall::Parse(std::string_view name) {
-  name.remove_prefix(1);
+std::optional<PythonFunction> PythonFunctionOf(const EventType& type) {
+  if (type.python != nullptr) return *type.python;
+  std::string_view name = type.name;
+  if (!absl::ConsumePrefix(&name, "$")) return std::nullopt;
+  if (absl::ConsumePrefix(&name, "nn.Module "))
+    return PythonFunction{.name = name, .is_module = true};
   const size_t space = name.rfind(' ');
   const bool has_source = space != std::string_view::npos && name.rfind(':', space) < space;
-  if (!has_source) return {.function = name};
-  return {.source = name.substr(0, space), .function = name.substr(space + 1)};
+  if (!has_source) return PythonFunction{.name = name};
+  return PythonFunction{.name = name.substr(space + 1), .source = name.substr(0, space)};
 }
 
-CallRole RoleOfName(std::string_view name) {
-  if (PythonCall::Is(name)) {
-    const PythonCall call = PythonCall::Parse(name);
+CallRole RoleOfCall(const EventType& type) {
+  if (const std::optional<PythonFunction> function = PythonFunctionOf(type)) {
     for (const FunctionRule& rule : kFrameworkFunctions) {
-      if (call.function == rule.function && FileName(call.source) == rule.file) return rule.role;
+      if (function->name == rule.function && FileName(function->source) == rule.file)
+        return rule.role;
     }
     return kPlain;
   }
+  const std::string_view name = type.name;
   for (const NameRule& rule : kPrefixes) {
     // Comparing the first bytes saves a call for nearly every rule.
     if (name.starts_with(rule.text[0]) && name.starts_with(rule.text)) return rule.role;
@@ -147,37 +152,35 @@ CallRole RoleOfName(std::string_view name) {
   return kPlain;
 }
 
-bool IsProgramCode(std::string_view name) {
-  if (!PythonCall::Is(name)) return !absl::StrContains(name, "::") && RoleOfName(name) == kPlain;
-  if (RoleOfName(name) != kPlain) return false;
-  const PythonCall call = PythonCall::Parse(name);
-  if (call.source.empty()) return call.function.starts_with("nn.Module ");
-  return !call.function.starts_with('<') && !call.source.starts_with("<frozen") &&
-         !call.source.starts_with("torch/") && !absl::StrContains(call.source, "-packages/") &&
-         std::ranges::count(kLibraryFiles, FileName(call.source)) == 0;
+bool IsProgramCode(const EventType& type) {
+  const std::optional<PythonFunction> function = PythonFunctionOf(type);
+  if (!function) return !absl::StrContains(type.name, "::") && RoleOfCall(type) == kPlain;
+  if (RoleOfCall(type) != kPlain) return false;
+  const std::string_view source = function->source;
+  if (source.empty()) return function->is_module;
+  return !function->name.starts_with('<') && !source.starts_with("<frozen") &&
+         !source.starts_with("torch/") && !absl::StrContains(source, "-packages/") &&
+         std::ranges::count(kLibraryFiles, FileName(source)) == 0;
 }
 
-bool FetchesNextItem(std::string_view name) {
-  if (!PythonCall::Is(name)) return false;
-  const PythonCall call = PythonCall::Parse(name);
-  const std::string_view file = FileName(call.source);
-  return call.function == "__next__" || call.function == "builtins next" ||
-         call.function == "built-in function next" ||
-         (call.function == "get" && (file == "queue.py" || file == "queues.py"));
+bool FetchesNextItem(const PythonFunction& function) {
+  const std::string_view name = function.name;
+  const std::string_view file = FileName(function.source);
+  return name == "__next__" || name == "builtins next" || name == "built-in function next" ||
+         (name == "get" && (file == "queue.py" || file == "queues.py"));
 }
 
-std::string ReadableCallName(std::string_view name) {
-  if (PythonCall::Is(name)) {
-    const PythonCall call = PythonCall::Parse(name);
-    if (call.source.empty() || IsProgramCode(name) || RoleOfName(name) != kPlain) {
-      return absl::StrReplaceAll(call.function, {{"nn.Module ", ""},
-                                                 {"builtins ", ""},
-                                                 {"<unknown> ", ""},
-                                                 {"built-in function ", ""},
-                                                 {"time sleep", "time.sleep"}});
+std::string ReadableCallName(const EventType& type) {
+  if (const std::optional<PythonFunction> function = PythonFunctionOf(type)) {
+    if (function->source.empty() || IsProgramCode(type) || RoleOfCall(type) != kPlain) {
+      return absl::StrReplaceAll(function->name, {{"builtins ", ""},
+                                                  {"<unknown> ", ""},
+                                                  {"built-in function ", ""},
+                                                  {"time sleep", "time.sleep"}});
     }
-    return absl::StrCat(absl::StripSuffix(FileName(call.source), ".py"), ".", call.function);
+    return absl::StrCat(absl::StripSuffix(FileName(function->source), ".py"), ".", function->name);
   }
+  std::string_view name = type.name;
   if (absl::ConsumePrefix(&name, "PjitFunction(")) absl::ConsumeSuffix(&name, ")");
   absl::ConsumePrefix(&name, "EagerLocalExecute: ");
   absl::ConsumePrefix(&name, "autograd::engine::evaluate_function: ");

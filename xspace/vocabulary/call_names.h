@@ -4,8 +4,11 @@
 // Python itself emit are known here, never those of users' functions.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
+
+#include "xspace/model/plane.h"
 
 namespace xplainer::vocabulary {
 
@@ -23,24 +26,19 @@ enum class CallRole : uint8_t {
   kLaunchCall,  // The driver's call that launches kernels.
 };
 
-CallRole RoleOfName(std::string_view name);
+CallRole RoleOfCall(const EventType& type);
 
-// An event of the Python tracer, such as "$train.py:12 step" or "$time sleep". It views that name.
-struct PythonCall {
-  std::string_view source;  // "train.py:12"; empty for a built-in.
-  std::string_view function;
-
-  static bool Is(std::string_view name) { return name.starts_with('$'); }
-  static PythonCall Parse(std::string_view name);
-};
+// Empty unless it is a Python frame: as stated, or as an XSpace names it, such as
+// "$train.py:12 step" or "$time sleep". It views the type's texts.
+std::optional<PythonFunction> PythonFunctionOf(const EventType& type);
 
 // Whether it is an annotation or a named function of the program, rather than of a library.
-bool IsProgramCode(std::string_view name);
+bool IsProgramCode(const EventType& type);
 
 // Whether it is Python's own way of fetching the next item, from an iterator or a queue.
-bool FetchesNextItem(std::string_view name);
+bool FetchesNextItem(const PythonFunction& function);
 
-// "step" for "$train.py:12 step" and "PjitFunction(step)".
-std::string ReadableCallName(std::string_view name);
+// "step" for the Python function of that name, and for "PjitFunction(step)".
+std::string ReadableCallName(const EventType& type);
 
 }  // namespace xplainer::vocabulary

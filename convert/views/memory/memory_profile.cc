@@ -66,11 +66,11 @@ void FillSnapshot(const run::AllocatorEvents& all, const run::AllocatorEvent& ev
   request.set_requested_bytes(event.requested_bytes);
   request.set_allocation_bytes(event.allocation_bytes);
   request.set_address(event.address);
-  request.set_tf_op_name(std::string(all.Text(event.tensor.op_name)));
+  request.set_tf_op_name(std::string(all.Op(event.tensor.op_name)));
   request.set_step_id(event.step);
   request.set_region_type(std::string(all.Region(event.tensor.region)));
   request.set_data_type(DataTypeName(event.tensor.data_type));
-  request.set_tensor_shape(std::string(all.Text(event.tensor.shape)));
+  request.set_tensor_shape(std::string(all.Shape(event.tensor.shape)));
 }
 
 // The history up to and including the last moment of greatest use.

@@ -65,15 +65,20 @@ void ArgReader::Gather(const Track& track, uint32_t event) {
 void ArgReader::GatherStored(const Track& track, uint32_t event) {
   if (plane_ != track.plane) {
     plane_ = track.plane;
-    stat_reader_.emplace(*plane_);
+    stat_reader_.emplace(timeline_.capture(), *plane_);
   }
   const Row row = track.row(event);
+  if (const std::string_view name = stat_reader_->TracerName(row); !name.empty()) {
+    gathered_.push_back({"long_name", name});
+  }
   const std::span<const Stat> own = stat_reader_->Read(row);
   gathered_.insert(gathered_.end(), own.begin(), own.end());
   if (eagerness_ == nullptr) return;
   const KeyStats stats = plane_->events.stats(row);
   const Label& label = track.label(event);
-  if (label.tensorflow_op || (plane_->is_device() && stats.Has(StatKey::kCorrelationId))) {
+  const bool is_work =
+      plane_->is_device() && (IsDeviceWork(label.type->role) || stats.Has(StatKey::kCorrelationId));
+  if (label.tensorflow_op || is_work) {
     gathered_.push_back({"is_eager", int64_t{eagerness_->IsEager(*plane_, row) ? 1 : 0}});
   }
   if (label.tpu_program_call && stats.Has(StatKey::kRunId)) {

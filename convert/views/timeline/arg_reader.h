@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "convert/views/timeline/timeline.h"
+#include "convert/views/timeline/xprof_stats.h"
 #include "xspace/link/eagerness.h"
-#include "xspace/model/stat_reader.h"
 
 namespace xplainer::views {
 
@@ -44,7 +44,7 @@ class ArgReader {
   const link::Eagerness* eagerness_;  // Null if the stored marks stand.
   std::span<const std::string_view> also_hidden_;
   const Plane* plane_ = nullptr;
-  std::optional<StatReader> stat_reader_;
+  std::optional<XProfStats> stat_reader_;
   std::vector<Stat> gathered_;  // Of two with one name, the later counts.
   std::vector<Stat> shown_;
   std::array<Arrangement, 128> arrangements_;

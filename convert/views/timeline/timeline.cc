@@ -7,6 +7,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "xspace/base/parallel.h"
+#include "xspace/link/ops.h"
 #include "xspace/link/runtime_names.h"
 #include "xspace/model/op_name.h"
 
@@ -38,7 +39,7 @@ Label LabelOf(const Plane& plane, const EventType& type) {
   const std::string_view name = type.name;
   return {.name = type.display_name.empty() ? name : type.display_name,
           .type = &type,
-          .hidden = IsBookkeeping(name),
+          .hidden = ReportsMemory(type.role) || IsBookkeeping(name),
           .async = FindStat(type.stats, "_a").Int().has_value(),
           .tensorflow_op = plane.is_host() && OpName::Parse(name).kind == OpName::Kind::kTensorFlow,
           .tpu_program_call = name == "DoEnqueueProgram" || name == "CompleteCallbacks" ||
@@ -259,6 +260,7 @@ std::vector<std::string> Timeline::Notes() const {
   }
   add(capture_.warnings);
   add(capture_.notes);
+  add(capture_.Cached<link::Ops>().notes());
   for (const Process& process : processes_) add(process.plane->notes);
   add(derived_->notes());
   if (std::ranges::all_of(tracks_, [](const Track& track) { return track.size() == 0; })) {

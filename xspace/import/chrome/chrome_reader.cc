@@ -3,17 +3,14 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "xspace/import/chrome/attribution.h"
 #include "xspace/import/chrome/event_parser.h"
+#include "xspace/import/chrome/roles.h"
+#include "xspace/import/chrome/trace_capture.h"
 #include "xspace/import/chrome/trace_json.h"
 #include "xspace/import/chrome/trace_order.h"
-#include "xspace/import/chrome/trace_to_xspace.h"
 
 namespace xplainer::chrome {
 namespace {
-
-// An earlier origin counts from the machine's or the recording's start, not from 1970.
-constexpr int64_t kEarliestEpochNs = 1'000'000'000'000'000'000;
 
 // Whether the JSON has that key, with a value that starts with one of `starts`.
 bool HasKey(std::string_view json, std::string_view key, std::string_view starts) {
@@ -26,32 +23,6 @@ bool HasKey(std::string_view json, std::string_view key, std::string_view starts
     if (json.find_first_of(starts) == 0) return true;
   }
   return false;
-}
-
-void DescribeRecording(const chrome::Trace& trace, xspace::XSpaceWriter& space) {
-  const chrome::TraceHeader& header = trace.header;
-  if (!header.host_name.empty()) space.AddHostname(header.host_name);
-  xspace::PlaneWriter& plane = space.AddPlane(0, "Task Environment");
-  if (trace.origin_ns >= kEarliestEpochNs) {
-    plane.AddPlaneStat({"profile_start_time", static_cast<uint64_t>(trace.origin_ns)});
-  }
-  if (header.rank) plane.AddPlaneStat({"rank", *header.rank});
-  if (header.world_size) plane.AddPlaneStat({"world_size", *header.world_size});
-}
-
-// The trace's table is freed on return, before the XSpace is copied.
-xspace::XSpaceWriter Convert(const ByteSource& source, Capture& capture) {
-  chrome::Trace trace;
-  chrome::ReadTraceJson(source, trace);
-  chrome::PutInOrder(trace);
-  if (trace.events.empty()) trace.notes.emplace_back("the trace has no events");
-  xspace::XSpaceWriter space;
-  chrome::WriteEvents(trace, chrome::Attribute(trace), space);
-  DescribeRecording(trace, space);
-  capture.origin_ns = trace.origin_ns;
-  capture.notes = std::move(trace.notes);
-  capture.losses = std::move(trace.losses);
-  return space;
 }
 
 }  // namespace
@@ -75,7 +46,24 @@ std::string WorkerOfCycle(std::string_view name, std::string_view head) {
 }
 
 void ReadChromeTrace(const std::shared_ptr<const ByteSource>& source, Capture& capture) {
-  Convert(*source, capture).ReadInto(capture);
+  const auto trace = std::make_shared<Trace>();
+  ReadTraceJson(*source, *trace);
+  PutInOrder(*trace);
+  if (trace->events.empty()) trace->notes.emplace_back("the trace has no events");
+  capture.origin_ns = trace->origin_ns;
+  capture.notes = std::move(trace->notes);
+  capture.losses = std::move(trace->losses);
+  std::vector<EventRole> roles = AssignRoles(*trace);
+  // Of the trace, only the texts last.
+  const std::deque<std::string> arg_blocks = std::exchange(trace->arg_blocks, {});
+  FillCapture({.texts = {trace, &trace->texts},
+               .header = std::move(trace->header),
+               .processes = std::move(trace->processes),
+               .threads = std::move(trace->threads),
+               .events = std::move(trace->events),
+               .roles = std::move(roles)},
+              capture);
+  capture.CountShared(trace->texts.MemoryBytes());
 }
 
 }  // namespace xplainer::chrome

@@ -1,38 +1,19 @@
 #pragma once
 
-// What PyTorch records of an op's inputs with `record_shapes=True`.
+// What PyTorch records of an op's inputs with `record_shapes=True`. Each text is JSON, or empty.
 
-#include <cstdint>
-#include <optional>
-#include <string>
 #include <string_view>
-#include <vector>
+
+#include "xspace/model/facts.h"
 
 namespace xplainer::chrome {
 
-class OpInputs {
- public:
-  using Shape = std::vector<int64_t>;
+// From the arguments `Input Dims` and `Input type`.
+InputTensors ParseTensors(std::string_view dims, std::string_view types);
+// From `Concrete Inputs`.
+InputScalars ParseScalars(std::string_view values);
 
-  // The arguments `Input Dims`, `Input type` and `Concrete Inputs`, as JSON; each may be empty.
-  OpInputs(std::string_view dims, std::string_view types, std::string_view values);
-
-  // Empty for what is no tensor.
-  const Shape& shape(size_t input) const;
-  // The integers or booleans of a scalar or a list; empty if they were not recorded.
-  const std::vector<int64_t>& values(size_t input) const;
-
-  // The tensors as TensorFlow's profiler spells them: "(bfloat16[8,64];float[64])".
-  std::string ShapeText() const;
-  std::optional<int64_t> FirstTensorBytes() const;
-
- private:
-  std::vector<Shape> shapes_;
-  std::vector<std::string> types_;
-  std::vector<std::vector<int64_t>> values_;
-};
-
-// Of a type as C++ ("c10::Half") or PyTorch ("Half") names it.
-std::optional<int64_t> TensorBytes(std::string_view element_type, int64_t elements);
+// Of a type as C++ ("c10::Half") or PyTorch ("Half") names it; 0 if it is unknown.
+int ElementBytes(std::string_view element_type);
 
 }  // namespace xplainer::chrome

@@ -4,7 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "xspace/import/chrome/text_classes.h"
+#include "xspace/model/text_classes.h"
 
 namespace xplainer::chrome {
 namespace {
@@ -36,22 +36,23 @@ Category CategoryOf(std::string_view name) {
 }
 
 // Until 2022 annotations had the category of ops, and only their names tell them apart.
-Role OperatorRole(std::string_view name) {
-  if (name.starts_with("ProfilerStep#") && TrailingNumber(name)) return Role::kStep;
+EventRole OperatorRole(std::string_view name) {
+  if (name.starts_with("ProfilerStep#") && TrailingNumber(name)) return EventRole::kStep;
   if (name.starts_with("enumerate(DataLoader)#") || name.starts_with("enumerate(DataPipe)#")) {
-    return Role::kDataLoader;
+    return absl::StrContains(name, "MultiProcessing") ? EventRole::kAwaitingBatch
+                                                      : EventRole::kLoadingBatch;
   }
-  if (absl::StrContains(name, "::") || absl::StrContains(name, "Backward")) return Role::kOp;
-  return Role::kAnnotation;
+  if (absl::StrContains(name, "::") || absl::StrContains(name, "Backward")) return EventRole::kOp;
+  return EventRole::kAnnotation;
 }
 
 // The other tasks only wait, signal or move a collective's pieces.
-Role AscendTaskRole(std::string_view type) {
+EventRole AscendTaskRole(std::string_view type) {
   if (type.starts_with("AI_") || type.starts_with("MIX_") || type.starts_with("KERNEL_") ||
       type.starts_with("DSA")) {
-    return Role::kKernel;
+    return EventRole::kKernel;
   }
-  return type == "PCIE_DMA_SQE" || type == "SDMA_SQE" ? Role::kCopy : Role::kPlain;
+  return type == "PCIE_DMA_SQE" || type == "SDMA_SQE" ? EventRole::kCopy : EventRole::kUnstated;
 }
 
 class RoleAssigner {
@@ -66,35 +67,37 @@ class RoleAssigner {
       const Category category = categories_[event.category];
       marks_annotations_ |= category == Category::kAnnotation;
       has_torch_steps_ |= (category == Category::kAnnotation || category == Category::kOp) &&
-                          operators_[event.name] == Role::kStep;
+                          operators_[event.name] == EventRole::kStep;
     }
   }
 
-  Role RoleOf(const TraceEvent& event) {
+  EventRole RoleOf(const TraceEvent& event) {
     if (event.phase == Phase::kInstant) {
-      const bool is_memory =
-          trace_.texts[event.name] == "[memory]" && event.args().Int(kArgAllocatedBytes);
-      return is_memory ? Role::kMemory : Role::kPlain;
+      const std::optional<int64_t> bytes = trace_.texts[event.name] == "[memory]"
+                                               ? event.args().Int(kArgAllocatedBytes)
+                                               : std::nullopt;
+      if (!bytes) return EventRole::kUnstated;
+      return *bytes >= 0 ? EventRole::kAllocation : EventRole::kRelease;
     }
-    if (event.phase != Phase::kSlice) return Role::kPlain;
-    const Role named = operators_[event.name];
+    if (event.phase != Phase::kSlice) return EventRole::kUnstated;
+    const EventRole named = operators_[event.name];
     switch (categories_[event.category]) {
       case Category::kOp:
-        return named == Role::kAnnotation && marks_annotations_ ? Role::kOp : named;
+        return named == EventRole::kAnnotation && marks_annotations_ ? EventRole::kOp : named;
       case Category::kAnnotation:
-        return named == Role::kOp ? Role::kAnnotation : named;
+        return named == EventRole::kOp ? EventRole::kAnnotation : named;
       case Category::kPython:
-        return Role::kPythonFrame;
+        return EventRole::kPythonFrame;
       case Category::kRuntime:
-        return IfCorrelated(event, Role::kRuntimeCall);
+        return IfCorrelated(event, EventRole::kRuntimeCall);
       case Category::kKernel:
-        return IfCorrelated(event, Role::kKernel);
+        return IfCorrelated(event, EventRole::kKernel);
       case Category::kCopy:
-        return IfCorrelated(event, Role::kCopy);
+        return IfCorrelated(event, EventRole::kCopy);
       case Category::kFill:
-        return IfCorrelated(event, Role::kFill);
+        return IfCorrelated(event, EventRole::kFill);
       case Category::kAscendIteration:
-        return has_torch_steps_ ? Role::kPlain : Role::kStep;
+        return has_torch_steps_ ? EventRole::kUnstated : EventRole::kStep;
       default:
         return RoleByThread(event);
     }
@@ -104,26 +107,29 @@ class RoleAssigner {
   enum class ThreadKind : uint8_t { kOther, kAscendStream, kAscendCollectives };
 
   // Other programs use categories such as "kernel" too.
-  static Role IfCorrelated(const TraceEvent& event, Role role) {
-    return event.args().Int(kArgCorrelation) || event.args().Int(kArgStream) ? role : Role::kPlain;
+  static EventRole IfCorrelated(const TraceEvent& event, EventRole role) {
+    return event.args().Int(kArgCorrelation) || event.args().Int(kArgStream) ? role
+                                                                             : EventRole::kUnstated;
   }
 
   ThreadKind KindOf(const Thread& thread) const {
-    if (HoldsAscendCollectives(trace_, thread)) return ThreadKind::kAscendCollectives;
-    return IsAscendDevice(trace_, trace_.processes[thread.process]) ? ThreadKind::kAscendStream
-                                                                    : ThreadKind::kOther;
+    if (!IsAscendDevice(trace_.texts, trace_.processes[thread.process])) return ThreadKind::kOther;
+    return absl::StrContains(trace_.texts[thread.name], "Communication")
+               ? ThreadKind::kAscendCollectives
+               : ThreadKind::kAscendStream;
   }
 
-  Role RoleByThread(const TraceEvent& event) {
+  EventRole RoleByThread(const TraceEvent& event) {
     const ThreadKind kind = thread_kinds_[event.thread];
     if (kind == ThreadKind::kAscendStream) return ascend_tasks_[event.args().Text(kArgTaskType)];
-    return kind == ThreadKind::kAscendCollectives ? Role::kKernel : Role::kPlain;
+    return kind == ThreadKind::kAscendCollectives ? EventRole::kCollectiveKernel
+                                                  : EventRole::kUnstated;
   }
 
   const Trace& trace_;
   TextClasses<Category> categories_;
-  TextClasses<Role> operators_;
-  TextClasses<Role> ascend_tasks_;
+  TextClasses<EventRole> operators_;
+  TextClasses<EventRole> ascend_tasks_;
   std::vector<ThreadKind> thread_kinds_;
   bool marks_annotations_ = false;
   bool has_torch_steps_ = false;
@@ -131,26 +137,39 @@ class RoleAssigner {
 
 }  // namespace
 
+Side SideOfCategory(std::string_view category) {
+  switch (CategoryOf(category)) {
+    case Category::kOp:
+    case Category::kAnnotation:
+    case Category::kPython:
+    case Category::kRuntime:
+      return Side::kHost;
+    case Category::kKernel:
+    case Category::kCopy:
+    case Category::kFill:
+      return Side::kDevice;
+    default:
+      const bool is_on_device = category.starts_with("gpu_") || category == "cuda_sync" ||
+                                category == "cuda_profiler_range" || category == "mtia_ccp_events";
+      return is_on_device ? Side::kDevice : Side::kUnknown;
+  }
+}
+
 std::optional<int64_t> TrailingNumber(std::string_view text) {
   int64_t number = 0;
   const std::string_view digits = text.substr(text.find_last_not_of("0123456789") + 1);
   return absl::SimpleAtoi(digits, &number) ? std::optional(number) : std::nullopt;
 }
 
-bool IsAscendDevice(const Trace& trace, const Process& process) {
-  const std::string_view name = trace.texts[process.name];
+bool IsAscendDevice(const TextTable& texts, const Process& process) {
+  const std::string_view name = texts[process.name];
   return name == "Ascend Hardware" || name == "HCCL" ||
-         (name == "Communication" && trace.texts[process.labels].starts_with("NPU"));
+         (name == "Communication" && texts[process.labels].starts_with("NPU"));
 }
 
-bool HoldsAscendCollectives(const Trace& trace, const Thread& thread) {
-  return absl::StrContains(trace.texts[thread.name], "Communication") &&
-         IsAscendDevice(trace, trace.processes[thread.process]);
-}
-
-std::vector<Role> AssignRoles(const Trace& trace) {
+std::vector<EventRole> AssignRoles(const Trace& trace) {
   RoleAssigner assigner(trace);
-  std::vector<Role> roles;
+  std::vector<EventRole> roles;
   roles.reserve(trace.events.size());
   for (const TraceEvent& event : trace.events) roles.push_back(assigner.RoleOf(event));
   return roles;

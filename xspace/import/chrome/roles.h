@@ -8,37 +8,21 @@
 #include <vector>
 
 #include "xspace/import/chrome/trace.h"
+#include "xspace/model/facts.h"
 
 namespace xplainer::chrome {
 
-enum class Role : uint8_t {
-  kPlain,  // Anything that is only drawn.
-  // On the host.
-  kStep,
-  kAnnotation,
-  kDataLoader,
-  kOp,
-  kPythonFrame,
-  kRuntimeCall,
-  kMemory,
-  // Work on a device.
-  kKernel,
-  kCopy,
-  kFill,
-};
+enum class Side : uint8_t { kUnknown, kHost, kDevice };
 
-constexpr bool IsDeviceWork(Role role) { return role >= Role::kKernel; }
-constexpr bool IsHostRole(Role role) { return role != Role::kPlain && !IsDeviceWork(role); }
-// Whether PyTorch counts it as an operator.
-constexpr bool IsOperator(Role role) { return role == Role::kOp || role == Role::kAnnotation; }
+// Where Kineto's events of that category happen.
+Side SideOfCategory(std::string_view category);
 
 // The number that ends a text such as "stream 7" or "ProfilerStep#12".
 std::optional<int64_t> TrailingNumber(std::string_view text);
 
-bool IsAscendDevice(const Trace& trace, const Process& process);
-bool HoldsAscendCollectives(const Trace& trace, const Thread& thread);
+bool IsAscendDevice(const TextTable& texts, const Process& process);
 
 // By event. The trace is in order.
-std::vector<Role> AssignRoles(const Trace& trace);
+std::vector<EventRole> AssignRoles(const Trace& trace);
 
 }  // namespace xplainer::chrome

@@ -101,10 +101,6 @@ struct Trace {
   int64_t origin_ns = 0;
   std::vector<Process> processes;
   std::vector<Thread> threads;
-
-  const Process& ProcessOf(const TraceEvent& event) const {
-    return processes[threads[event.thread].process];
-  }
 };
 
 }  // namespace xplainer::chrome

@@ -1,20 +1,15 @@
 #pragma once
 
-// The `args` of a Chrome-trace event, packed into a few bytes each.
+// The `args` of Chrome-trace events that the importer reads.
 
-#include <bit>
 #include <cstdint>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <variant>
 
-#include "xspace/base/wire.h"
+#include "xspace/model/packed_args.h"
 #include "xspace/model/text_table.h"
 
 namespace xplainer::chrome {
 
-// The arguments that the importer reads. Their names are interned first, so each is its TextId.
+// Their names are interned first, so each is its TextId.
 enum ArgKey : uint8_t {
   kArgName = 1,
   kArgLabels,
@@ -22,6 +17,8 @@ enum ArgKey : uint8_t {
   kArgConcreteInputs,
   kArgElementType,
   kArgTaskType,
+  kArgCollective,
+  kArgProcessGroup,
   // Numbers, or lists of them.
   kArgCorrelation,
   kArgExternalId,
@@ -40,6 +37,7 @@ enum ArgKey : uint8_t {
   kArgCopiedBytes,
   kArgElementsIn,
   kArgElementsOut,
+  kArgGroupSize,
   kArgAllocatedBytes,
   kArgAddress,
   kArgDeviceId,
@@ -48,56 +46,11 @@ enum ArgKey : uint8_t {
   kArgTotalReserved,
 };
 
-constexpr bool HoldsNumbers(TextId key) {
-  return key >= kArgCorrelation && key <= kArgTotalReserved;
-}
+constexpr ArgKey kLastArgKey = kArgTotalReserved;
+
+constexpr bool HoldsNumbers(TextId key) { return key >= kArgCorrelation && key <= kLastArgKey; }
 
 // `texts` is new.
 void InternArgKeys(TextTable& texts);
-
-struct Arg {
-  TextId key = 0;
-  // Booleans, arrays and objects are texts, as compact JSON.
-  using Value = std::variant<int64_t, double, TextId>;
-  Value value;
-};
-
-// Views what Append wrote.
-class Args {
- public:
-  explicit Args(std::string_view packed) : packed_(packed) {}
-
-  static void Append(std::string& packed, const Arg& arg);
-
-  template <typename Visit>
-  void ForEach(Visit visit) const {
-    for (wire::Reader reader(packed_); !reader.done();) {
-      const uint64_t head = reader.Varint();
-      visit(Unpack(head, reader.Varint()));
-    }
-  }
-
-  std::optional<int64_t> Int(ArgKey key) const;
-  std::optional<double> Number(ArgKey key) const;
-  // The empty text if absent.
-  TextId Text(ArgKey key) const;
-
- private:
-  // An argument is two varints: its key with its kind in the low bits, then its value.
-  enum Kind : uint8_t { kInt, kDouble, kText };
-  static constexpr int kKindBits = 2;
-
-  static Arg Unpack(uint64_t head, uint64_t word) {
-    const auto key = static_cast<TextId>(head >> kKindBits);
-    const uint64_t kind = head & ((1 << kKindBits) - 1);
-    if (kind == kInt) return {key, static_cast<int64_t>(word)};
-    if (kind == kText) return {key, static_cast<TextId>(word)};
-    return {key, std::bit_cast<double>(word)};
-  }
-
-  std::optional<Arg::Value> Find(ArgKey key) const;
-
-  std::string_view packed_;
-};
 
 }  // namespace xplainer::chrome

@@ -2,41 +2,71 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "xspace/import/chrome/roles.h"
 
 namespace xplainer::chrome {
 namespace {
 
 constexpr std::string_view kHostPlane = "/host:CPU";
 constexpr std::string_view kCustomPrefix = "/device:CUSTOM:";
+constexpr uint32_t kHostPlaneIndex = 0;
+constexpr uint32_t kUnplaced = UINT32_MAX;
 
-int64_t DeviceOf(const Trace& trace, const TraceEvent& work) {
-  const Process& process = trace.ProcessOf(work);
-  if (IsAscendDevice(trace, process))
-    return TrailingNumber(trace.texts[process.labels]).value_or(0);
-  const int64_t stated = work.args().Int(kArgDevice).value_or(-1);
-  return stated >= 0 ? stated : TrailingNumber(trace.texts[process.pid]).value_or(0);
+// From "train.py(12): step", "<built-in function len>" or "nn.Module: Linear_0".
+PythonFunction ParsePythonFrame(std::string_view name, TextTable& texts) {
+  if (absl::ConsumePrefix(&name, "nn.Module: ")) return {.name = name, .is_module = true};
+  constexpr std::string_view kSeparator = "): ";
+  const size_t close = name.rfind(kSeparator);
+  const size_t open = name.rfind('(', close);
+  if (close == std::string_view::npos || open == std::string_view::npos) {
+    // The address of a method's object differs from run to run.
+    const size_t address = name.rfind(" object at 0x");
+    return {.name = absl::StripSuffix(absl::StripPrefix(name.substr(0, address), "<"), ">")};
+  }
+  const std::string_view file = name.substr(0, open);
+  const std::string_view line = name.substr(open + 1, close - open - 1);
+  return {.name = name.substr(close + kSeparator.size()),
+          .source = file.empty() ? "" : texts.Keep(absl::StrCat(file, ":", line))};
 }
 
-// Empty if the trace does not tell.
-std::string_view VendorOf(const Trace& trace, std::span<const Role> roles, std::string_view gpu) {
-  if (absl::StrContains(gpu, "AMD") || absl::StrContains(gpu, "Radeon")) return "AMD";
-  if (absl::StrContains(gpu, "NVIDIA")) return "Nvidia";
-  const auto call = std::ranges::find(roles, Role::kRuntimeCall);
-  if (call == roles.end()) return "";
-  const std::string_view name = trace.texts[trace.events[call - roles.begin()].name];
+int64_t DeviceOf(const HostTrace& trace, const TraceEvent& work) {
+  const Process& process = trace.ProcessOf(work);
+  if (IsAscendDevice(*trace.texts, process)) {
+    return TrailingNumber(trace.Text(process.labels)).value_or(0);
+  }
+  const int64_t stated = work.args().Int(kArgDevice).value_or(-1);
+  return stated >= 0 ? stated : TrailingNumber(trace.Text(process.pid)).value_or(0);
+}
+
+// Both are empty if they cannot tell.
+std::string_view VendorOfGpu(std::string_view name) {
+  if (absl::StrContains(name, "AMD") || absl::StrContains(name, "Radeon")) return "AMD";
+  return absl::StrContains(name, "NVIDIA") ? "Nvidia" : "";
+}
+
+std::string_view VendorOfRuntime(const HostTrace& trace) {
+  const auto call = std::ranges::find(trace.roles, EventRole::kRuntimeCall);
+  if (call == trace.roles.end()) return "";
+  const std::string_view name = trace.Text(trace.events[call - trace.roles.begin()].name);
   if (name.starts_with("hip")) return "AMD";
   return name.starts_with("cu") ? "Nvidia" : "";
 }
 
-void DescribeGpu(const GpuProperties& gpu, std::string_view vendor, xspace::PlaneWriter& plane) {
-  if (!vendor.empty()) plane.AddPlaneStat({"device_vendor", vendor});
-  if (!gpu.name.empty()) plane.AddPlaneStat({"gpu_device_name", gpu.name});
+void DescribeGpu(const GpuProperties& gpu, std::string_view runtime_vendor, PlaneBuilder& plane) {
+  const std::string_view named_vendor = VendorOfGpu(gpu.name);
+  const std::string_view vendor = named_vendor.empty() ? runtime_vendor : named_vendor;
+  if (!vendor.empty()) plane.AddStat({"device_vendor", vendor});
+  if (!gpu.name.empty()) plane.AddStat({"gpu_device_name", gpu.name});
   const auto add = [&](std::string_view name, std::optional<int64_t> value) {
-    if (value) plane.AddPlaneStat({name, *value});
+    if (value) plane.AddStat({name, *value});
   };
   add("core_count", gpu.core_count);
   add("memory_size", gpu.memory_bytes);
@@ -49,144 +79,243 @@ bool IsProfilerProcess(std::string_view pid) {
   return pid == "Spans" || pid == "Traces" || pid.empty();
 }
 
-}  // namespace
+class LayoutMaker {
+ public:
+  LayoutMaker(const HostTrace& trace, const std::shared_ptr<FactTables>& tables, Capture& capture)
+      : trace_(trace),
+        tables_(tables),
+        capture_(capture),
+        threads_(trace.threads.size()),
+        process_planes_(trace.processes.size(), kUnplaced) {}
 
-xspace::PlaneWriter::LineHandle TracePlane::AddLine(std::optional<int64_t> wanted_id) {
-  int64_t id = wanted_id.value_or(-1);
-  while (id < 0 || id > INT32_MAX || !line_ids_.insert(id).second) id = spare_line_id_++;
-  return writer_.LineWithId(id);
-}
-
-xspace::PlaneWriter::TextHandle TracePlane::Handle(TextId text) {
-  if (const xspace::PlaneWriter::TextHandle* known = text_handles_.Find(text)) return *known;
-  const xspace::PlaneWriter::TextHandle handle = writer_.TextNamed(texts_[text]);
-  text_handles_.Set(text, handle);
-  return handle;
-}
-
-void TracePlane::AddEvent(xspace::PlaneWriter::LineHandle line, TextId name, TextId display_name,
-                          const TraceEvent& event, std::span<const Arg> stats) {
-  const auto [type, added] = types_.try_emplace({name, display_name});
-  if (added) type->second = writer_.AddType(texts_[name], texts_[display_name], {});
-  stats_.clear();
-  for (const Arg& stat : stats) {
-    auto& value = stats_.emplace_back(Handle(stat.key)).value;
-    if (const auto* integer = std::get_if<int64_t>(&stat.value)) value = *integer;
-    if (const auto* real = std::get_if<double>(&stat.value)) value = *real;
-    if (const auto* text = std::get_if<TextId>(&stat.value)) value = Handle(*text);
+  TraceLayout Make() && {
+    Survey();
+    AddPlane(0, kHostPlane);
+    AddGpuPlanes();
+    // Until the rows are made, a place holds the event's line and its position there.
+    layout_.places.Resize(trace_.events.size());
+    for (EventIndex index = 0; index < trace_.events.size(); ++index) {
+      const TraceEvent& event = trace_.events[index];
+      if (event.phase >= Phase::kFlowStart) {
+        layout_.places[index] = {};
+        continue;
+      }
+      const uint32_t line = LineOf(event, trace_.roles[index]);
+      layout_.places[index] = {line, lines_[line].event_count++};
+    }
+    MakeRows();
+    for (EventIndex index = 0; index < trace_.events.size(); ++index) {
+      if (layout_.places[index].exists()) FillRow(index);
+    }
+    return std::move(layout_);
   }
-  writer_.AddHandleEvent(line, type->second, event.start, event.duration_ps, stats_);
-}
 
-TraceLayout::TraceLayout(const Trace& trace, std::span<const Role> roles,
-                         xspace::XSpaceWriter& space)
-    : trace_(trace),
-      space_(space),
-      gpu_positions_(trace.threads.size()),
-      stream_names_(trace.threads.size()),
-      custom_planes_(trace.processes.size()) {
-  for (const Process& process : trace.processes) {
-    is_host_process_.push_back(trace.texts[process.labels] == "CPU" ||
-                               trace.texts[process.name] == kHostPlane);
-  }
-  for (EventIndex index = 0; index < roles.size(); ++index) {
-    if (!IsHostRole(roles[index]) || roles[index] == Role::kStep) continue;
-    is_host_process_[trace.threads[trace.events[index].thread].process] = true;
-  }
-  host_ = &AddPlane(0, kHostPlane);
-  AddGpuPlanes(roles);
-}
+ private:
+  enum class Track : uint8_t { kThread, kStream, kSteps, kAsync, kCounters };
 
-void TraceLayout::AddGpuPlanes(std::span<const Role> roles) {
-  struct Stream {
+  struct ThreadUse {
     EventIndex first_work = kNoEvent;
     bool computes = false;
+    uint32_t gpu_plane = kUnplaced;
+    uint32_t own_line = kUnplaced;
   };
-  std::vector<Stream> streams(trace_.threads.size());
-  for (EventIndex index = 0; index < roles.size(); ++index) {
-    if (!IsDeviceWork(roles[index])) continue;
-    Stream& stream = streams[trace_.events[index].thread];
-    stream.first_work = std::min(stream.first_work, index);
-    stream.computes |= roles[index] == Role::kKernel;
-  }
-  std::map<int64_t, std::vector<uint32_t>> threads_by_device;
-  for (uint32_t thread = 0; thread < streams.size(); ++thread) {
-    if (streams[thread].first_work == kNoEvent) continue;
-    const TraceEvent& work = trace_.events[streams[thread].first_work];
-    threads_by_device[DeviceOf(trace_, work)].push_back(thread);
-    const std::string_view tid = trace_.texts[trace_.threads[thread].tid];
-    stream_names_[thread] = absl::StrCat("Stream #", TrailingNumber(tid).value_or(0),
-                                         streams[thread].computes ? "(Compute)" : "(Memcpy)");
-  }
-  const std::string_view runtime_vendor = VendorOf(trace_, roles, "");
-  for (const auto& [device, threads] : threads_by_device) {
-    for (const uint32_t thread : threads) gpu_positions_[thread] = std::ssize(gpus_);
-    xspace::PlaneWriter& plane =
-        gpus_.emplace_back(&AddPlane(device, absl::StrCat("/device:GPU:", device)))->writer();
-    const auto known = trace_.header.gpus.find(device);
-    if (IsAscendDevice(trace_, trace_.processes[trace_.threads[threads[0]].process])) {
-      plane.AddPlaneStat({"device_vendor", "Huawei"});
-      plane.AddPlaneStat({"device_type_string", "Ascend"});
-    } else if (known == trace_.header.gpus.end()) {
-      DescribeGpu({}, runtime_vendor, plane);
-    } else {
-      const std::string_view vendor = VendorOf(trace_, {}, known->second.name);
-      DescribeGpu(known->second, vendor.empty() ? runtime_vendor : vendor, plane);
+
+  struct PlannedLine {
+    uint32_t plane = 0;
+    int64_t id = 0;
+    std::string name;
+    Row event_count = 0;
+    Row first_row = 0;
+  };
+
+  struct PlaneUse {
+    absl::flat_hash_set<int64_t> line_ids;
+    int64_t spare_line_id = 1;
+    absl::flat_hash_map<uint64_t, TypeIndex> types;  // By role and name.
+    size_t row_count = 0;
+  };
+
+  // Finds the host's processes and the devices' streams.
+  void Survey() {
+    for (size_t index = 0; index < trace_.processes.size(); ++index) {
+      const Process& process = trace_.processes[index];
+      if (trace_.Text(process.labels) == "CPU" || trace_.Text(process.name) == kHostPlane) {
+        process_planes_[index] = kHostPlaneIndex;
+      }
+    }
+    for (EventIndex index = 0; index < trace_.roles.size(); ++index) {
+      const EventRole role = trace_.roles[index];
+      const uint32_t thread = trace_.events[index].thread;
+      if (IsHostRole(role) && role != EventRole::kStep) {
+        process_planes_[trace_.threads[thread].process] = kHostPlaneIndex;
+      } else if (IsDeviceWork(role)) {
+        threads_[thread].first_work = std::min(threads_[thread].first_work, index);
+        threads_[thread].computes |= IsKernel(role);
+      }
     }
   }
-}
 
-TracePlane& TraceLayout::AddPlane(int64_t id, std::string_view name) {
-  return planes_.emplace_back(space_.AddPlane(id, name), trace_.texts);
-}
+  uint32_t AddPlane(int64_t id, std::string_view name) {
+    layout_.planes.emplace_back(capture_, PlaneHeader::Named(id, std::string(name)), trace_.texts,
+                                tables_);
+    planes_.emplace_back();
+    return planes_.size() - 1;
+  }
 
-TracePlane& TraceLayout::PlaneOfProcess(uint32_t process_index) {
-  if (is_host_process_[process_index]) return *host_;
-  const Process& process = trace_.processes[process_index];
-  const std::string_view pid = trace_.texts[process.pid];
-  const bool is_profiler = IsProfilerProcess(pid) && process.name == 0;
-  TracePlane*& plane = is_profiler ? profiler_plane_ : custom_planes_[process_index];
-  if (plane != nullptr) return *plane;
+  void AddGpuPlanes() {
+    std::map<int64_t, std::vector<uint32_t>> threads_by_device;
+    for (uint32_t thread = 0; thread < threads_.size(); ++thread) {
+      const EventIndex work = threads_[thread].first_work;
+      if (work != kNoEvent)
+        threads_by_device[DeviceOf(trace_, trace_.events[work])].push_back(thread);
+    }
+    const std::string_view runtime_vendor = VendorOfRuntime(trace_);
+    for (const auto& [device, threads] : threads_by_device) {
+      const uint32_t index = AddPlane(device, absl::StrCat("/device:GPU:", device));
+      for (const uint32_t thread : threads) threads_[thread].gpu_plane = index;
+      PlaneBuilder& plane = layout_.planes[index];
+      if (IsAscendDevice(*trace_.texts, trace_.processes[trace_.threads[threads[0]].process])) {
+        plane.AddStat({"device_vendor", "Huawei"});
+        plane.AddStat({"device_type_string", "Ascend"});
+        continue;
+      }
+      const auto known = trace_.header.gpus.find(device);
+      DescribeGpu(known != trace_.header.gpus.end() ? known->second : GpuProperties(),
+                  runtime_vendor, plane);
+    }
+  }
 
-  const std::string_view labels = trace_.texts[process.labels];
-  std::string name(trace_.texts[process.name]);
-  if (name.empty()) name = is_profiler ? "Profiler" : absl::StrCat("Process ", pid);
-  if (labels.starts_with("GPU ")) name = absl::StrCat(labels, " annotations");
-  if (!custom_names_.insert(name).second) absl::StrAppend(&name, " [", pid, "]");
-  const int64_t id = std::ssize(planes_) - 1 - std::ssize(gpus_);
-  plane = &AddPlane(id, absl::StrCat(kCustomPrefix, name));
-  return *plane;
-}
+  uint32_t PlaneOfProcess(uint32_t process_index) {
+    if (process_planes_[process_index] != kUnplaced) return process_planes_[process_index];
+    const Process& process = trace_.processes[process_index];
+    const std::string_view pid = trace_.Text(process.pid);
+    const bool is_profiler = IsProfilerProcess(pid) && process.name == 0;
+    uint32_t& plane = is_profiler ? profiler_plane_ : process_planes_[process_index];
+    if (plane != kUnplaced) return plane;
 
-TraceLayout::Place TraceLayout::PlaceOf(const TraceEvent& event, Role role) {
-  const uint32_t process = trace_.threads[event.thread].process;
-  std::tuple<Track, uint32_t, TextId> key = {Track::kThread, event.thread, 0};
-  if (IsDeviceWork(role)) key = {Track::kStream, event.thread, 0};
-  if (role == Role::kStep && !is_host_process_[process]) key = {Track::kSteps, event.thread, 0};
-  if (event.phase == Phase::kAsyncSlice) key = {Track::kAsync, process, event.category};
-  if (event.phase == Phase::kCounter) key = {Track::kCounters, process, 0};
-  Place& place = places_[key];
-  if (place.plane == nullptr) place = AddPlace(std::get<Track>(key), event);
-  return place;
-}
+    const std::string_view labels = trace_.Text(process.labels);
+    std::string name(trace_.Text(process.name));
+    if (name.empty()) name = is_profiler ? "Profiler" : absl::StrCat("Process ", pid);
+    if (labels.starts_with("GPU ")) name = absl::StrCat(labels, " annotations");
+    if (!custom_names_.insert(name).second) absl::StrAppend(&name, " [", pid, "]");
+    plane = AddPlane(custom_plane_count_++, absl::StrCat(kCustomPrefix, name));
+    return plane;
+  }
 
-TraceLayout::Place TraceLayout::AddPlace(Track track, const TraceEvent& event) {
-  const Thread& thread = trace_.threads[event.thread];
-  const std::string_view tid = trace_.texts[thread.tid];
-  TracePlane* plane = host_;
-  if (track == Track::kStream) plane = gpus_[GpuPosition(event)];
-  if (track != Track::kStream && track != Track::kSteps) plane = &PlaneOfProcess(thread.process);
+  uint32_t LineOf(const TraceEvent& event, EventRole role) {
+    const uint32_t process = trace_.threads[event.thread].process;
+    std::tuple<Track, uint32_t, TextId> key;
+    if (event.phase == Phase::kCounter) {
+      key = {Track::kCounters, process, 0};
+    } else if (event.phase == Phase::kAsyncSlice) {
+      key = {Track::kAsync, process, event.category};
+    } else if (IsDeviceWork(role)) {
+      key = {Track::kStream, event.thread, 0};
+    } else if (role == EventRole::kStep && process_planes_[process] != kHostPlaneIndex) {
+      key = {Track::kSteps, event.thread, 0};
+    } else {
+      uint32_t& line = threads_[event.thread].own_line;
+      if (line == kUnplaced) line = AddLine(Track::kThread, event);
+      return line;
+    }
+    const auto [entry, added] = other_lines_.try_emplace(key);
+    if (added) entry->second = AddLine(std::get<Track>(key), event);
+    return entry->second;
+  }
 
-  std::string name(absl::StripAsciiWhitespace(trace_.texts[thread.name]));
-  if (name.empty()) name = absl::StrCat(TrailingNumber(tid.substr(0, 1)) ? "thread " : "", tid);
-  if (track == Track::kStream) name = stream_names_[event.thread];
-  if (track == Track::kAsync) name = absl::StrCat("Async ", trace_.texts[event.category]);
-  if (track == Track::kCounters) name = "_counters_";
-  const bool is_stored_thread = track != Track::kAsync && track != Track::kCounters;
-  const xspace::PlaneWriter::LineHandle line =
-      plane->AddLine(is_stored_thread ? TrailingNumber(tid) : std::nullopt);
-  plane->writer().NameLine(line, name);
-  return {plane, line};
+  std::string LineName(Track track, const TraceEvent& event) const {
+    if (track == Track::kAsync) return absl::StrCat("Async ", trace_.Text(event.category));
+    if (track == Track::kCounters) return "_counters_";
+    const Thread& thread = trace_.threads[event.thread];
+    const std::string_view tid = trace_.Text(thread.tid);
+    if (track == Track::kStream) {
+      return absl::StrCat("Stream #", TrailingNumber(tid).value_or(0),
+                          threads_[event.thread].computes ? "(Compute)" : "(Memcpy)");
+    }
+    const std::string_view name = absl::StripAsciiWhitespace(trace_.Text(thread.name));
+    if (!name.empty()) return std::string(name);
+    return absl::StrCat(TrailingNumber(tid.substr(0, 1)) ? "thread " : "", tid);
+  }
+
+  uint32_t AddLine(Track track, const TraceEvent& event) {
+    const Thread& thread = trace_.threads[event.thread];
+    uint32_t plane = kHostPlaneIndex;
+    if (track == Track::kStream) {
+      plane = threads_[event.thread].gpu_plane;
+    } else if (track != Track::kSteps) {
+      plane = PlaneOfProcess(thread.process);
+    }
+    // A line has its thread's id if that is free and usual.
+    const bool is_stored_thread = track != Track::kAsync && track != Track::kCounters;
+    int64_t id = is_stored_thread ? TrailingNumber(trace_.Text(thread.tid)).value_or(-1) : -1;
+    PlaneUse& use = planes_[plane];
+    while (id < 0 || id > INT32_MAX || !use.line_ids.insert(id).second) id = use.spare_line_id++;
+    lines_.push_back({plane, id, LineName(track, event)});
+    return lines_.size() - 1;
+  }
+
+  void MakeRows() {
+    for (PlannedLine& line : lines_) {
+      line.first_row = layout_.planes[line.plane].AddLine(line.id, line.name, line.event_count);
+      planes_[line.plane].row_count += line.event_count;
+    }
+    for (size_t plane = 0; plane < planes_.size(); ++plane) {
+      layout_.planes[plane].MakeRows();
+      layout_.events_by_row.emplace_back(planes_[plane].row_count);
+    }
+  }
+
+  void FillRow(EventIndex index) {
+    const TraceEvent& event = trace_.events[index];
+    const EventRole role = trace_.roles[index];
+    EventRef& place = layout_.places[index];
+    const PlannedLine& line = lines_[place.plane];
+    place = {line.plane, line.first_row + place.row};
+    PlaneBuilder& plane = layout_.planes[place.plane];
+    const auto [type, added] =
+        planes_[place.plane].types.try_emplace(static_cast<uint64_t>(role) << 32 | event.name);
+    if (added) type->second = plane.AddType(TypeOf(trace_.Text(event.name), role));
+    plane.SetEvent(place.row, type->second, event.start, event.duration_ps);
+    layout_.events_by_row[place.plane][place.row] = index;
+  }
+
+  EventType TypeOf(std::string_view name, EventRole role) {
+    EventType type = {.name = name, .role = role};
+    const auto rename = [&](std::string_view common_name) {
+      type.display_name = std::exchange(type.name, common_name);
+    };
+    if (role == EventRole::kPythonFrame) {
+      type.python = &tables_->python_functions.emplace_back(ParsePythonFrame(name, *trace_.texts));
+    }
+    // A step is called by its name and its number, which Ascend's name has already.
+    if (role == EventRole::kStep && name.starts_with("Iteration ")) rename("Iteration");
+    // Ascend's collectives have had this prefix only since 2024.
+    if (role == EventRole::kCollectiveKernel && !name.starts_with("hcom_")) {
+      rename(trace_.texts->Keep(absl::StrCat("hcom_", name)));
+    }
+    return type;
+  }
+
+  const HostTrace& trace_;
+  const std::shared_ptr<FactTables>& tables_;
+  Capture& capture_;
+  TraceLayout layout_;
+  std::vector<ThreadUse> threads_;
+  std::vector<uint32_t> process_planes_;
+  std::vector<PlaneUse> planes_;
+  std::vector<PlannedLine> lines_;
+  // By track, thread or process, and category.
+  absl::flat_hash_map<std::tuple<Track, uint32_t, TextId>, uint32_t> other_lines_;
+  absl::flat_hash_set<std::string> custom_names_;
+  int64_t custom_plane_count_ = 0;
+  uint32_t profiler_plane_ = kUnplaced;
+};
+
+}  // namespace
+
+TraceLayout LayOut(const HostTrace& trace, const std::shared_ptr<FactTables>& tables,
+                   Capture& capture) {
+  return LayoutMaker(trace, tables, capture).Make();
 }
 
 }  // namespace xplainer::chrome

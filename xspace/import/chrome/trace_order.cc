@@ -4,9 +4,12 @@
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "xspace/base/parallel.h"
 #include "xspace/base/time_span.h"
+#include "xspace/import/chrome/roles.h"
+#include "xspace/model/text_classes.h"
 
 namespace xplainer::chrome {
 namespace {
@@ -27,43 +30,80 @@ size_t EraseEvents(Trace& trace, Predicate unwanted) {
   return erased;
 }
 
+// Kineto uses a GPU's number as its pid, and in a container the program's own pid may be the same.
+// Such a pid stands for two processes here.
 class ThreadDirectory {
  public:
-  explicit ThreadDirectory(Trace& trace) : trace_(trace) {}
-
-  uint32_t ProcessIndex(TextId pid) {
-    const auto [entry, added] = processes_.try_emplace(pid, trace_.processes.size());
-    if (added) trace_.processes.push_back({.pid = pid});
-    return entry->second;
+  explicit ThreadDirectory(Trace& trace) : trace_(trace), sides_(trace.texts, SideOfCategory) {
+    absl::flat_hash_set<std::pair<TextId, Side>> seen;
+    std::pair<TextId, Side> last;
+    for (const TraceEvent& event : trace.events) {
+      const std::pair current(event.process, sides_[event.category]);
+      if (std::exchange(last, current) != current) seen.insert(current);
+    }
+    for (const auto& [pid, side] : seen) {
+      if (side == Side::kDevice && seen.contains({pid, Side::kHost})) shared_pids_.insert(pid);
+    }
   }
 
-  uint32_t ThreadIndex(TextId pid, TextId tid) {
-    const auto [entry, added] = threads_.try_emplace({pid, tid}, trace_.threads.size());
-    if (added) trace_.threads.push_back({.process = ProcessIndex(pid), .tid = tid});
-    return entry->second;
+  uint32_t ThreadOf(const TraceEvent& event) {
+    const bool is_on_device =
+        event.phase == Phase::kSlice && sides_[event.category] == Side::kDevice;
+    const ThreadKey key = {KeyOf(event.process, is_on_device), event.thread};
+    if (key != last_key_) last_thread_ = ThreadIndex(key);
+    last_key_ = key;
+    return last_thread_;
   }
 
   void ApplyMetadata(const TraceEvent& event) {
     const std::string_view kind = trace_.texts[event.name];
     const TextId name = event.args().Text(kArgName);
     if (kind == "thread_name") {
-      const uint32_t thread = ThreadIndex(event.process, event.thread);
+      const bool is_stream = trace_.texts[name].starts_with("stream ");
+      const uint32_t thread = ThreadIndex({KeyOf(event.process, is_stream), event.thread});
       trace_.threads[thread].name = name;
       return;
     }
-    const uint32_t process = ProcessIndex(event.process);
+    const TextId labels = event.args().Text(kArgLabels);
+    const uint32_t process =
+        ProcessIndex(KeyOf(event.process, trace_.texts[labels].starts_with("GPU ")));
     if (kind == "process_name") trace_.processes[process].name = name;
-    if (kind == "process_labels") trace_.processes[process].labels = event.args().Text(kArgLabels);
+    if (kind == "process_labels") trace_.processes[process].labels = labels;
   }
 
  private:
+  using ProcessKey = std::pair<TextId, bool>;  // The pid, and whether it is a shared one's device.
+  using ThreadKey = std::pair<ProcessKey, TextId>;
+
+  ProcessKey KeyOf(TextId pid, bool is_on_device) const {
+    return {pid, is_on_device && shared_pids_.contains(pid)};
+  }
+
+  uint32_t ProcessIndex(ProcessKey key) {
+    const auto [entry, added] = processes_.try_emplace(key, trace_.processes.size());
+    if (added) trace_.processes.push_back({.pid = key.first});
+    return entry->second;
+  }
+
+  uint32_t ThreadIndex(ThreadKey key) {
+    const auto [entry, added] = threads_.try_emplace(key, trace_.threads.size());
+    if (added) trace_.threads.push_back({.process = ProcessIndex(key.first), .tid = key.second});
+    return entry->second;
+  }
+
   Trace& trace_;
-  absl::flat_hash_map<TextId, uint32_t> processes_;
-  absl::flat_hash_map<std::pair<TextId, TextId>, uint32_t> threads_;
+  TextClasses<Side> sides_;  // By category.
+  absl::flat_hash_set<TextId> shared_pids_;
+  absl::flat_hash_map<ProcessKey, uint32_t> processes_;
+  absl::flat_hash_map<ThreadKey, uint32_t> threads_;
+  // Most events follow one of the same thread.
+  std::optional<ThreadKey> last_key_;
+  uint32_t last_thread_ = 0;
 };
 
 // Leaves only events that have a time.
 void CollectThreads(Trace& trace) {
+  const TextId instant_category = trace.texts.Intern("cpu_instant_event");
   ThreadDirectory directory(trace);
   size_t unsupported = 0;
   size_t timeless = 0;
@@ -76,7 +116,10 @@ void CollectThreads(Trace& trace) {
     } else if (!event.has_start) {
       ++timeless;
     } else {
-      event.thread = directory.ThreadIndex(event.process, event.thread);
+      // PyTorch's `use_python_export` writes these as slices that last until the recording ends.
+      if (event.category == instant_category && event.phase == Phase::kSlice)
+        event.phase = Phase::kInstant;
+      event.thread = directory.ThreadOf(event);
       event.process = kept;
       trace.events[kept++] = event;
     }
@@ -194,6 +237,52 @@ void SortEvents(std::span<TraceEvent> events) {
   });
 }
 
+// Each argument of a counter is a series, and gets an event of its own.
+void SplitCounters(Trace& trace) {
+  const auto is_counter = [](const TraceEvent& event) { return event.phase == Phase::kCounter; };
+  if (std::ranges::none_of(trace.events, is_counter)) return;
+  size_t count = 0;
+  size_t arg_bytes = 0;
+  for (const TraceEvent& event : trace.events) {
+    if (!is_counter(event)) {
+      ++count;
+      continue;
+    }
+    event.args().ForEach([&](const Arg&) { ++count; });
+    arg_bytes += event.packed_args_bytes;
+  }
+  Buffer<TraceEvent> split(count);
+  TraceEvent* next = split.begin();
+  std::string& packed = trace.arg_blocks.emplace_back();
+  packed.reserve(arg_bytes);  // So that it never moves.
+  absl::flat_hash_map<std::pair<TextId, TextId>, TextId> names;
+  std::vector<Arg> series;
+  for (const TraceEvent& event : trace.events) {
+    if (!is_counter(event)) {
+      *next++ = event;
+      continue;
+    }
+    series.clear();
+    event.args().ForEach([&](const Arg& arg) { series.push_back(arg); });
+    std::ranges::sort(series, {}, [&](const Arg& arg) { return trace.texts[arg.key]; });
+    for (const Arg& arg : series) {
+      TraceEvent& sample = *next++ = event;
+      const size_t first_byte = packed.size();
+      Args::Append(packed, arg);
+      sample.packed_args = packed.data() + first_byte;
+      sample.packed_args_bytes = packed.size() - first_byte;
+      if (series.size() == 1) continue;
+      const auto [name, added] = names.try_emplace({event.name, arg.key});
+      if (added) {
+        name->second =
+            trace.texts.Intern(absl::StrCat(trace.texts[event.name], " ", trace.texts[arg.key]));
+      }
+      sample.name = name->second;
+    }
+  }
+  trace.events = std::move(split);
+}
+
 }  // namespace
 
 void PutInOrder(Trace& trace) {
@@ -202,6 +291,7 @@ void PutInOrder(Trace& trace) {
   CountFromOrigin(trace);
   PairBeginsWithEnds(trace);
   SortEvents(trace.events);
+  SplitCounters(trace);
 }
 
 }  // namespace xplainer::chrome

@@ -1,24 +1,24 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <deque>
 #include <map>
 
-#include "absl/container/inlined_vector.h"
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "xspace/base/merge_runs.h"
+#include "xspace/base/text.h"
 #include "xspace/base/time_span.h"
 #include "xspace/import/mindspore/mindspore_reader.h"
-#include "xspace/import/xspace/xspace_writer.h"
+#include "xspace/model/plane_builder.h"
 #include "xspace/model/stated.h"
 
 namespace xplainer::mindspore {
 namespace {
-
-using Line = xspace::PlaneWriter::LineHandle;
-using Type = xspace::PlaneWriter::TypeHandle;
-using Stats = absl::InlinedVector<xspace::PlaneWriter::HandleStat, 6>;
 
 constexpr int64_t kNanosecondPs = 1000;
 
@@ -51,17 +51,20 @@ WidePs OriginPs(const Job& job) {
   return origin.value_or(0);
 }
 
-// Such as "(float16[32,3];int32[])".
-std::string InputShapes(const Op& op) {
-  std::vector<std::string> inputs;
+InputTensors InputsOfOp(const Op& op) {
+  InputTensors inputs;
   for (const Tensor& tensor : op.tensors) {
     if (!tensor.role.starts_with("input")) continue;
     const std::string code = tensor.data_type.value_or("");
     const std::string_view type = absl::StripPrefix(absl::StripPrefix(code, "NUMBER_TYPE_"), "DT_");
-    inputs.push_back(
-        absl::StrCat(absl::AsciiStrToLower(type), "[", tensor.shape.value_or(""), "]"));
+    InputTensor input = {.is_tensor = true, .element_type = ValidUtf8(absl::AsciiStrToLower(type))};
+    const std::string shape = tensor.shape.value_or("");
+    for (const std::string_view size : absl::StrSplit(shape, ',')) {
+      if (int64_t dim = 0; absl::SimpleAtoi(size, &dim)) input.dims.push_back(dim);
+    }
+    inputs.push_back(std::move(input));
   }
-  return inputs.empty() ? "" : absl::StrCat("(", absl::StrJoin(inputs, ";"), ")");
+  return inputs;
 }
 
 // The part of a step's tail that collectives cover: nothing is left to hide them behind.
@@ -75,25 +78,32 @@ int64_t ExposedCollectiveTicks(const Step& step) {
   return covered.DurationPs();
 }
 
-class DeviceWriter {
+class DeviceBuilder {
  public:
-  DeviceWriter(const Job& job, xspace::PlaneWriter& plane)
+  DeviceBuilder(const Job& job, Capture& capture)
       : job_(job),
-        plane_(plane),
-        origin_ps_(OriginPs(job)),
-        group_id_(plane.TextNamed("group_id")) {}
+        capture_(capture),
+        plane_(capture, PlaneHeader::Named(job.device, absl::StrCat("/device:GPU:", job.device)),
+               texts_, tables_),
+        origin_ps_(OriginPs(job)) {}
 
-  void Write(Capture& capture) {
+  void Build() && {
+    plane_.AddStat({"device_vendor", job_.gpu ? "Nvidia" : "Huawei"});
+    if (!job_.gpu) plane_.AddStat({"device_type_string", "Ascend"});
+    plane_.Declare(StatKey::kGroupId);  // It marks the capture as grouped.
     AddSteps();
     AddExecutions();
-    NoteUncoveredSteps(capture);
+    NoteUncoveredSteps();
     AddAicpu();
     AddCollectives();
     if (job_.gpu) AddGpu(*job_.gpu);
-    capture.origin_ns =
+    FillRows();
+    std::move(plane_).Finish();
+    capture_.CountShared(texts_->MemoryBytes() + tables_->MemoryBytes());
+    capture_.origin_ns =
         static_cast<int64_t>(std::clamp<WidePs>(origin_ps_ / kNanosecondPs, 0, INT64_MAX));
     if (left_out_ == 0) return;
-    capture.notes.push_back(
+    capture_.notes.push_back(
         absl::StrCat(job_.path, ": the timeline and summaries leave out ", left_out_,
                      " event(s) whose times or tags are out of order or range"));
   }
@@ -107,8 +117,25 @@ class DeviceWriter {
 
   // What all the events of an op or kernel share.
   struct Kind {
-    Type type;
-    Stats stats;
+    TypeIndex type = 0;
+    TextId step_name = 0;
+    TextId op_path = 0;
+    TextId op_type = 0;
+    uint32_t tensors = 0;
+    uint32_t launch_shape = 0;
+    std::string packed_args;
+  };
+
+  struct Event {
+    TimeSpan span;
+    const Kind* kind = nullptr;
+    std::optional<int64_t> step;
+  };
+
+  struct Lane {
+    int64_t id = 0;
+    std::string name;
+    std::vector<Event> events;
   };
 
   std::optional<TimeSpan> Fit(WidePs start_ps, WidePs duration_ps) {
@@ -120,28 +147,46 @@ class DeviceWriter {
     return TimeSpan{static_cast<int64_t>(start_ps), static_cast<int64_t>(start_ps + duration_ps)};
   }
 
-  Line NamedLine(int64_t id, std::string_view name) {
-    const auto [entry, added] = lines_.try_emplace(id, plane_.LineWithId(id));
-    if (added) plane_.NameLine(entry->second, name);
-    return entry->second;
+  // Added on first use, with the pieces of its name joined.
+  template <typename... Pieces>
+  Lane& LaneWithId(int64_t id, const Pieces&... name) {
+    Lane*& lane = lanes_by_id_[id];
+    if (lane == nullptr) lane = &lanes_.emplace_back(id, absl::StrCat(name...));
+    return *lane;
   }
 
-  xspace::PlaneWriter::HandleStat TextStat(std::string_view name, std::string_view text) {
-    return {plane_.TextNamed(name), plane_.TextNamed(text)};
+  Kind& KindNamed(std::string_view name, EventRole role = EventRole::kUnstated) {
+    const TextId text = texts_->Intern(name);
+    const auto [type, added] = types_.try_emplace({text, role});
+    if (added) type->second = plane_.AddType({.name = (*texts_)[text], .role = role});
+    return kinds_.emplace_back(type->second);
+  }
+
+  void AddArg(std::string_view name, Arg::Value value, Kind& kind) {
+    Args::Append(kind.packed_args, {texts_->Intern(name), value});
+  }
+
+  void SetOp(std::string_view full_name, std::string_view type, Kind& kind) {
+    kind.op_path = texts_->Intern(full_name);
+    kind.op_type = texts_->Intern(type);
+  }
+
+  void SetLaunchShape(const LaunchShape& shape, Kind& kind) {
+    kind.launch_shape = tables_->launch_shapes.size();
+    tables_->launch_shapes.push_back(shape);
   }
 
   // The event joins the step that contains its start.
-  void Add(Line line, const Kind& kind, WidePs start_ps, WidePs duration_ps) {
+  void Add(Lane& lane, const Kind& kind, WidePs start_ps, WidePs duration_ps) {
     const std::optional<TimeSpan> span = Fit(start_ps, duration_ps);
     if (!span) return;
-    Stats stats = kind.stats;
+    Event& event = lane.events.emplace_back(*span, &kind);
     const auto after = std::ranges::upper_bound(
         steps_, span->start_ps, {}, [](const StepSpan& step) { return step.span.start_ps; });
     if (after != steps_.begin() && span->start_ps < std::prev(after)->span.end_ps) {
-      stats.push_back({group_id_, std::prev(after)->number});
+      event.step = std::prev(after)->number;
       std::prev(after)->has_events = true;
     }
-    plane_.AddHandleEvent(line, kind.type, span->start_ps, span->duration_ps(), stats);
   }
 
   void AddSteps() {
@@ -156,57 +201,54 @@ class DeviceWriter {
       if (!span) continue;
       steps_.push_back({*span, step.number});
       const std::string name = absl::StrCat(step.number);
-      plane_.AddEvent(NamedLine(kFirstDerivedLineId, "Steps"), plane_.TypeNamed(name),
-                      span->start_ps, span->duration_ps(),
-                      {{"group_id", step.number},
-                       {"step_name", name},
-                       {kStatedInputWait, (step.forward_start - step.start) * kTickPs},
-                       {kStatedCompute, (step.backward_end - step.forward_start) * kTickPs},
-                       {kStatedCollectives, ExposedCollectiveTicks(step) * kTickPs}});
+      Kind& kind = KindNamed(name);
+      kind.step_name = texts_->Intern(name);
+      AddArg(kStatedInputWait, (step.forward_start - step.start) * kTickPs, kind);
+      AddArg(kStatedCompute, (step.backward_end - step.forward_start) * kTickPs, kind);
+      AddArg(kStatedCollectives, ExposedCollectiveTicks(step) * kTickPs, kind);
+      LaneWithId(kFirstDerivedLineId, "Steps").events.push_back({*span, &kind, step.number});
     }
     std::ranges::stable_sort(steps_, {}, [](const StepSpan& step) { return step.span.start_ps; });
   }
 
-  Kind KindOf(const Op& op) {
-    std::vector<xspace::NewStat> shared = {{"op_type", op.type}};
-    if (op.task) shared.push_back({"block_dim", op.task->block_dim});
-    std::vector<std::string> descriptions;
-    descriptions.reserve(op.tensors.size());
+  const Kind& KindOf(const Op& op) {
+    EventType type = {.name = texts_->Keep(op.name),
+                      .stats = {{"op_type", texts_->Keep(op.type)}},
+                      .role = EventRole::kKernel};
+    if (op.task) type.stats.push_back({"block_dim", op.task->block_dim});
     for (const Tensor& tensor : op.tensors) {
-      descriptions.push_back(absl::StrCat(tensor.data_type.value_or(""), " [",
-                                          tensor.shape.value_or(""), "] ",
-                                          tensor.format.value_or("")));
-      shared.push_back({tensor.role, descriptions.back()});
+      const std::string description =
+          absl::StrCat(tensor.data_type.value_or(""), " [", tensor.shape.value_or(""), "] ",
+                       tensor.format.value_or(""));
+      type.stats.push_back({(*texts_)[texts_->Intern(tensor.role)], texts_->Keep(description)});
     }
+    Kind& kind = kinds_.emplace_back(plane_.AddType(std::move(type)));
+    SetOp(op.full_name, op.type, kind);
     // Blocks are what the device spreads over its cores, as a GPU spreads a grid.
-    const std::string details = absl::StrCat("grid:", op.task ? op.task->block_dim : 1, ",1,1");
-    Kind kind = {plane_.AddType(op.name, "", shared),
-                 {TextStat("tf_op", absl::StrCat(op.full_name, ":", op.type)),
-                  TextStat("kernel_details", details)}};
-    const std::string shapes = InputShapes(op);
-    if (!shapes.empty()) kind.stats.push_back(TextStat("shape", shapes));
+    const int64_t blocks = op.task ? op.task->block_dim : 1;
+    if (blocks >= 0 && blocks <= UINT32_MAX) {
+      SetLaunchShape({.grid = LaunchShape::Dimensions{static_cast<uint32_t>(blocks), 1, 1}}, kind);
+    }
+    kind.tensors = tables_->tensors.size();
+    tables_->tensors.push_back(InputsOfOp(op));
     return kind;
   }
 
   void AddExecutions() {
-    std::vector<std::optional<Kind>> kinds(job_.framework.ops.size());
+    std::vector<const Kind*> kinds(job_.framework.ops.size());
     for (const Execution& execution : job_.executions) {
-      std::optional<Kind>& kind = kinds[execution.op];
-      if (!kind) kind = KindOf(job_.framework.ops[execution.op]);
-      const auto known = lines_.find(execution.stream);
-      const Line line =
-          known != lines_.end()
-              ? known->second
-              : NamedLine(execution.stream, absl::StrCat("Stream #", execution.stream));
-      Add(line, *kind, PsOfTicks(execution.start), PsOfTicks(execution.duration));
+      const Kind*& kind = kinds[execution.op];
+      if (kind == nullptr) kind = &KindOf(job_.framework.ops[execution.op]);
+      Add(LaneWithId(execution.stream, "Stream #", execution.stream), *kind,
+          PsOfTicks(execution.start), PsOfTicks(execution.duration));
     }
   }
 
   // The HWTS log often stops long before the step trace does.
-  void NoteUncoveredSteps(Capture& capture) const {
+  void NoteUncoveredSteps() const {
     const auto covered = std::ranges::count(steps_, true, &StepSpan::has_events);
     if (job_.executions.empty() || covered == std::ssize(steps_)) return;
-    capture.notes.push_back(absl::StrCat(
+    capture_.notes.push_back(absl::StrCat(
         job_.path, ": device ", job_.device, " logged the ops of only ", covered, " of its ",
         steps_.size(), " steps; op totals are not those of the whole run"));
   }
@@ -214,25 +256,24 @@ class DeviceWriter {
   void AddAicpu() {
     for (const AicpuRun& run : job_.aicpu.runs) {
       const WidePs start_ps = PsOfTickUs(run.start_us);
-      const Kind kind = {plane_.TypeNamed(run.name),
-                         {{plane_.TextNamed("total_ms"), run.total_ms},
-                          {plane_.TextNamed("dispatch_ms"), run.dispatch_ms}}};
-      Add(NamedLine(kAicpuLineId, "AI CPU"), kind, start_ps,
+      Kind& kind = KindNamed(run.name);
+      AddArg("total_ms", run.total_ms, kind);
+      AddArg("dispatch_ms", run.dispatch_ms, kind);
+      Add(LaneWithId(kAicpuLineId, "AI CPU"), kind, start_ps,
           job_.aicpu.is_old ? PsOfTickUs(run.end_us) - start_ps : PsOfUs(run.execution_ms * 1e3));
     }
   }
 
   void AddCollectives() {
-    std::map<int64_t, Line> lines;
+    std::map<int64_t, Lane*> lanes;
     for (const Step& step : job_.steps) {
-      for (const Collective& collective : step.collectives) lines.try_emplace(collective.stream);
+      for (const Collective& collective : step.collectives) lanes.try_emplace(collective.stream);
     }
     int64_t id = kFirstCollectiveLineId;
-    for (auto& [stream, line] : lines) {
+    for (auto& [stream, lane] : lanes) {
       // Streams for which no id is left share the last line.
-      line = id < kLastDerivedLineId
-                 ? NamedLine(id++, absl::StrCat("Collectives, stream #", stream))
-                 : NamedLine(id, "Collectives, other streams");
+      lane = id < kLastDerivedLineId ? &LaneWithId(id++, "Collectives, stream #", stream)
+                                     : &LaneWithId(id, "Collectives, other streams");
     }
     for (const Step& step : job_.steps) {
       for (const Collective& collective : step.collectives) {
@@ -240,71 +281,100 @@ class DeviceWriter {
           ++left_out_;
           continue;
         }
-        Add(lines[collective.stream],
-            {plane_.TypeNamed(collective.type.empty() ? "Collective" : collective.type)},
+        Add(*lanes[collective.stream],
+            KindNamed(collective.type.empty() ? "Collective" : collective.type),
             PsOfTicks(collective.start), PsOfTicks(collective.end - collective.start));
       }
     }
   }
 
-  xspace::PlaneWriter::HandleStat OpStat(std::string_view full_name) {
-    return TextStat("tf_op", absl::StrCat(full_name, ":", TypeInName(full_name)));
-  }
-
-  Kind KindOfKernel(const GpuActivity& kernel) {
-    Kind kind = {plane_.TypeNamed(kernel.name)};
-    const std::optional<GpuLaunch>& launch = kernel.launch;
-    if (launch && !launch->op_full_name.empty()) kind.stats.push_back(OpStat(launch->op_full_name));
-    if (kernel.is_copy_or_fill()) return kind;
-    kind.stats.push_back(
-        TextStat("kernel_details",
-                 launch ? absl::StrCat("grid:", launch->grid_dim, " block:", launch->block_dim)
-                        : "unknown"));
+  // The names of copies and fills say what they are.
+  const Kind& KindOfKernel(const GpuActivity& kernel) {
+    Kind& kind = KindNamed(kernel.name,
+                           kernel.is_copy_or_fill() ? EventRole::kUnstated : EventRole::kKernel);
+    if (!kernel.launch) return kind;
+    const GpuLaunch& launch = *kernel.launch;
+    SetOp(launch.op_full_name, TypeInName(launch.op_full_name), kind);
+    SetLaunchShape({.grid = LaunchShape::ParseDimensions(launch.grid_dim),
+                    .block = LaunchShape::ParseDimensions(launch.block_dim)},
+                   kind);
     return kind;
   }
 
   void AddGpu(const GpuLog& log) {
-    std::vector<Kind> kinds;
+    std::vector<const Kind*> kinds;
     kinds.reserve(log.ops.activities.size());
     for (const GpuActivity& op : log.ops.activities) {
-      kinds.push_back({plane_.TypeNamed(LastComponent(op.name)), {OpStat(op.name)}});
+      Kind& kind = KindNamed(LastComponent(op.name));
+      SetOp(op.name, TypeInName(op.name), kind);
+      kinds.push_back(&kind);
     }
     for (const GpuRun& run : log.ops.runs) {
-      Add(NamedLine(kStatedOpsLineId, "Ops"), kinds[run.activity], PsOfNs(run.start_ns),
+      Add(LaneWithId(kStatedOpsLineId, "Ops"), *kinds[run.activity], PsOfNs(run.start_ns),
           PsOfUs(run.duration_us));
     }
 
     kinds.clear();
-    std::vector<Line> lines;
+    std::vector<Lane*> lanes;
     absl::flat_hash_map<std::string_view, int64_t> stream_ids;
     for (const GpuActivity& kernel : log.kernels.activities) {
-      kinds.push_back(KindOfKernel(kernel));
+      kinds.push_back(&KindOfKernel(kernel));
       const int64_t id = stream_ids.try_emplace(kernel.lane, stream_ids.size()).first->second;
-      lines.push_back(NamedLine(id, "Stream #" + kernel.lane));
+      lanes.push_back(&LaneWithId(id, "Stream #", kernel.lane));
     }
     for (const GpuRun& run : log.kernels.runs) {
-      Add(lines[run.activity], kinds[run.activity], PsOfNs(run.start_ns), PsOfUs(run.duration_us));
+      Add(*lanes[run.activity], *kinds[run.activity], PsOfNs(run.start_ns),
+          PsOfUs(run.duration_us));
     }
   }
 
+  static void StateValues(const Event& event, EventValues& values) {
+    const Kind& kind = *event.kind;
+    values.Clear();
+    values.SetIfKnown(StatKey::kGroupId, event.step);
+    if (kind.step_name != 0) values.Set(StatKey::kStepName, kind.step_name);
+    values.SetUnlessNone(Fact::kOpPath, kind.op_path);
+    values.SetUnlessNone(Fact::kOpType, kind.op_type);
+    values.SetUnlessNone(Fact::kTensors, kind.tensors);
+    values.SetUnlessNone(Fact::kLaunchShape, kind.launch_shape);
+  }
+
+  void FillRows() {
+    for (const Lane& lane : lanes_) plane_.AddLine(lane.id, lane.name, lane.events.size());
+    plane_.MakeRows();
+    EventValues values;
+    EventBatch batch;
+    Row row = 0;
+    for (Lane& lane : lanes_) {
+      MergeSortedRuns(lane.events, [](const Event& event) {
+        return std::pair(event.span.start_ps, -event.span.end_ps);
+      });
+      for (const Event& event : std::exchange(lane.events, {})) {
+        plane_.SetEvent(row, event.kind->type, event.span.start_ps, event.span.duration_ps());
+        StateValues(event, values);
+        batch.Add(row, values, Args(event.kind->packed_args));
+        if (++row % EventBatch::kUsualRows == 0) plane_.Take(batch);
+      }
+    }
+    plane_.Take(batch);
+  }
+
   const Job& job_;
-  xspace::PlaneWriter& plane_;
+  Capture& capture_;
+  const std::shared_ptr<TextTable> texts_ = std::make_shared<TextTable>();
+  const std::shared_ptr<FactTables> tables_ = std::make_shared<FactTables>();
+  PlaneBuilder plane_;
   const WidePs origin_ps_;
-  const xspace::PlaneWriter::TextHandle group_id_;  // Naming it marks the capture as grouped.
-  absl::flat_hash_map<int64_t, Line> lines_;
+  absl::flat_hash_map<std::pair<TextId, EventRole>, TypeIndex> types_;
+  std::deque<Kind> kinds_;
+  std::deque<Lane> lanes_;
+  absl::flat_hash_map<int64_t, Lane*> lanes_by_id_;
   std::vector<StepSpan> steps_;
   int64_t left_out_ = 0;
 };
 
 }  // namespace
 
-void AddJobPlanes(const Job& job, Capture& capture) {
-  xspace::XSpaceWriter space;
-  xspace::PlaneWriter& plane = space.AddPlane(job.device, absl::StrCat("/device:GPU:", job.device));
-  plane.AddPlaneStat({"device_vendor", job.gpu ? "Nvidia" : "Huawei"});
-  if (!job.gpu) plane.AddPlaneStat({"device_type_string", "Ascend"});
-  DeviceWriter(job, plane).Write(capture);
-  std::move(space).ReadInto(capture);
-}
+void AddJobPlanes(const Job& job, Capture& capture) { DeviceBuilder(job, capture).Build(); }
 
 }  // namespace xplainer::mindspore

@@ -111,7 +111,7 @@ bool ReadXSpaceRecords(const std::shared_ptr<const ByteSource>& source,
 
   const int64_t origin_ns = OriginNs(planes);
   if (origin_ns != 0) capture.origin_ns = origin_ns;
-  capture.CountSource(*source);
+  capture.CountShared(source->MemoryBytes());
   for (PlaneParts& parts : planes) {
     PlaneHeader header = PlaneHeader::Named(parts[0].id, parts[0].name);
     capture.AddPlane(std::move(header),

@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "xspace/base/text.h"
-#include "xspace/import/xspace/xspace_reader.h"
+
 #include "xspace/model/xspace_tags.h"
 
 namespace xplainer::xspace {
@@ -56,60 +56,10 @@ char* PutNumber(char* out, uint64_t one_byte_tag, uint64_t value) {
   return out;
 }
 
-size_t MostBytes(const PlaneWriter::HandleStat& stat) {
+size_t MostBytes(const NewStat& stat) {
   const auto* opaque = std::get_if<NewStat::Bytes>(&stat.value);
   return 3 * kLongestNumberFieldBytes + (opaque != nullptr ? opaque->bytes.size() : 0);
 }
-
-char* PutStat(char* out, uint64_t tag, const PlaneWriter::HandleStat& stat) {
-  const auto name = static_cast<uint64_t>(stat.name);
-  if (const auto* opaque = std::get_if<NewStat::Bytes>(&stat.value)) {
-    char head[2 * kLongestNumberFieldBytes];
-    char* const head_end =
-        PutNumber(PutNumber(head, tags::kId, name), tags::kStatBytes, opaque->bytes.size());
-    out = std::copy(head, head_end, PutNumber(out, tag, head_end - head + opaque->bytes.size()));
-    return std::ranges::copy(opaque->bytes, out).out;
-  }
-  // The size of any other stat takes one byte.
-  char* const body = out + 2;
-  char* end = PutNumber(body, tags::kId, name);
-  if (const auto* integer = std::get_if<int64_t>(&stat.value)) {
-    end = PutNumber(end, tags::kStatSigned, *integer);
-  } else if (const auto* text = std::get_if<PlaneWriter::TextHandle>(&stat.value)) {
-    end = PutNumber(end, tags::kStatReference, static_cast<uint64_t>(*text));
-  } else if (const auto* natural = std::get_if<uint64_t>(&stat.value)) {
-    end = PutNumber(end, tags::kStatUnsigned, *natural);
-  } else {
-    *end++ = tags::kStatDouble;
-    const auto bytes = std::bit_cast<std::array<char, 8>>(std::get<double>(stat.value));
-    end = std::ranges::copy(bytes, end).out;
-  }
-  PutNumber(out, tag, end - body);
-  return end;
-}
-
-void AppendStat(std::string& out, uint64_t tag, const PlaneWriter::HandleStat& stat) {
-  const size_t size = out.size();
-  out.resize(size + MostBytes(stat));
-  out.resize(PutStat(out.data() + size, tag, stat) - out.data());
-}
-
-class BufferSink final : public Sink {
- public:
-  void Write(std::string_view bytes) override {
-    buffer_.GrowTo(size_ + bytes.size());
-    std::ranges::copy(bytes, buffer_.data() + size_);
-    size_ += bytes.size();
-  }
-  Buffer<char> Take() {
-    buffer_.Resize(size_);
-    return std::move(buffer_);
-  }
-
- private:
-  Buffer<char> buffer_;
-  size_t size_ = 0;
-};
 
 }  // namespace
 
@@ -140,28 +90,21 @@ PlaneWriter::TypeHandle PlaneWriter::AddType(std::string_view name, std::string_
                                              std::span<const NewStat> stats) {
   std::string fields;
   if (!display_name.empty()) AppendText(fields, tags::kTypeDisplayName, display_name);
-  for (const NewStat& stat : stats) AppendStat(fields, tags::kTypeStat, WithHandles(stat));
+  for (const NewStat& stat : stats) AppendStat(fields, tags::kTypeStat, stat);
   AppendMetadata(encoded_types_, tags::kPlaneEventType, ++type_count_, name, fields);
   return static_cast<TypeHandle>(type_count_);
 }
 
 void PlaneWriter::AddEvent(LineHandle line, TypeHandle type, int64_t start_ps, int64_t duration_ps,
                            std::span<const NewStat> stats) {
-  stats_scratch_.clear();
-  for (const NewStat& stat : stats) stats_scratch_.push_back(WithHandles(stat));
-  AddHandleEvent(line, type, start_ps, duration_ps, stats_scratch_);
-}
-
-void PlaneWriter::AddHandleEvent(LineHandle line, TypeHandle type, int64_t start_ps,
-                                 int64_t duration_ps, std::span<const HandleStat> stats) {
   size_t most_bytes = 3 * kLongestNumberFieldBytes;
-  for (const HandleStat& stat : stats) most_bytes += MostBytes(stat);
+  for (const NewStat& stat : stats) most_bytes += MostBytes(stat);
   if (event_scratch_.size() < most_bytes) event_scratch_.resize(most_bytes);
   char* out = event_scratch_.data();
   out = PutNumber(out, tags::kId, static_cast<uint64_t>(type));
   out = PutNumber(out, tags::kEventOffsetPs, start_ps);
   out = PutNumber(out, tags::kEventDurationPs, duration_ps);
-  for (const HandleStat& stat : stats) out = PutStat(out, tags::kEventStat, stat);
+  for (const NewStat& stat : stats) out = PutStat(out, tags::kEventStat, stat);
   const std::string_view event(event_scratch_.data(), out);
 
   std::vector<std::string>& blocks = lines_[static_cast<size_t>(line)].blocks;
@@ -172,29 +115,48 @@ void PlaneWriter::AddHandleEvent(LineHandle line, TypeHandle type, int64_t start
 }
 
 void PlaneWriter::AddPlaneStat(const NewStat& stat) {
-  AppendStat(encoded_stats_, tags::kPlaneStat, WithHandles(stat));
+  AppendStat(encoded_stats_, tags::kPlaneStat, stat);
 }
 
-PlaneWriter::TextHandle PlaneWriter::TextNamed(std::string_view text) {
-  const auto found = handle_by_text_.find(text);
-  if (found != handle_by_text_.end()) return found->second;
-  const uint64_t id = handle_by_text_.size() + 1;
+uint64_t PlaneWriter::IdOfText(std::string_view text) {
+  const auto found = id_by_text_.find(text);
+  if (found != id_by_text_.end()) return found->second;
+  const uint64_t id = id_by_text_.size() + 1;
   AppendMetadata(encoded_texts_, tags::kPlaneStatName, id, text, "");
-  return handle_by_text_[text] = static_cast<TextHandle>(id);
+  return id_by_text_[text] = id;
 }
 
-PlaneWriter::HandleStat PlaneWriter::WithHandles(const NewStat& stat) {
-  HandleStat result = {TextNamed(stat.name)};
-  std::visit(
-      [&]<typename Value>(const Value& value) {
-        if constexpr (std::is_same_v<Value, std::string_view>) {
-          result.value = TextNamed(value);
-        } else {
-          result.value = value;
-        }
-      },
-      stat.value);
-  return result;
+char* PlaneWriter::PutStat(char* out, uint64_t tag, const NewStat& stat) {
+  const uint64_t name = IdOfText(stat.name);
+  if (const auto* opaque = std::get_if<NewStat::Bytes>(&stat.value)) {
+    char head[2 * kLongestNumberFieldBytes];
+    char* const head_end =
+        PutNumber(PutNumber(head, tags::kId, name), tags::kStatBytes, opaque->bytes.size());
+    out = std::copy(head, head_end, PutNumber(out, tag, head_end - head + opaque->bytes.size()));
+    return std::ranges::copy(opaque->bytes, out).out;
+  }
+  // The size of any other stat takes one byte.
+  char* const body = out + 2;
+  char* end = PutNumber(body, tags::kId, name);
+  if (const auto* integer = std::get_if<int64_t>(&stat.value)) {
+    end = PutNumber(end, tags::kStatSigned, *integer);
+  } else if (const auto* text = std::get_if<std::string_view>(&stat.value)) {
+    end = PutNumber(end, tags::kStatReference, IdOfText(*text));
+  } else if (const auto* natural = std::get_if<uint64_t>(&stat.value)) {
+    end = PutNumber(end, tags::kStatUnsigned, *natural);
+  } else {
+    *end++ = tags::kStatDouble;
+    const auto bytes = std::bit_cast<std::array<char, 8>>(std::get<double>(stat.value));
+    end = std::ranges::copy(bytes, end).out;
+  }
+  PutNumber(out, tag, end - body);
+  return end;
+}
+
+void PlaneWriter::AppendStat(std::string& out, uint64_t tag, const NewStat& stat) {
+  const size_t size = out.size();
+  out.resize(size + MostBytes(stat));
+  out.resize(PutStat(out.data() + size, tag, stat) - out.data());
 }
 
 void PlaneWriter::Write(Sink& sink) {
@@ -234,12 +196,6 @@ void XSpaceWriter::AddHostname(std::string_view text) {
 void XSpaceWriter::Write(Sink& sink) && {
   for (; !planes_.empty(); planes_.pop_front()) planes_.front().Write(sink);
   sink.Write(encoded_texts_);
-}
-
-void XSpaceWriter::ReadInto(Capture& capture) && {
-  BufferSink sink;
-  std::move(*this).Write(sink);
-  ReadXSpace(MemorySource(capture.path, sink.Take()), capture);
 }
 
 }  // namespace xplainer::xspace

@@ -1,7 +1,6 @@
 #pragma once
 
-// Encodes an XSpace without an object per event. Importers of other formats write one in memory and
-// hand it to the reader, so that every capture is decoded, ordered and linked by the same code.
+// Encodes an XSpace without an object per event.
 
 #include <cstdint>
 #include <deque>
@@ -14,7 +13,6 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "xspace/base/sink.h"
-#include "xspace/model/capture.h"
 
 namespace xplainer::xspace {
 
@@ -32,13 +30,6 @@ class PlaneWriter {
  public:
   enum class LineHandle : uint32_t {};
   enum class TypeHandle : uint64_t {};
-  enum class TextHandle : uint64_t {};
-
-  // A stat whose texts were looked up beforehand, for writers of millions of events.
-  struct HandleStat {
-    TextHandle name;
-    std::variant<int64_t, uint64_t, double, TextHandle, NewStat::Bytes> value;
-  };
 
   PlaneWriter(int64_t id, std::string_view name) : id_(id), name_(name) {}
 
@@ -60,12 +51,9 @@ class PlaneWriter {
                 std::initializer_list<NewStat> stats) {
     AddEvent(line, type, start_ps, duration_ps, std::span(stats));
   }
-  void AddHandleEvent(LineHandle line, TypeHandle type, int64_t start_ps, int64_t duration_ps,
-                      std::span<const HandleStat> stats);
   void AddPlaneStat(const NewStat& stat);
-
-  // The handle of a stat's name or text, added on first use.
-  TextHandle TextNamed(std::string_view text);
+  // Lists a name that no event need have.
+  void DeclareStat(std::string_view name) { IdOfText(name); }
 
  private:
   friend class XSpaceWriter;
@@ -75,7 +63,11 @@ class PlaneWriter {
     std::vector<std::string> blocks;  // Of events; never regrown, so memory does not double.
   };
 
-  HandleStat WithHandles(const NewStat& stat);
+  // The id of a stat's name or text, added on first use.
+  uint64_t IdOfText(std::string_view text);
+  // Into room that was made beforehand. Returns the end of what it wrote.
+  char* PutStat(char* out, uint64_t tag, const NewStat& stat);
+  void AppendStat(std::string& out, uint64_t tag, const NewStat& stat);
   // Releases the memory as it goes.
   void Write(Sink& sink);
 
@@ -84,13 +76,12 @@ class PlaneWriter {
   std::vector<EncodedLine> lines_;
   absl::flat_hash_map<int64_t, LineHandle> line_by_id_;
   absl::flat_hash_map<std::string, TypeHandle> type_by_name_;
-  absl::flat_hash_map<std::string, TextHandle> handle_by_text_;
+  absl::flat_hash_map<std::string, uint64_t> id_by_text_;
   uint64_t type_count_ = 0;
   std::string encoded_types_;
   std::string encoded_texts_;
   std::string encoded_stats_;
   std::string event_scratch_;
-  std::vector<HandleStat> stats_scratch_;
 };
 
 class XSpaceWriter {
@@ -104,8 +95,6 @@ class XSpaceWriter {
   void AddHostname(std::string_view text);
 
   void Write(Sink& sink) &&;
-  // Adds what was written to `capture`, whose path is set.
-  void ReadInto(Capture& capture) &&;
 
  private:
   std::deque<PlaneWriter> planes_;

@@ -13,6 +13,7 @@
 #include "xspace/link/derived/derived_lines.h"
 #include "xspace/link/derived/stack_line.h"
 #include "xspace/link/groups.h"
+#include "xspace/link/ops.h"
 
 namespace xplainer::link {
 
@@ -32,6 +33,7 @@ struct GpuSources {
   std::vector<std::string> Notes() const;
 
   const Groups& groups;
+  const Ops& ops;
   const hlo::Modules* modules = nullptr;  // Null if no kernel names a program.
   std::vector<uint64_t> program_ids;
   absl::flat_hash_map<int64_t, int64_t> parent_ranges;

@@ -69,16 +69,18 @@ uint64_t Flow::IdOnHost(size_t host_position) const {
   return origin == Origin::kStored ? id : id | ((host_position << kHostShift) & (kOwnBit - 1));
 }
 
-Flows::Flows(const Capture& capture) : capture_(capture), contexts_(capture.Cached<Contexts>()) {}
+Flows::Flows(const Capture& capture)
+    : capture_(capture), contexts_(capture.Cached<Contexts>()), ops_(capture.Cached<Ops>()) {}
 
 EventFlows Flows::Of(const Plane& plane, Row row) const {
   EventFlows flows;
   const KeyStats stats = plane.events.stats(row);
-  if (stats.HasAny(kKeys & ~MaskOf(StatKey::kFlow, StatKey::kCorrelationId))) {
+  if (plane.states_facts ||
+      stats.HasAny(kKeys & ~MaskOf(StatKey::kFlow, StatKey::kCorrelationId))) {
     AddContextFlows({plane.index, row}, /*consumer=*/true, flows);
     AddContextFlows({plane.index, row}, /*consumer=*/false, flows);
   }
-  if (stats.Has(StatKey::kCorrelationId)) flows.push_back(LaunchFlow(plane, stats));
+  if (ops_.Of(plane).TakesPartInLaunch(row)) flows.push_back(LaunchFlow(plane, stats));
   if (const Flow stored = StoredFlow(stats); stored.in || stored.out) flows.push_back(stored);
   return flows;
 }

@@ -6,6 +6,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "xspace/link/contexts.h"
+#include "xspace/link/ops.h"
 #include "xspace/model/capture.h"
 
 namespace xplainer::link {
@@ -42,7 +43,7 @@ class Flows {
   // An event with none of these has no flow.
   static constexpr StatMask kKeys =
       MaskOf(StatKey::kFlow, StatKey::kCorrelationId, StatKey::kProducerId, StatKey::kConsumerId,
-             StatKey::kIteration, StatKey::kRequestId, StatKey::kRunId);
+             StatKey::kIteration, StatKey::kRequestId, StatKey::kRunId, StatKey::kFacts);
 
   explicit Flows(const Capture& capture);
 
@@ -55,6 +56,7 @@ class Flows {
 
   const Capture& capture_;
   const Contexts& contexts_;
+  const Ops& ops_;
 };
 
 }  // namespace xplainer::link

@@ -30,9 +30,10 @@ bool IsLaunch(const EventType& type) {
 void CountLaunches(const Plane& host, const std::vector<const Plane*>& gpus, GpuSources& sources) {
   const GroupColumn groups = sources.groups.Of(host);
   const std::vector<bool> is_launch = host.MapTypes(IsLaunch);
-  host.ForEachWith(MaskOf(kDeviceId), [&](Row row, KeyStats stats) {
-    const auto device = static_cast<uint64_t>(stats.IntOr(kDeviceId, 0));
-    if (device >= gpus.size() || !stats.Has(kCorrelationId)) return;
+  const OpColumn ops = sources.ops.Of(host);
+  host.ForEachWith(MaskOf(kCorrelationId), [&](Row row, KeyStats) {
+    const auto device = static_cast<uint64_t>(ops.LaunchedGpu(row).value_or(-1));
+    if (device >= gpus.size()) return;
     if (groups[row] == kNoGroup || !is_launch[host.events.type[row]]) return;
     GpuSources::LaunchTotals& totals = sources.launches[gpus[device]->index][groups[row]];
     totals.span.Enclose(host.events.span(row));
@@ -63,21 +64,22 @@ struct KernelStacks {
 class KernelNames {
  public:
   KernelNames(const GpuSources& sources, const Plane& plane, DerivedTypes& types)
-      : sources_(sources), plane_(plane), types_(types) {}
+      : sources_(sources), plane_(plane), ops_(sources.ops.Of(plane)), types_(types) {}
 
   // Valid until the next call.
-  const KernelStacks& Of(KeyStats stats) {
-    const Key key = {stats.Text(kHloOp),  stats.Text(kHloModule), stats.Text(kTfOp),
+  const KernelStacks& Of(Row row) {
+    const KeyStats stats = plane_.events.stats(row);
+    const Key key = {stats.Text(kHloOp),  stats.Text(kHloModule), ops_.OpId(row),
                      stats.Text(kOpPath), stats.Int(kProgramId),  stats.IntOr(kCudaGraphId, 0)};
     const auto [entry, added] = known_.try_emplace(key);
-    if (added) entry->second = Make(stats);
+    if (added) entry->second = Make(stats, ops_.Op(row));
     return entry->second;
   }
 
  private:
   using Key = std::tuple<TextId, TextId, TextId, TextId, std::optional<int64_t>, int64_t>;
 
-  KernelStacks Make(KeyStats stats) const {
+  KernelStacks Make(KeyStats stats, std::string_view framework_op) const {
     const std::string_view module = Text(stats, kHloModule);
     const std::optional<uint64_t> program = stats.Int(kProgramId);
     KernelStacks stacks;
@@ -88,7 +90,7 @@ class KernelNames {
       stacks.command_buffer = {types_.Named(absl::StrCat("Command Buffer ", graph))};
     }
     if (Text(stats, kHloOp).empty()) {
-      stacks.framework = FrameworkStacks::Of(Text(stats, kTfOp), "", types_);
+      stacks.framework = FrameworkStacks::Of(framework_op, "", types_);
       return stacks;
     }
     const std::vector<std::string_view> ops = absl::StrSplit(Text(stats, kHloOp), "::");
@@ -99,7 +101,8 @@ class KernelNames {
     const hlo::Module* compiled = program ? sources_.modules->Find(*program) : nullptr;
     const hlo::Instruction* instruction =
         compiled != nullptr ? compiled->Find(ops.back()) : nullptr;
-    stacks.framework = instruction != nullptr ? FromInstruction(*instruction) : FromKernel(stats);
+    stacks.framework =
+        instruction != nullptr ? FromInstruction(*instruction) : FromKernel(stats, framework_op);
     return stacks;
   }
 
@@ -111,10 +114,10 @@ class KernelNames {
                                file.empty() ? "" : absl::StrCat(file, ":", source.line), types_);
   }
 
-  FrameworkStacks FromKernel(KeyStats stats) const {
+  FrameworkStacks FromKernel(KeyStats stats, std::string_view op) const {
     const std::string_view path = Text(stats, kOpPath);
     if (!path.empty()) return FrameworkStacks::Of(absl::StrCat(path, ":"), "", types_);
-    const std::string_view op = Text(stats, kTfOp);
+
     return FrameworkStacks::Of(op == kPlaceholderOp ? "" : op, "", types_);
   }
 
@@ -122,6 +125,7 @@ class KernelNames {
 
   const GpuSources& sources_;
   const Plane& plane_;
+  const OpColumn ops_;
   DerivedTypes& types_;
   absl::flat_hash_map<Key, KernelStacks> known_;
 };
@@ -218,6 +222,7 @@ std::vector<size_t> RankStreams(const Plane& plane) {
 void DeriveStreamLines(const GpuSources& sources, const Plane& plane, DerivedTypes& types,
                        DerivedPlane& derived) {
   const GroupColumn groups = sources.groups.Of(plane);
+  const OpColumn ops = sources.ops.Of(plane);
   KernelNames names(sources, plane, types);
   derived.display_ids.resize(plane.lines.size());
   int64_t display_id = 1;
@@ -226,8 +231,8 @@ void DeriveStreamLines(const GpuSources& sources, const Plane& plane, DerivedTyp
     StreamLines lines(sources, stream, display_id);
     for (const Row row : stream.rows()) {
       const KeyStats stats = plane.events.stats(row);
-      if (stats.Text(kKernelDetails) == 0 && !stats.Has(kCudaGraphExecId)) continue;
-      lines.Add(names.Of(stats), stats, plane.events.span(row), groups[row]);
+      if (!ops.IsKernel(row) && !stats.Has(kCudaGraphExecId)) continue;
+      lines.Add(names.Of(row), stats, plane.events.span(row), groups[row]);
     }
     std::move(lines).MoveTo(derived.lines);
     derived.display_ids[index] = display_id;
@@ -275,7 +280,9 @@ DerivedLine LaunchStatsLine(const GpuSources& sources, const Plane& plane, Deriv
 }  // namespace
 
 GpuSources::GpuSources(const Capture& capture)
-    : groups(capture.Cached<Groups>()), launches(capture.plane_count()) {
+    : groups(capture.Cached<Groups>()),
+      ops(capture.Cached<Ops>()),
+      launches(capture.plane_count()) {
   const std::vector<const Plane*> gpus = capture.Planes(PlaneKind::kGpu);
   if (gpus.empty()) return;
   program_ids = ProgramIds(gpus);

@@ -7,7 +7,7 @@
 
 #include "xspace/model/text_table.h"
 
-namespace xplainer::chrome {
+namespace xplainer::inline model {
 
 // A function of a text, computed once for each text that is asked about.
 template <typename Class>
@@ -32,4 +32,4 @@ class TextClasses {
   std::vector<Class> classes_;
 };
 
-}  // namespace xplainer::chrome
+}  // namespace xplainer::inline model

@@ -1,0 +1,137 @@
+#pragma once
+
+// Which op of the framework each event belongs to. An XSpace stores that on its events. For the
+// other formats it is worked out here, from the roles and ids that their importers state.
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "xspace/model/capture.h"
+
+namespace xplainer::link {
+
+// What linking found for one event.
+struct OpLink {
+  TextId op = 0;      // The full name of its op, or of the op that it belongs to.
+  TextId source = 0;  // The innermost function of the program around it, or around its launch.
+  // These two are rows of the host's plane.
+  Row outer_operator = kNoRow;  // The innermost one around it, or the one that launched it.
+  Row costed_op = kNoRow;  // The outermost op with a FLOP formula among it and those around it.
+  uint32_t launched_gpu : 31 = 0;  // The position among the GPUs, from 1, of a launch's work.
+  uint32_t is_eager : 1 = 0;
+};
+
+// What else it found for work on a device.
+struct WorkLink {
+  uint32_t tensors = 0;       // A position in FactTables::tensors.
+  uint32_t launch_shape = 0;  // A position in LinkedOps::launch_shapes.
+  CopyDirection direction = CopyDirection::kUnknown;
+};
+
+// An event that led to one on another thread or device, other than by launching it.
+struct Cause {
+  EventRef cause;
+  EventRef effect;
+};
+
+struct LinkedOps {
+  // Each is empty for a plane that needs none.
+  struct OfPlane {
+    Buffer<OpLink> ops;
+    Buffer<WorkLink> work;
+    // Each FLOP is on one event: on kernels if the op has any, and otherwise on the op.
+    absl::flat_hash_map<Row, int64_t> flops;
+  };
+
+  std::vector<OfPlane> planes;
+  const Plane* host = nullptr;
+  TextTable texts;
+  std::vector<LaunchShape> launch_shapes = {LaunchShape()};
+  std::vector<Cause> causes;  // One at most for an effect.
+  std::vector<std::string> notes;
+};
+
+// The ops of one plane's rows, whatever its format.
+class OpColumn {
+ public:
+  OpColumn(const Plane& plane, const LinkedOps& linked) : plane_(plane), linked_(linked) {
+    if (!plane.states_facts) return;
+    links_ = linked.planes[plane.index].ops.data();
+    work_ = linked.planes[plane.index].work.data();
+  }
+
+  // The op's full name, which OpName parses; 0 if there is none. The id holds for this plane only.
+  TextId OpId(Row row) const {
+    return links_ != nullptr ? links_[row].op : stats(row).Text(StatKey::kTfOp);
+  }
+  const TextTable& texts() const { return links_ != nullptr ? linked_.texts : plane_.texts; }
+  std::string_view Op(Row row) const { return texts()[OpId(row)]; }
+
+  // As the event is marked. Eagerness also knows what TensorFlow leaves implicit.
+  bool IsMarkedEager(Row row) const {
+    return links_ != nullptr ? links_[row].is_eager != 0
+                             : stats(row).IntOr(StatKey::kIsEager, 0) != 0;
+  }
+  std::optional<int64_t> Flops(Row row) const {
+    return links_ != nullptr ? LinkedFlops(row) : stats(row).Int(StatKey::kFlops);
+  }
+
+  // Whether it is work with a launch's id, or the host's call that launched some.
+  bool TakesPartInLaunch(Row row) const {
+    if (links_ != nullptr && plane_.is_host()) return links_[row].launched_gpu != 0;
+    return stats(row).Has(StatKey::kCorrelationId);
+  }
+  // For a launch, the position of its work's GPU among the capture's.
+  std::optional<int64_t> LaunchedGpu(Row row) const;
+
+  // For a plane of a device.
+  bool IsKernel(Row row) const {
+    return plane_.states_facts ? model::IsKernel(plane_.RoleOf(row))
+                               : stats(row).Text(StatKey::kKernelDetails) != 0;
+  }
+
+  // The rest is known only where the plane states facts, and is empty otherwise.
+
+  std::string_view Source(Row row) const {
+    return links_ != nullptr ? linked_.texts[links_[row].source] : "";
+  }
+  WorkLink Work(Row row) const { return work_ != nullptr ? work_[row] : WorkLink(); }
+  // The inputs of a kernel's op.
+  std::span<const InputTensor> Tensors(Row row) const;
+  const LaunchShape& LaunchShapeOf(Row row) const {
+    return linked_.launch_shapes[Work(row).launch_shape];
+  }
+  std::optional<int64_t> CollectiveBytes(Row row) const;
+
+ private:
+  KeyStats stats(Row row) const { return plane_.events.stats(row); }
+  std::optional<int64_t> LinkedFlops(Row row) const;
+
+  const Plane& plane_;
+  const LinkedOps& linked_;
+  const OpLink* links_ = nullptr;
+  const WorkLink* work_ = nullptr;
+};
+
+// Get it with `capture.Cached<Ops>()`. For an XSpace it costs nothing, and decodes no plane.
+class Ops {
+ public:
+  explicit Ops(const Capture& capture);
+
+  OpColumn Of(const Plane& plane) const { return {plane, linked_}; }
+  std::span<const Cause> causes() const { return linked_.causes; }
+  // What had to be guessed.
+  const std::vector<std::string>& notes() const { return linked_.notes; }
+
+  size_t MemoryBytes() const;
+
+ private:
+  LinkedOps linked_;
+};
+
+}  // namespace xplainer::link
