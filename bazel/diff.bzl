@@ -1,7 +1,7 @@
 """Fails a Bazel test when a run is slower than its baseline."""
 
 def xplainer_diff_test(name, base, new, fail_above, **kwargs):
-    """Compares two runs, as `xplainer diff --fail-above` does.
+    """Compares two runs, as `xplainer diff --fail-above` does. Incomparable runs fail.
 
     Args:
       name: the test's name.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "xspace/base/buffered_writer.h"
@@ -10,6 +11,14 @@
 
 namespace xplainer::emit {
 namespace {
+
+// Such as -3, -.5 or -1.2e-05, but not -inf, which a spreadsheet takes for a name.
+bool IsNegativeNumber(std::string_view text) {
+  double ignored = 0;
+  return text.starts_with('-') &&
+         text.find_first_not_of("0123456789.eE+-") == std::string_view::npos &&
+         absl::SimpleAtod(text, &ignored);
+}
 
 std::string CellText(const Cell& cell, Dialect dialect) {
   if (const auto* text = std::get_if<std::string>(&cell.value)) {
@@ -46,7 +55,7 @@ std::string CsvQuoted(std::string_view text) {
 }
 
 bool StartsLikeFormula(std::string_view text) {
-  return text.size() > 1 && absl::StrContains("=+-@\t\r", text[0]);
+  return text.size() > 1 && absl::StrContains("=+-@\t\r", text[0]) && !IsNegativeNumber(text);
 }
 
 void WriteCsv(const Table& table, Sink& sink) {

@@ -1,8 +1,10 @@
 #include <charconv>
 #include <optional>
 
+#include <utility>
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "convert/emit/csv.h"
 #include "convert/export/clock.h"
 #include "convert/export/event_origins.h"
@@ -10,6 +12,7 @@
 #include "convert/views/timeline/timeline.h"
 #include "xspace/base/buffered_writer.h"
 #include "xspace/link/nesting.h"
+#include "xspace/model/output_marks.h"
 #include "xspace/run/self_times.h"
 
 namespace xplainer::exports::events_export {
@@ -17,7 +20,7 @@ namespace {
 
 constexpr std::string_view kHeader =
     "host,device,line,name,start_us,duration_us,self_time_us,step,scope,op,source,step_name,"
-    "derived\n";
+    "derived";
 constexpr std::string_view kVerbatim = "verbatim";
 
 // Exactly, and always with a point so that readers take the column for a real number.
@@ -53,14 +56,35 @@ std::vector<int64_t> SelfTimesPs(const views::Track& track) {
   return self_ps;
 }
 
+// A last column that only an incomplete run has. Its first row says what is missing.
+class LossColumn {
+ public:
+  explicit LossColumn(std::span<const std::string> losses) : exists_(!losses.empty()) {
+    if (exists_)
+      unwritten_ = emit::CsvQuoted(absl::StrCat(kExportedLoss, absl::StrJoin(losses, "; ")));
+  }
+
+  std::string_view HeaderEnd() const { return exists_ ? ",loss\n" : "\n"; }
+
+  void EndRow(BufferedWriter& out) {
+    if (exists_) out.Add(",", std::exchange(unwritten_, ""));
+    out.pending() += '\n';
+  }
+
+ private:
+  const bool exists_;
+  std::string unwritten_;
+};
+
 // Writes one host's rows. Each distinct text is quoted once.
 class HostRows {
  public:
-  HostRows(const Capture& capture, __int128 shift_ps, bool verbatim, Sink& sink)
+  HostRows(const Capture& capture, __int128 shift_ps, bool verbatim, LossColumn& loss, Sink& sink)
       : capture_(capture),
         timeline_(capture.Cached<views::Timeline>()),
         shift_ps_(shift_ps),
         verbatim_(verbatim),
+        loss_(loss),
         out_(sink) {}
 
   void Write() {
@@ -105,7 +129,8 @@ class HostRows {
       }
       const StepFields& step = StepOf(timeline_.GroupOf(track, event));
       out_.Add(step.id, is_derived ? ",,," : OriginOf(track.row(event)), step.name,
-               is_derived ? "true\n" : "false\n");
+               is_derived ? "true" : "false");
+      loss_.EndRow(out_);
     }
   }
 
@@ -133,6 +158,7 @@ class HostRows {
   const views::Timeline& timeline_;
   const __int128 shift_ps_;
   const bool verbatim_;
+  LossColumn& loss_;
   BufferedWriter out_;
   absl::flat_hash_map<int64_t, StepFields> step_fields_;
   // Of the process being written.
@@ -144,15 +170,18 @@ class HostRows {
 void Run(const ExportRequest& request, ExportTarget& target) {
   target.WriteFile([&](Sink& sink) {
     int64_t first_origin_ns = 0;
+    std::optional<LossColumn> loss;
     for (size_t host = 0; host < request.session.host_count(); ++host) {
       const std::shared_ptr<const Capture> capture = request.session.Open(host);
       for (const std::string& note : capture->Cached<views::Timeline>().Notes()) target.Note(note);
-      if (host == 0) {
-        sink.Write(kHeader);
+      if (!loss) {
+        // A session of several hosts has read them all already, and so knows every loss.
+        loss.emplace(request.session.Losses());
+        sink.Write(absl::StrCat(kHeader, loss->HeaderEnd()));
         first_origin_ns = ClockOriginNs(*capture);
       }
       const __int128 shift_ps = (__int128{ClockOriginNs(*capture)} - first_origin_ns) * 1000;
-      HostRows(*capture, shift_ps, request.dialect == kVerbatim, sink).Write();
+      HostRows(*capture, shift_ps, request.dialect == kVerbatim, *loss, sink).Write();
     }
   });
 }

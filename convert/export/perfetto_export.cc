@@ -100,11 +100,11 @@ class HostTracks {
         arrows_(timeline, next_arrow_id),
         writer_(writer) {}
 
-  void Write() {
+  void Write(std::span<const std::string> losses) {
     for (const views::Process& process : timeline_.processes()) {
       if (process.tracks.empty()) continue;
-      process_ =
-          writer_.AddProcess(absl::StrCat(timeline_.capture().host, " ", process.plane->name));
+      process_ = writer_.AddProcess(
+          absl::StrCat(timeline_.capture().host, " ", process.plane->name), losses);
       for (const views::Track& track : process.tracks) {
         track.counters ? WriteCounters(track) : WriteSlices(track);
       }
@@ -169,7 +169,10 @@ void Run(const ExportRequest& request, ExportTarget& target) {
       const std::shared_ptr<const Capture> capture = request.session.Open(host);
       const auto& timeline = capture->Cached<views::Timeline>();
       for (const std::string& note : timeline.Notes()) target.Note(note);
-      HostTracks(timeline, next_arrow_id, writer).Write();
+      std::vector<std::string> losses = capture->losses;
+      const std::span<const std::string> left_out = request.session.left_out();
+      if (host == 0) losses.insert(losses.end(), left_out.begin(), left_out.end());
+      HostTracks(timeline, next_arrow_id, writer).Write(losses);
     }
     writer.Flush();
   });

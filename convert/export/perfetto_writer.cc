@@ -25,7 +25,7 @@ namespace descriptor {
 constexpr uint64_t kUuid = 1, kName = 2, kProcess = 3, kParent = 5, kCounter = 8,
                    kChildOrdering = 11, kRank = 12;
 constexpr uint64_t kExplicitOrder = 3;
-constexpr uint64_t kProcessId = 1, kProcessName = 6, kUnitName = 6;
+constexpr uint64_t kProcessId = 1, kProcessName = 6, kProcessLabel = 8, kUnitName = 6;
 }  // namespace descriptor
 namespace event {
 constexpr uint64_t kAnnotation = 4, kType = 9, kNameId = 10, kTrack = 11, kCounterValue = 44,
@@ -66,10 +66,13 @@ PerfettoWriter::PerfettoWriter(Sink& sink)
   FinishPacket();
 }
 
-PerfettoWriter::TrackId PerfettoWriter::AddProcess(std::string_view name) {
+PerfettoWriter::TrackId PerfettoWriter::AddProcess(std::string_view name,
+                                                   std::span<const std::string> labels) {
   std::string process;
   AppendVarintField(process, descriptor::kProcessId, ++process_count_);
   AppendBytesField(process, descriptor::kProcessName, name);
+  for (const std::string& label : labels)
+    AppendBytesField(process, descriptor::kProcessLabel, label);
   std::string fields;
   AppendBytesField(fields, descriptor::kProcess, process);
   AppendVarintField(fields, descriptor::kChildOrdering, descriptor::kExplicitOrder);

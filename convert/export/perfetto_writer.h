@@ -25,7 +25,8 @@ class PerfettoWriter {
 
   explicit PerfettoWriter(Sink& sink);
 
-  TrackId AddProcess(std::string_view name);
+  // Labels are shown below the name.
+  TrackId AddProcess(std::string_view name, std::span<const std::string> labels);
   // A process's tracks are shown by rank, and those of one name together.
   TrackId AddTrack(TrackId process, std::string_view name, int32_t rank);
   TrackId AddCounter(TrackId process, std::string_view name, std::string_view unit, int32_t rank);

@@ -2,7 +2,6 @@
 #include <deque>
 #include <variant>
 
-#include "absl/strings/str_cat.h"
 #include "convert/export/registry/exporter.h"
 #include "convert/export/xspace_conventions.h"
 #include "xspace/base/wire.h"
@@ -109,13 +108,8 @@ void WriteXSpace(const Capture& capture, Sink& sink) {
 void WriteLosses(std::span<const std::string> losses, Sink& sink) {
   constexpr uint64_t kWarningsField = 3;
   std::string fields;
-  for (const std::string_view loss : losses) {
-    // The loss of an export keeps its words, so that readers see it as the one that was copied.
-    const size_t carried = loss.find(kExportedLoss);
-    const std::string text = carried != std::string_view::npos ? std::string(loss.substr(carried))
-                                                               : absl::StrCat(kExportedLoss, loss);
-    wire::AppendBytesField(fields, kWarningsField, text);
-  }
+  for (const std::string& loss : losses)
+    wire::AppendBytesField(fields, kWarningsField, AsExportedLoss(loss));
   sink.Write(fields);
 }
 

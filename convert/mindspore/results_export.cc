@@ -6,6 +6,8 @@
 #include "convert/mindspore/step_table.h"
 #include "convert/mindspore/tables.h"
 #include "xspace/base/error.h"
+#include "xspace/base/text.h"
+#include "xspace/model/output_marks.h"
 
 namespace xplainer::mindspore {
 namespace {
@@ -15,8 +17,14 @@ class ResultFolder {
   ResultFolder(exports::ExportTarget& target, ResultDialect dialect)
       : target_(target), dialect_(dialect) {}
 
-  void WriteJob(const Job& job) {
+  void WriteJob(const Job& job, std::span<const std::string> losses) {
     device_ = absl::StrCat(job.device);
+    // First, so that a failure leaves no result without it.
+    if (!losses.empty()) {
+      Write(LossesName(), [&](auto& out) {
+        for (const std::string& loss : losses) out.Add(TerminalSafe(AsExportedLoss(loss)), "\n");
+      });
+    }
     if (!job.pipeline.empty()) {
       Write("minddata_pipeline_raw_#.csv",
             [&](auto& out) { WritePipelineTable(job.pipeline, out); });
@@ -33,6 +41,7 @@ class ResultFolder {
     }
     WriteTimeline(job, DeviceType::kAscend, dialect_ == ResultDialect::k2020 ? "" : "ascend_");
     WriteTimeline(job, DeviceType::kGpu, "gpu_");
+    if (losses.empty()) target_.RemoveFromFolder(LossesName());
   }
 
   void WriteGraph(const GraphFile& graph) {
@@ -49,6 +58,9 @@ class ResultFolder {
   bool empty() const { return names_.empty(); }
 
  private:
+  // MindSpore's own files have no room for a loss.
+  std::string LossesName() const { return absl::StrCat("xplainer_losses_", device_, ".txt"); }
+
   bool IsNew(const std::string& name) {
     if (names_.insert(name).second) return true;
     target_.Note(absl::StrCat("several inputs give ", name, "; it holds the first one's"));
@@ -137,7 +149,7 @@ void ExportResults(const exports::ExportRequest& request, exports::ExportTarget&
                       request.dialect == "2020" ? ResultDialect::k2020 : ResultDialect::kRelease1);
   for (const std::shared_ptr<const Capture>& capture : captures) {
     for (const std::string& note : capture->notes) target.Note(note);
-    if (const auto* job = capture->Attachment<Job>()) folder.WriteJob(*job);
+    if (const auto* job = capture->Attachment<Job>()) folder.WriteJob(*job, capture->losses);
     if (const auto* graphs = capture->Attachment<GraphFiles>()) {
       for (const GraphFile& graph : graphs->files) folder.WriteGraph(graph);
     }

@@ -1,6 +1,7 @@
 #include "convert/mindspore/job_timeline.h"
 #include "convert/tools/registry/registry.h"
 #include "xspace/base/error.h"
+#include "xspace/base/shown_path.h"
 
 namespace xplainer::mindspore {
 namespace {
@@ -43,7 +44,7 @@ tools::Answer RunTimelineTool(const tools::Request& request) {
     tools::Answer nothing =
         tools::Answer::Text(tools::kJsonType, kPart == TimelinePart::kDisplay ? "[]" : "{}");
     nothing.notes = capture->notes;
-    nothing.notes.push_back(absl::StrCat(job->path, ": device ", job->device, " has no ",
+    nothing.notes.push_back(absl::StrCat(ShownPath(job->path), ": device ", job->device, " has no ",
                                          is_gpu ? "GPU" : "Ascend", " timeline, stored or raw"));
     return nothing;
   }

@@ -23,9 +23,11 @@ void WriteFindings(std::string_view list, const std::vector<const explain::Findi
 void WriteVerdict(const explain::Comparison& comparison, emit::JsonWriter& json) {
   const explain::Verdict& verdict = comparison.verdict;
   json.Key("regressed").Bool(verdict.regressed).Key("verdict").Text(verdict.word);
-  json.Key("step_ms").BeginObject().Key("base").Double(comparison.base.steps.mean_ms);
-  json.Key("new").Double(comparison.now.steps.mean_ms).EndObject();
-  json.Key("change_percent").Double(verdict.change_percent);
+  const explain::Explanation& base = comparison.base;
+  const explain::Explanation& now = comparison.now;
+  json.Key("step_ms").BeginObject().Key("base").DoubleOrNull(IfAnyStep(base, base.steps.mean_ms));
+  json.Key("new").DoubleOrNull(IfAnyStep(now, now.steps.mean_ms)).EndObject();
+  json.Key("change_percent").DoubleOrNull(verdict.change_percent);
   json.Key("noise_ms").DoubleOrNull(verdict.noise_ms);
   if (comparison.limit_percent) {
     json.Key("limit_percent").Double(*comparison.limit_percent);
@@ -46,8 +48,9 @@ void WriteComparisonJson(const explain::Comparison& comparison, emit::JsonWriter
         .Text(job::NameOf(part).key)
         .Key("label")
         .Text(job::NameOf(part).label);
-    json.Key("base_ms").Double(comparison.base.job.PartMs(part));
-    json.Key("new_ms").Double(comparison.now.job.PartMs(part)).EndObject();
+    json.Key("base_ms").DoubleOrNull(IfAnyStep(comparison.base, comparison.base.job.PartMs(part)));
+    json.Key("new_ms").DoubleOrNull(IfAnyStep(comparison.now, comparison.now.job.PartMs(part)));
+    json.EndObject();
   }
   json.EndArray();
   WriteChanges("changes", "scope", comparison.changes, json);

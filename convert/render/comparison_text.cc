@@ -66,7 +66,16 @@ class Page {
   std::string text_;
 };
 
-void AddVerdict(const explain::Comparison& comparison, Page& page) {
+void AddIncomparable(const explain::Comparison& comparison, Page& page) {
+  page.Headline("Incomparable: these captures cannot show whether a step changed");
+  for (const std::string& warning : comparison.warnings) page.Line(page.Quoted(warning));
+  if (comparison.limit_percent) {
+    page.Line(absl::StrFormat("The limit of %g%% cannot be checked, which is a failure.",
+                              *comparison.limit_percent));
+  }
+}
+
+void AddVerdict(const explain::Comparison& comparison, double change_percent, Page& page) {
   const explain::Verdict& verdict = comparison.verdict;
   std::string_view opening = "No clear change";
   if (verdict.word == "faster") opening = "Faster";
@@ -74,8 +83,7 @@ void AddVerdict(const explain::Comparison& comparison, Page& page) {
   if (verdict.regressed) opening = "Slower";
   page.Headline(absl::StrFormat("%s: a step goes from %s to %s (%+.1f%%)", opening,
                                 explain::FormatMs(comparison.base.steps.mean_ms),
-                                explain::FormatMs(comparison.now.steps.mean_ms),
-                                verdict.change_percent));
+                                explain::FormatMs(comparison.now.steps.mean_ms), change_percent));
   const auto count = [](const explain::StepSpread& steps) {
     return absl::StrCat(steps.times_ms.size(), steps.inferred() ? " inferred" : "");
   };
@@ -85,7 +93,7 @@ void AddVerdict(const explain::Comparison& comparison, Page& page) {
                                       explain::FormatMs(*verdict.noise_ms), " either way.")
                        : ""));
   if (comparison.limit_percent) {
-    const bool is_noise = !verdict.over_limit && verdict.change_percent > *comparison.limit_percent;
+    const bool is_noise = !verdict.over_limit && change_percent > *comparison.limit_percent;
     page.Line(absl::StrFormat("The limit of %g%% is %s.", *comparison.limit_percent,
                               verdict.over_limit ? "exceeded"
                               : is_noise         ? "exceeded only within the noise"
@@ -122,11 +130,17 @@ void AddFindings(std::string_view label, const std::vector<const explain::Findin
 
 std::string ComparisonText(const explain::Comparison& comparison, bool as_markdown) {
   Page page(as_markdown);
-  AddVerdict(comparison, page);
-  page.Table("Parts of a step", PartChanges(comparison), StepPart_ARRAYSIZE);
   const bool is_steady = comparison.verdict.word == "unchanged";
-  page.Table(is_steady ? "Largest differences, which may be noise" : "What changed",
-             comparison.changes);
+  std::string_view title = is_steady ? "Largest differences, which may be noise" : "What changed";
+  if (const std::optional<double> change_percent = comparison.verdict.change_percent) {
+    AddVerdict(comparison, *change_percent, page);
+  } else {
+    AddIncomparable(comparison, page);
+    title = "Differences, which may only show what is missing";
+  }
+  if (!comparison.BothHaveWork()) return std::move(page).Finish();
+  page.Table("Parts of a step", PartChanges(comparison), StepPart_ARRAYSIZE);
+  page.Table(title, comparison.changes);
   if (!is_steady) {
     page.Table("Ops", comparison.ops);
     page.Table("Kernels", comparison.kernels);
@@ -135,7 +149,7 @@ std::string ComparisonText(const explain::Comparison& comparison, bool as_markdo
   page.Gap();
   if (comparison.base_peak_bytes && comparison.new_peak_bytes) {
     page.Line(
-        absl::StrCat("Peak memory in the last steps goes from ",
+        absl::StrCat("Peak memory goes from ",
                      explain::FormatBytes(static_cast<double>(*comparison.base_peak_bytes)), " to ",
                      explain::FormatBytes(static_cast<double>(*comparison.new_peak_bytes)), "."));
   }

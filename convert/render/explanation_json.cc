@@ -7,7 +7,7 @@ namespace {
 
 constexpr size_t kMostOps = 100;
 
-void WriteParts(const job::Job& job, emit::JsonWriter& json) {
+void WriteParts(const explain::Explanation& run, emit::JsonWriter& json) {
   json.BeginArray();
   for (const StepPart part : kPartOrder) {
     json.BeginObject()
@@ -15,7 +15,7 @@ void WriteParts(const job::Job& job, emit::JsonWriter& json) {
         .Text(job::NameOf(part).key)
         .Key("label")
         .Text(job::NameOf(part).label);
-    json.Key("ms").Double(job.PartMs(part)).EndObject();
+    json.Key("ms").DoubleOrNull(IfAnyStep(run, run.job.PartMs(part))).EndObject();
   }
   json.EndArray();
 }
@@ -95,7 +95,7 @@ void WriteExplanationJson(const explain::Explanation& explanation, emit::JsonWri
   const job::Job& job = explanation.job;
   WriteStepsJson(explanation, json.BeginObject().Key("steps"));
   json.Key("host").Text(job.lead().host->name()).Key("device").Text(job.lead().delays.device());
-  WriteParts(job, json.Key("parts"));
+  WriteParts(explanation, json.Key("parts"));
   json.Key("findings").BeginArray();
   for (const explain::Finding& finding : explanation.findings) WriteFindingJson(finding, json);
   json.EndArray().Key("main_scopes").BeginArray();

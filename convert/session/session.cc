@@ -10,6 +10,7 @@
 #include "convert/summary/summarize_delays.h"
 #include "xspace/base/error.h"
 #include "xspace/base/parallel.h"
+#include "xspace/base/shown_path.h"
 #include "xspace/base/text.h"
 #include "xspace/import/stored_results.h"
 
@@ -127,7 +128,8 @@ std::vector<std::string> Session::TryHosts(size_t first, size_t end,
       read(first + i);
     } catch (const Error& error) {
       if (host_count() == 1 || file.options.strict || error.kind() == Error::Kind::kUsage) throw;
-      losses[i] = ValidUtf8(absl::StrCat("host ", file.host, " is left out: ", error.what()));
+      losses[i] = ValidUtf8(
+          absl::StrCat("host ", file.host, " is left out: ", WithShownPaths(error.what())));
     }
   });
   return losses;

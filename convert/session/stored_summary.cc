@@ -8,6 +8,7 @@
 #include "protos/delays.pb.h"
 #include "xspace/base/error.h"
 #include "xspace/base/gzip.h"
+#include "xspace/base/shown_path.h"
 #include "xspace/base/time_span.h"
 
 namespace xplainer::session {
@@ -101,6 +102,11 @@ Summary ReadSummary(const std::string& path) {
     if (kernel.grid_size() != 3 || kernel.block_size() != 3) {
       throw InputError(path, "damaged: a kernel's launch shape lacks a dimension");
     }
+  }
+  // An older summary may say where its captures lay.
+  for (std::string& loss : *summary.mutable_losses()) loss = WithShownPaths(loss);
+  for (Host& host : *summary.mutable_hosts()) {
+    for (std::string& note : *host.mutable_notes()) note = WithShownPaths(note);
   }
   return summary;
 }

@@ -21,12 +21,13 @@ struct Durations {
   int64_t longest_ns = 0;
 };
 
-constexpr LaunchShape::Dimensions kAllOnes = {1, 1, 1};
+constexpr LaunchShape::Dimensions kUnknownDimensions = {0, 0, 0};
 
 // Such as "regs:32 static_shared:0 grid:8,1,1 block:128,1,1 occ_pct:50".
 void ParseLaunchShape(std::string_view details, Kernel& kernel) {
-  LaunchShape::Dimensions grid = kAllOnes;
-  LaunchShape::Dimensions block = kAllOnes;
+  LaunchShape::Dimensions grid = kUnknownDimensions;
+  LaunchShape::Dimensions block = kUnknownDimensions;
+  kernel.set_lacks_shared_bytes(true);
   for (const std::string_view token : absl::StrSplit(details, absl::ByAnyChar(" \n"))) {
     const std::pair<std::string_view, std::string_view> pair = absl::StrSplit(token, ':');
     const auto [key, value] = pair;
@@ -38,20 +39,21 @@ void ParseLaunchShape(std::string_view details, Kernel& kernel) {
     uint32_t number = 0;
     if (!absl::SimpleAtoi(value, &number)) continue;
     if (key == "regs") kernel.set_registers_per_thread(number);
+    const bool is_static = key == "static_shared" || key == "shm" || key == "group_mem";
+    if (is_static) kernel.set_static_shared_bytes(number);
     if (key == "dynamic_shared") kernel.set_dynamic_shared_bytes(number);
-    if (key == "static_shared" || key == "shm" || key == "group_mem") {
-      kernel.set_static_shared_bytes(number);
-    }
+    if (is_static || key == "dynamic_shared") kernel.set_lacks_shared_bytes(false);
   }
   kernel.mutable_grid()->Add(grid.begin(), grid.end());
   kernel.mutable_block()->Add(block.begin(), block.end());
 }
 
 void SetLaunchShape(const LaunchShape& shape, Kernel& kernel) {
-  for (const uint32_t size : shape.grid.value_or(kAllOnes)) kernel.add_grid(size);
-  for (const uint32_t size : shape.block.value_or(kAllOnes)) kernel.add_block(size);
+  for (const uint32_t size : shape.grid.value_or(kUnknownDimensions)) kernel.add_grid(size);
+  for (const uint32_t size : shape.block.value_or(kUnknownDimensions)) kernel.add_block(size);
   kernel.set_registers_per_thread(shape.registers_per_thread.value_or(0));
   kernel.set_static_shared_bytes(shape.shared_bytes.value_or(0));
+  kernel.set_lacks_shared_bytes(!shape.shared_bytes);
   if (shape.occupancy_percent)
     kernel.set_occupancy_percent(static_cast<float>(*shape.occupancy_percent));
 }

@@ -10,17 +10,18 @@
 namespace xplainer::summary {
 namespace {
 
-// Allocators' events are slow to read, and the last steps show the steady state.
+// Growth is judged by the last steps, which show the steady state.
 constexpr size_t kMostSteps = 16;
 
-// What was allocated before the last step and never freed, by op.
+// What was allocated within `span` and never freed, by op.
 std::string FindKeeper(const run::AllocatorEvents& events,
-                       const run::AllocatorEvents::History& history, const run::Pieces& steps) {
+                       const run::AllocatorEvents::History& history, TimeSpan span) {
   absl::flat_hash_map<uint64_t, const run::AllocatorEvent*> live;
   for (const run::AllocatorEvent* event : history) {
+    const int64_t time_ps = event->time_ps + events.base_ps();
     if (!event->is_allocation) {
       live.erase(event->address);
-    } else if (event->time_ps + events.base_ps() < steps.back().span.start_ps) {
+    } else if (time_ps >= span.start_ps && time_ps < span.end_ps) {
       live[event->address] = event;
     }
   }
@@ -39,21 +40,23 @@ std::string FindKeeper(const run::AllocatorEvents& events,
 
 void AddMemoryTrends(const Capture& capture, const run::Pieces& steps, HostDelays& delays) {
   if (!run::HasAllocatorEvents(capture)) return;
-  const bool has_many = steps.size() > kMostSteps;
-  const run::AllocatorEvents events(
-      capture, has_many ? steps[steps.size() - kMostSteps].span.start_ps : INT64_MIN);
+  const auto& events = capture.Cached<run::AllocatorEvents>();
+  const run::Piece* const first = &steps[steps.size() - std::min(steps.size(), kMostSteps)];
+  const run::Piece* const end = steps.data() + steps.size();
+  const TimeSpan growth_span = {steps.size() > kMostSteps ? first->span.start_ps : INT64_MIN,
+                                steps.back().span.start_ps};
   for (const auto& [allocator, history] : events.by_allocator()) {
     MemoryTrend& trend = *delays.add_memory();
     trend.set_allocator(allocator);
-    auto step = steps.begin();
+    const run::Piece* step = first;
     const run::Piece* floored = nullptr;
     for (const run::AllocatorEvent* event : history) {
       trend.set_peak_bytes(std::max(trend.peak_bytes(), event->used_bytes()));
       const int64_t time_ps = event->time_ps + events.base_ps();
-      while (step != steps.end() && step->span.end_ps <= time_ps) ++step;
-      if (step == steps.end() || time_ps < step->span.start_ps) continue;
-      if (floored != &*step) trend.add_floor_bytes(INT64_MAX);
-      floored = &*step;
+      while (step != end && step->span.end_ps <= time_ps) ++step;
+      if (step == end || time_ps < step->span.start_ps) continue;
+      if (floored != step) trend.add_floor_bytes(INT64_MAX);
+      floored = step;
       int64_t bytes = std::max<int64_t>(event->allocated_bytes, 0);
       if (event->is_allocation) bytes -= std::clamp<int64_t>(event->allocation_bytes, 0, bytes);
       int64_t& floor_bytes = *trend.mutable_floor_bytes()->rbegin();
@@ -62,7 +65,7 @@ void AddMemoryTrends(const Capture& capture, const run::Pieces& steps, HostDelay
     }
     const auto& floors = trend.floor_bytes();
     if (floors.size() > 2 && floors[floors.size() - 1] > floors[1]) {
-      trend.set_keeper(FindKeeper(events, history, steps));
+      trend.set_keeper(FindKeeper(events, history, growth_span));
     }
   }
 }

@@ -79,8 +79,9 @@ emit::Table OpTableOf(const TfStatsTable& ops, const TfStatsDatabase& result,
   const bool is_training = std::ranges::any_of(ops.tf_stats_record(), [](const Record& op) {
     return ShowsTraining(op.op_name(), op.op_type());
   });
-  table.properties = {{"task_type", is_training ? "Training" : "Inference"},
-                      {"architecture_type", "Unknown"}};
+  const char* task_type = is_training ? "Training" : "Inference";
+  if (result.without_idle().tf_stats_record().empty()) task_type = "Unknown";
+  table.properties = {{"task_type", task_type}, {"architecture_type", "Unknown"}};
   return table;
 }
 

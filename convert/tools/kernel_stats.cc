@@ -22,20 +22,37 @@ double AverageUs(const KernelReport& report, emit::Dialect dialect) {
   return NsToUs(report.total_duration_ns() / count);
 }
 
+// No kernel runs without registers or occupancy. Recorders write 0 when they cannot tell.
+template <typename Number>
+std::optional<Number> UnlessZero(Number value, bool keeps_zero) {
+  return value != 0 || keeps_zero ? std::optional(value) : std::nullopt;
+}
+
+std::optional<uint64_t> SharedBytes(const KernelReport& report, const KernelStatsDb& result) {
+  if (result.omits_unknown_figures() && !report.has_static_shmem_bytes()) return std::nullopt;
+  return uint64_t{report.static_shmem_bytes()} + report.dynamic_shmem_bytes();
+}
+
+std::optional<std::string> DimensionsText(const google::protobuf::RepeatedField<uint32_t>& sizes) {
+  return sizes.empty() ? std::nullopt : std::optional(absl::StrJoin(sizes, ","));
+}
+
 emit::Table KernelTable(const KernelStatsDb& result, emit::Dialect dialect) {
   const bool today = dialect == emit::Dialect::kToday;
   const std::string unit = today ? " (μs)" : " (us)";
+  // In the layout of 2021, a result of TensorFlow's reads as it did then.
+  const bool keeps_zeros = !today && !result.omits_unknown_figures();
   using Report = const KernelReport&;
   const emit::Columns<KernelReport> columns = {
       emit::Column<KernelReport>::Rank("rank", "Rank"),
       {"kernel_name", "Kernel Name", &KernelReport::name},
-      {"registers_per_thread", "Registers per thread", &KernelReport::registers_per_thread},
-      {"shmem_bytes", "Shared Mem bytes",
-       [](Report r) { return uint64_t{r.static_shmem_bytes()} + r.dynamic_shmem_bytes(); }},
-      {"block_dim", "Block dim", [](Report r) { return absl::StrJoin(r.block_dim(), ","); }},
-      {"grid_dim", "Grid dim", [](Report r) { return absl::StrJoin(r.grid_dim(), ","); }},
+      {"registers_per_thread", "Registers per thread",
+       [=](Report r) { return UnlessZero(r.registers_per_thread(), keeps_zeros); }},
+      {"shmem_bytes", "Shared Mem bytes", [&result](Report r) { return SharedBytes(r, result); }},
+      {"block_dim", "Block dim", [](Report r) { return DimensionsText(r.block_dim()); }},
+      {"grid_dim", "Grid dim", [](Report r) { return DimensionsText(r.grid_dim()); }},
       {"occupancy_pct", today ? "Theoretical Occupancy %" : "Occupancy %",
-       &KernelReport::occupancy_pct},
+       [=](Report r) { return UnlessZero(r.occupancy_pct(), keeps_zeros); }},
       {"is_op_tensor_core_eligible", "Op is TensorCore eligible",
        &KernelReport::is_op_tensor_core_eligible},
       {"is_kernel_using_tensor_core", "Kernel uses TensorCore",

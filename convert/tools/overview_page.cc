@@ -25,6 +25,12 @@ std::string Percent(double value) {
   return value < 0 ? "unknown" : absl::StrFormat("%.1f%%", value);
 }
 
+std::string PercentIf(bool is_known, double value) { return is_known ? Percent(value) : "unknown"; }
+
+bool HasOps(const OverviewPageAnalysis& analysis) {
+  return analysis.host_tf_op_percent() + analysis.device_tf_op_percent() > 0;
+}
+
 void AddTpuStepMeans(const tensorflow::profiler::TpuSteps& steps, Properties& properties) {
   if (steps.steps().empty()) return;
   const tensorflow::profiler::TpuStep& mean = steps.mean();
@@ -44,11 +50,15 @@ void AddTpuStepMeans(const tensorflow::profiler::TpuSteps& steps, Properties& pr
 // XProf's page reads these for a CPU too, though it shows them only for a TPU.
 void AddTpuProperties(const OverviewPage& page, Properties& properties) {
   const OverviewPageAnalysis& analysis = page.analysis();
+  const std::string duty_cycle =
+      PercentIf(analysis.has_device_duty_cycle_percent(), analysis.device_duty_cycle_percent());
   properties.insert({
-      {"device_idle_time_percent", Percent(analysis.device_idle_time_percent())},
-      {"host_idle_time_percent", Percent(analysis.host_idle_time_percent())},
-      {"device_duty_cycle_percent", Percent(analysis.device_duty_cycle_percent())},
-      {"device_duty_cycle_high_confidence_percent", Percent(analysis.device_duty_cycle_percent())},
+      {"device_idle_time_percent",
+       PercentIf(analysis.has_device_idle_time_percent(), analysis.device_idle_time_percent())},
+      {"host_idle_time_percent",
+       PercentIf(analysis.has_host_idle_time_percent(), analysis.host_idle_time_percent())},
+      {"device_duty_cycle_percent", duty_cycle},
+      {"device_duty_cycle_high_confidence_percent", duty_cycle},
   });
   if (analysis.has_flop_rate_utilization_relative_to_roofline_percent()) {
     properties["flop_rate_utilization_relative_to_roofline"] =
@@ -89,28 +99,39 @@ emit::Table AnalysisTable(const OverviewPage& page, emit::Dialect dialect) {
                          &OverviewTfOp::is_op_using_tensorcore);
   }
   emit::Table table = emit::Table::Of(analysis.top_device_ops(), std::move(columns));
+  // In the layout of 2021, a result of TensorFlow's reads as it did then.
+  const bool keeps_zeros = dialect == emit::Dialect::k2021 && !analysis.omits_unknown_figures();
+  const auto of_ops = [&](double percent) {
+    return PercentIf(keeps_zeros || HasOps(analysis), percent);
+  };
   table.properties = {
-      {"host_tf_op_percent", Percent(analysis.host_tf_op_percent())},
-      {"device_tf_op_percent", Percent(analysis.device_tf_op_percent())},
-      {"host_op_time_eager_percent", Percent(analysis.host_op_time_eager_percent())},
-      {"device_op_time_eager_percent", Percent(analysis.device_op_time_eager_percent())},
+      {"host_tf_op_percent", of_ops(analysis.host_tf_op_percent())},
+      {"device_tf_op_percent", of_ops(analysis.device_tf_op_percent())},
+      {"host_op_time_eager_percent", of_ops(analysis.host_op_time_eager_percent())},
+      {"device_op_time_eager_percent", of_ops(analysis.device_op_time_eager_percent())},
       {"remark_text", analysis.remark_text()},
       {"remark_color", analysis.remark_color()},
   };
   if (dialect == emit::Dialect::kToday) {
     table.properties.insert({
-        {"mxu_utilization_percent", Percent(analysis.mxu_utilization_percent())},
-        {"hbm_utilization_percent", Percent(analysis.hbm_utilization_percent())},
+        {"mxu_utilization_percent",
+         PercentIf(analysis.has_mxu_utilization_percent(), analysis.mxu_utilization_percent())},
+        {"hbm_utilization_percent",
+         PercentIf(analysis.has_hbm_utilization_percent(), analysis.hbm_utilization_percent())},
         {"hardware_utilization_unavailable",
          analysis.has_mxu_utilization_percent() ? "false" : "true"},
         {"host_trace_level", absl::StrCat(analysis.host_trace_level())},
     });
   }
   if (has_gpu_form) {
+    const double narrow = analysis.device_compute_16bit_percent();
+    const double wide = analysis.device_compute_32bit_percent();
+    const bool lacks_kernels =
+        page.input_analysis().hardware_type() != "CPU_ONLY" && narrow + wide == 0;
     table.properties["device_compute_16bit_percent"] =
-        Percent(analysis.device_compute_16bit_percent());
+        PercentIf(keeps_zeros || !lacks_kernels, narrow);
     table.properties["device_compute_32bit_percent"] =
-        Percent(analysis.device_compute_32bit_percent());
+        PercentIf(keeps_zeros || !lacks_kernels, wide);
   } else {
     AddTpuProperties(page, table.properties);
   }

@@ -13,14 +13,15 @@ tensorflow::profiler::KernelStatsDb KernelStats(const Summary& summary) {
     return summary::KernelKey(*a) < summary::KernelKey(*b);
   });
   tensorflow::profiler::KernelStatsDb result;
+  result.set_omits_unknown_figures(!kernels.empty());
   for (const Kernel* kernel : kernels) {
     tensorflow::profiler::KernelReport& report = *result.add_reports();
     report.set_name(kernel->name());
     report.set_registers_per_thread(kernel->registers_per_thread());
-    report.set_static_shmem_bytes(kernel->static_shared_bytes());
+    if (!kernel->lacks_shared_bytes()) report.set_static_shmem_bytes(kernel->static_shared_bytes());
     report.set_dynamic_shmem_bytes(kernel->dynamic_shared_bytes());
-    *report.mutable_block_dim() = kernel->block();
-    *report.mutable_grid_dim() = kernel->grid();
+    if (kernel->block(0) != 0) *report.mutable_block_dim() = kernel->block();
+    if (kernel->grid(0) != 0) *report.mutable_grid_dim() = kernel->grid();
     report.set_total_duration_ns(kernel->total_ns());
     report.set_min_duration_ns(kernel->shortest_ns());
     report.set_max_duration_ns(kernel->longest_ns());

@@ -59,15 +59,18 @@ bool JudgeInput(const StepShares& shares, BottleneckAnalysis& verdict) {
 BottleneckAnalysis Judge(const StepShares& shares, bool uses_tf_data) {
   BottleneckAnalysis verdict;
   const double other = JudgeInput(shares, verdict) ? 0 : shares.other;
-  verdict.set_all_other_classification(OverheadClass(other));
+  const auto class_of = [&](double percent) {
+    return shares.has_steps ? OverheadClass(percent) : "unknown";
+  };
+  verdict.set_all_other_classification(class_of(other));
   verdict.set_all_other_statement(
       OverheadStatement(other, "nothing that was traced, which is often Python or file access."));
-  verdict.set_kernel_launch_classification(OverheadClass(shares.launch));
+  verdict.set_kernel_launch_classification(class_of(shares.launch));
   verdict.set_kernel_launch_statement(OverheadStatement(
       shares.launch, uses_tf_data ? "launching kernels. tf.data's threads may be crowding out the "
                                     "launching ones; try TF_GPU_THREAD_MODE=gpu_private."
                                   : "launching kernels. Fewer, larger kernels would cut that."));
-  verdict.set_device_collectives_classification(OverheadClass(shares.collectives));
+  verdict.set_device_collectives_classification(class_of(shares.collectives));
   verdict.set_device_collectives_statement(
       OverheadStatement(shares.collectives, "communication that no computation overlaps."));
   verdict.set_input_percent(shares.input);
@@ -88,6 +91,7 @@ std::string OutputStatement(double output_percent) {
 
 std::string NextStep(const BottleneckAnalysis& verdict, bool uses_tf_data) {
   const std::string& bound = verdict.input_classification();
+  if (bound == "unknown") return "Record whole steps to learn whether the input keeps up.";
   if (bound != "host" && bound != "both") return "The input needs no attention.";
   if (uses_tf_data) return "To find the slow stage of the input, see section 3.";
   return "No tf.data pipeline ran, so the input cannot be broken down. Load the next batch in the "

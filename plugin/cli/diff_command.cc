@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "absl/strings/str_format.h"
 #include "convert/tools/common/explaining.h"
 #include "plugin/cli/console.h"
 #include "plugin/cli/inputs.h"
@@ -18,7 +19,8 @@ class DiffCommand final : public Command {
     arguments.Required("NEW", new_path_, "The run to compare with it");
     inputs_.DeclareOptions(arguments);
     arguments.Optional("--fail-above", limit_percent_,
-                       "Exit with status 3 if a step is more than this many percent slower");
+                       "Exit with status 3 if a step is more than this many percent slower, "
+                       "and with 1 if the runs are incomparable");
     arguments.Optional("-o,--output", output_, "A file; the default is standard output");
     arguments.Choice("--format", format_, {"text", "markdown", "json"}, "The default is text");
     arguments.Footer(R"(Examples:
@@ -44,7 +46,11 @@ class DiffCommand final : public Command {
     std::vector<imports::CaptureFile> files(base.files().begin(), base.files().end());
     files.insert(files.end(), now.files().begin(), now.files().end());
     WriteOutput(output_, session::Session(std::move(files), nullptr), result.answer.write);
-    return result.over_limit ? kOverLimitStatus : 0;
+    if (result.failure) throw Error(Error::Kind::kInput, *result.failure);
+    if (!result.excess_percent) return 0;
+    Say(absl::StrFormat("a step is %.1f%% slower, which is over the limit",
+                        *result.excess_percent));
+    return kOverLimitStatus;
   }
 
  private:

@@ -10,6 +10,7 @@
 #include "plugin/cli/inputs.h"
 #include "plugin/cli/output.h"
 #include "xspace/base/error.h"
+#include "xspace/base/shown_path.h"
 
 namespace xplainer::cli {
 namespace {
@@ -52,12 +53,20 @@ class PathTarget final : public exports::ExportTarget {
     if (error) throw InputError(InFolder(name), error.message());
   }
 
+  void RemoveFromFolder(std::string_view name) override {
+    const std::string path = InFolder(name);
+    RefuseToReplaceInput(path, inputs_);
+    std::error_code error;
+    fs::remove(path, error);
+    if (error) throw InputError(path, error.message());
+  }
+
   bool IsFolder() const override {
     std::error_code absent;
     return path_.ends_with('/') || fs::is_directory(path_, absent);
   }
 
-  void Note(const std::string& message) override { SayOnce({&message, 1}); }
+  void Note(const std::string& message) override { SayOnce({{WithShownPaths(message)}}); }
 
  private:
   // A name may come from a capture, and must not lead out of the folder.

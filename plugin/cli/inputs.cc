@@ -4,6 +4,7 @@
 
 #include "convert/session/find_captures.h"
 #include "plugin/cli/console.h"
+#include "xspace/base/shown_path.h"
 
 namespace xplainer::cli {
 
@@ -24,6 +25,7 @@ void Inputs::DeclareOptions(Arguments& arguments) {
 
 session::Session Inputs::Open(size_t cache_bytes) const {
   session::FoundCaptures found = session::FindCaptures(paths, options);
+  for (std::string& note : found.notes) note = WithoutFoldersAbove(note, paths);
   SayOnce(found.notes);
   const session::Session session(std::move(found.files),
                                  std::make_shared<session::CaptureCache>(cache_bytes));

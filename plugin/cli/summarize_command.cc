@@ -4,6 +4,7 @@
 #include "plugin/cli/output.h"
 #include "protos/summary.pb.h"
 #include "xspace/base/error.h"
+#include "xspace/base/shown_path.h"
 #include "xspace/base/text.h"
 
 namespace xplainer::cli {
@@ -46,7 +47,8 @@ class SummarizeCommand final : public Command {
   std::string Serialized(const session::Session& session) const {
     const Progress progress("reading");
     Summary summary = *session.Summarize(summary::kAllParts);
-    for (const std::string& loss : losses_) summary::AddLosses({{ValidUtf8(loss)}}, summary);
+    for (const std::string& loss : losses_)
+      summary::AddLosses({{ValidUtf8(WithShownPaths(loss))}}, summary);
     if (summary.ByteSizeLong() > INT32_MAX) {
       throw UsageError("the summary exceeds protobuf's limit of 2 GiB; summarize fewer hosts");
     }

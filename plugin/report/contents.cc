@@ -9,6 +9,7 @@
 #include "convert/job/job.h"
 #include "convert/tools/common/explaining.h"
 #include "xspace/base/error.h"
+#include "xspace/base/shown_path.h"
 #include "xspace/base/text.h"
 
 namespace xplainer::report {
@@ -96,8 +97,8 @@ class Gatherer {
       failure.error = "This did not fit the report. `xplainer serve` shows it.";
       contents_.notes.push_back(absl::StrCat("some of ", tool.name, " did not fit the report"));
     } catch (const Error& error) {
-      failure.error = error.what();
-      contents_.notes.push_back(absl::StrCat("the report lacks ", tool.name, ": ", error.what()));
+      failure.error = WithShownPaths(error.what());
+      contents_.notes.push_back(absl::StrCat("the report lacks ", tool.name, ": ", failure.error));
     }
     Keep(std::move(failure));
   }

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from xplainer import process
-from xplainer.errors import Error, InputError, logger, without_secrets
+from xplainer.errors import Error, InputError, without_secrets
 from xplainer.program import is_address
 
 _FAN_IN = 8
@@ -143,8 +143,7 @@ def _with_failures(whole: Part, host_count: int) -> bytes:
         raise Error(f"no host could be read; {whole.failures[0]}")
     if not whole.failures:
         return whole.summary
-    for failure in whole.failures:
-        logger.warning("%s", failure)
+    # The program logs them as it adds them, without their folders.
     losses = whole.failures[:_MOST_NAMED]
     if len(whole.failures) > _MOST_NAMED:
         losses.append(f"in all, {len(whole.failures)} of {host_count} hosts are left out")

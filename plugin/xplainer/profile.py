@@ -15,11 +15,14 @@ from xplainer.table import Table
 if TYPE_CHECKING:
     import pyarrow
 
+Hosts = str | Sequence[str] | None
+
 
 class Profile:
     """The hosts of one profiling session. Every method raises `xplainer.Error` on failure.
 
-    Keyword arguments beyond those named are the tool's parameters.
+    `host=`, or `hosts=` with a list, asks about those hosts alone. Other keyword arguments are the
+    tool's parameters, and one that it does not take is an error.
     """
 
     tools: list[str]
@@ -32,11 +35,16 @@ class Profile:
         executor: cluster.Executor | None,
         strict: bool,
     ) -> None:
-        self._options = ["--strict"] if strict else []
+        self._hosts = list(hosts)
+        self._strict = strict
+        self._executor = executor
+        self._summaries_by_hosts: dict[tuple[str, ...], Profile] = {}
         if executor is None:
-            self._paths = list(map(_pinned, paths))
-            self._options += [f"--host={host}" for host in hosts]
+            self._captures = self._paths = list(map(_pinned, paths))
+            self._options = _options(hosts, strict)
         else:
+            self._captures = list(paths)
+            self._options = _options((), strict)
             files = ExitStack()
             weakref.finalize(self, files.close)
             self._paths = files.enter_context(_summary(paths, hosts, executor, strict))
@@ -68,7 +76,7 @@ class Profile:
 
     def json(self, tool: str, **params: object) -> Any:
         """A tool's answer, parsed."""
-        answer = process.convert(tool, self._paths, self._options, params)
+        answer = self._convert(tool, "json", params)
         if answer.content_type != "application/json":
             raise Error(f"the answer of {tool} is {answer.content_type}; use convert()")
         return json.loads(answer.data)
@@ -77,17 +85,45 @@ class Profile:
         self, tool: str, form: Literal["json", "csv", "proto"] = "json", /, **params: object
     ) -> bytes:
         """A tool's answer, as `xplainer convert` writes it."""
-        return process.convert(tool, self._paths, [*self._options, f"--format={form}"], params).data
+        return self._convert(tool, form, params).data
 
-    def events(self) -> "pyarrow.Table":
+    def events(self, *, host: Hosts = None, hosts: Hosts = None) -> "pyarrow.Table":
         """A row for each event, as `xplainer export events` writes them. Needs pyarrow."""
         from xplainer.events import read_events
 
-        return read_events(self._paths, self._options)
+        return read_events(*self._inputs(_names(host, hosts)))
 
-    def explain(self) -> Any:
+    def explain(self, *, host: Hosts = None, hosts: Hosts = None) -> Any:
         """Where the time goes: the JSON of `xplainer explain`, parsed."""
-        return json.loads(process.run("explain", [*self._options, "--format=json"], self._paths))
+        paths, options = self._inputs(_names(host, hosts))
+        return json.loads(process.run("explain", [*options, "--format=json"], paths))
+
+    def _convert(self, tool: str, form: str, params: dict[str, Any]) -> process.Answer:
+        # This tool picks its hosts itself, so that each keeps its pids and its clock.
+        if tool == "trace_viewer@":
+            names = []
+        else:
+            names = _names(params.pop("host", None), params.pop("hosts", None))
+        paths, options = self._inputs(names)
+        return process.convert(tool, paths, [*options, f"--format={form}"], params)
+
+    def _inputs(self, hosts: list[str]) -> tuple[list[str], list[str]]:
+        """The paths and options that stand for some of this profile's hosts, or else for all."""
+        if not hosts:
+            return self._paths, self._options
+        for host in hosts:
+            if self._hosts and host not in self._hosts:
+                raise Error(f"no host named {host}; this profile has {', '.join(self._hosts)}")
+        if self._executor is None:
+            return self._paths, _options(hosts, self._strict)
+        # A summary's ops are totals over its hosts, so these hosts need one of their own.
+        if tuple(hosts) not in self._summaries_by_hosts:
+            try:
+                part = Profile(self._captures, hosts, self._executor, self._strict)
+            except RuntimeError:  # The executor has been shut down.
+                part = Profile(self._captures, hosts, None, self._strict)
+            self._summaries_by_hosts[tuple(hosts)] = part
+        return self._summaries_by_hosts[tuple(hosts)]._inputs([])
 
 
 def open(
@@ -110,18 +146,37 @@ def diff(
     base: process.Path,
     new: process.Path,
     *,
+    fail_above: float | None = None,
     executor: cluster.Executor | None = None,
     strict: bool = False,
 ) -> Any:
-    """What changed between two runs: the JSON of `xplainer diff`, parsed."""
+    """What changed between two runs: the JSON of `xplainer diff`, parsed.
+
+    With `fail_above`, it raises `xplainer.Error` if a step is more than that many percent slower,
+    or if the runs are incomparable.
+    """
     paths = _lasting([base, new])
-    options = ["--format=json", "--strict"] if strict else ["--format=json"]
+    options = ["--format=json", *_options((), strict)]
+    if fail_above is not None:
+        options.append(f"--fail-above={fail_above}")
     with ExitStack() as files:
         if executor is not None:
             paths = [
                 files.enter_context(_summary([path], (), executor, strict))[0] for path in paths
             ]
         return json.loads(process.run("diff", options, paths))
+
+
+def _options(hosts: Sequence[str], strict: bool) -> list[str]:
+    return [f"--host={host}" for host in hosts] + (["--strict"] if strict else [])
+
+
+def _names(*choices: Hosts) -> list[str]:
+    """Empty for all hosts, which XProf's clients call ALL_HOSTS."""
+    names: list[str] = []
+    for choice in choices:
+        names += [choice] if isinstance(choice, str) else choice or []
+    return [] if "ALL_HOSTS" in names else names
 
 
 def _lasting(paths: process.Paths) -> list[str]:

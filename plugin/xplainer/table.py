@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 Value = str | float | bool | None
 
 _FORMULA_STARTS = tuple("=+-@\t\r")
+_NEGATIVE_NUMBER = re.compile(r"-(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -61,5 +63,6 @@ def _values(row: dict[str, Any]) -> list[Value]:
 
 def _inert(value: Value) -> Value:
     """Keeps a spreadsheet from running a name as a formula."""
-    is_formula = isinstance(value, str) and len(value) > 1 and value.startswith(_FORMULA_STARTS)
-    return f"'{value}" if is_formula else value
+    if not isinstance(value, str) or len(value) < 2 or _NEGATIVE_NUMBER.fullmatch(value):
+        return value
+    return f"'{value}" if value.startswith(_FORMULA_STARTS) else value

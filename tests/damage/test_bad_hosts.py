@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from tests.pytorch.traces import exported_events
 from tests.support.captures import OWN
 from tests.support.program import convert, rows, run
 from tests.support.server import serve
@@ -29,7 +30,7 @@ def session(request, tmp_path):
     folder = shutil.copytree(GOOD, tmp_path / "plugins/profile/run")
     path, (content, cause) = folder / "bad.xplane.pb", BAD[request.param]
     path.symlink_to("absent") if content is None else path.write_bytes(content)
-    return folder, lambda text: f"host bad is left out: {path}: " in text and cause in text
+    return folder, lambda text: f"host bad is left out: {path.name}: " in text and cause in text
 
 
 @pytest.mark.parametrize(
@@ -38,7 +39,6 @@ def session(request, tmp_path):
         ["convert", "framework_op_stats"],
         ["convert", "memory_profile"],
         ["convert", "trace_viewer@"],
-        ["export", "events", "-o", "-"],
     ],
     ids=lambda command: command[1],
 )
@@ -60,6 +60,9 @@ def test_the_answers_say_so(session, tmp_path):
     assert names_fault(rows(overview[-1])[0]["message"])
     first = json.loads(run("explain", folder, "--format=json").stdout)["findings"][0]
     assert first["kind"] == "capture_problem" and names_fault(first["summary"])
+    events = exported_events(folder)
+    assert names_fault("".join(event.pop("loss") for event in events))
+    assert events == exported_events(GOOD)
     assert names_fault(run("diff", GOOD, folder).stderr)
     assert names_fault(run("report", folder, "-o", tmp_path / "report.html").stderr)
 
@@ -83,4 +86,4 @@ def test_without_a_readable_host_it_is_an_error(tmp_path):
         (tmp_path / f"{host}.xplane.pb").touch()
     for command in ["tools"], ["explain"], ["convert", "trace_viewer"]:
         error = run(*command, tmp_path, status=1).stderr
-        assert "no host could be read" in error and f"{tmp_path}/a.xplane.pb: " in error
+        assert "no host could be read" in error and "a.xplane.pb: " in error

@@ -77,7 +77,7 @@ def read(path, content):
 
 
 def says_cut(said, path):
-    return any(f"{path}: " in line and "cut off" in line for line in said.splitlines())
+    return any(f"{path.name}: " in line and "cut off" in line for line in said.splitlines())
 
 
 def small_xspace(start_us=0):
@@ -108,7 +108,7 @@ def test_a_recorded_xspace(tmp_path):
     for cut in seeded_cuts(100, len(data), 15):
         events, said = read(path, data[:cut])
         assert from_first(events) == from_first(events_before(cut, data)), cut
-        assert f"{path}: cut off at byte {cut}" in said
+        assert f"{path.name}: cut off at byte {cut}" in said
         names |= {name for _, _, name in events}
     assert "unknown #1" in names and "IteratorGetNext" in "".join(names)
 
@@ -209,7 +209,7 @@ def commands(path):
 
 def test_every_command_states_the_loss_once(cut_file):
     for command in commands(cut_file):
-        assert run(*command).stderr.count(f"{cut_file}: ") == 1, command
+        assert run(*command).stderr.count(f"{cut_file.name}: ") == 1, command
 
 
 def test_strict_makes_it_an_error(cut_file):

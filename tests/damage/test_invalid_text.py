@@ -13,9 +13,9 @@ from tests.support.program import convert, run
 def test_in_the_name_of_a_file_that_a_note_mentions(tmp_path):
     files = jobs.ascend_files()
     files[jobs.HWTS.format(0)] += b"cut"
-    folder = tmp_path / os.fsdecode(b"job\xff")
-    jobs.write(folder, files)
-    answer = run("convert", "overview_page", folder, text=False).stdout.decode()
+    name = os.fsdecode(b"job\xff")
+    jobs.write(tmp_path / name, files)
+    answer = run("convert", "overview_page", name, cwd=tmp_path, text=False).stdout.decode()
     assert "job\ufffd" in answer
 
 

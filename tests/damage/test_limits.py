@@ -65,7 +65,7 @@ def test_a_riegeli_chunk_that_claims_a_huge_table_of_sizes(record_count, tmp_pat
 def test_a_length_beyond_the_file_reserves_nothing(tmp_path):
     path = tmp_path / "host.xplane.pb"
     path.write_bytes(XSPACE + b"\x0a" + varint(2**62) + b"\x12" + varint(2**61) + b"name")
-    assert f"{path}: cut off" in run_capped("convert", "trace_viewer", path).stderr
+    assert f"{path.name}: cut off" in run_capped("convert", "trace_viewer", path).stderr
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from statistics import mean, stdev
 import pytest
 
 from tests.layouts_2021.reference import comparable, stored_answers, stored_json
+from tests.support import unknowns
 from tests.support.captures import capture, xspace_files
 from tests.support.comparison import ABSENT, Rule, compare, same
 from tests.support.program import convert, rows
@@ -33,6 +34,7 @@ class Facts:
         self.unattributed = {
             e.name for e in events if not (e.stats.get("level 0") or e.stats.get("tf_op"))
         }
+        self.states_occupancy = any("occ_pct:" in e.stats.get("kernel_details", "") for e in events)
         self.old_shared_memory = {
             e.name: int(ops.launch_shape(e)["shm"])
             for e in events
@@ -119,6 +121,7 @@ def step_rules(facts, tables):
         return figure is None or difference.ours == f"{figure(times):.1f}"
 
     return [
+        unknowns.no_steps_rule("p", len(ours) + len(theirs)),
         *verdict_rules(facts),
         Rule(
             "D10: work outside the marked steps counts in the means", "p/*_ms_*", is_of_marked_steps
@@ -160,6 +163,7 @@ def check_diagnostics(tool, tables, facts, step_count):
 def check_overview(name, tool):
     facts, pairs = facts_of(name), list(zip(*answers(name, tool), strict=True))
     op_rules = [
+        *unknowns.overview_rules(facts.files, "p"),
         Rule(
             "a cost that the capture does not state is null, not a guess",
             "rows/*/flopRate",
@@ -179,7 +183,8 @@ def check_overview(name, tool):
     check(tool, pairs[0], ["operation"], op_rules)
     check(tool, pairs[1], ["stepnum"], step_rules(facts, pairs[1]))
     check(tool, pairs[2], [], [device_type_rule(facts, "p/device_type")])
-    check(tool, pairs[3], [], verdict_rules(facts))
+    no_steps = unknowns.no_steps_rule("p", sum(len(table["rows"]) for table in pairs[1]))
+    check(tool, pairs[3], [], [no_steps, *verdict_rules(facts)])
     assert pairs[4] == pairs[5] == ({}, {})
     check_diagnostics(tool, pairs[6], facts, len(pairs[1][0]["rows"]))
 
@@ -252,6 +257,11 @@ def check_kernels(name, tool):
         return is_extra and difference.ours["total_duration_us"] <= hosts * shortest * (1 + 1e-9)
 
     rules = [
+        Rule(
+            "D24: the kernels' details give no occupancy",
+            "rows/*/occupancy_pct",
+            lambda d: (d.ours, d.theirs) == (None, 0) and not facts.states_occupancy,
+        ),
         Rule(
             "D19: shared memory is `shm`",
             "rows/*/shmem_bytes",

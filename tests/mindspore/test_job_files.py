@@ -87,7 +87,7 @@ def test_several_devices(tmp_path):
 def test_the_data_folder_is_no_session_of_its_own(tmp_path):
     files = ascend_files()
     jobs.write(tmp_path / "job", without(files, STEPS) | {"data/" + STEPS: files[STEPS]})
-    assert run("tools", tmp_path).stderr == f"xplainer: using session {tmp_path}/job\n"
+    assert run("tools", tmp_path).stderr == f"xplainer: using session {tmp_path.name}/job\n"
 
 
 def test_a_trace_with_a_similar_name_is_no_job(tmp_path):
@@ -133,7 +133,7 @@ def test_a_bad_pipeline_stops_only_its_own_tool(content, cause, tmp_path):
         "minddata_pipeline_raw_0.csv" not in result.files and "framework_raw_0.csv" in result.files
     )
     for said in result.said, run("convert", "minddata_pipeline", job, status=1).stderr:
-        assert f"{job / PIPELINE}: " in said and cause in said
+        assert f"{PIPELINE}: " in said and cause in said
 
 
 @pytest.mark.parametrize(

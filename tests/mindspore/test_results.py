@@ -8,7 +8,7 @@ import pytest
 
 from tests.mindspore import jobs
 from tests.mindspore.jobs import BP, CAST, END, FP, MATMUL, Export, execution, marks, stage, step
-from tests.support.program import convert
+from tests.support.program import convert, rows
 
 STEP_TABLE = "step_trace_raw_0_detail_time.csv"
 
@@ -77,7 +77,7 @@ def test_steps_number_start_and_average(export):
         "4,70,80,10,70,77,0,7,3",
         "-,55,70,16,58,64,2,6,7",
     ]
-    assert "left out 3 step(s)" in result.said
+    assert "left out 2 step(s)" in result.said and "the last step has no end" in result.said
 
 
 def test_the_step_that_fills_the_queue_is_dropped(export):
@@ -137,6 +137,26 @@ def test_an_op_of_two_tasks_is_averaged_over_its_first(export):
     ]
     assert result.files["min_cycle_counter_0.txt"] == b"1000.0"
     assert "left out 1 of 4 started" in result.said
+
+
+def test_tasks_are_paired_by_stream(export, tmp_path):
+    log = b"".join(
+        jobs.hwts(0, 1, t, 2)
+        + jobs.hwts(0, 1, t + 100, 3)
+        + jobs.hwts(1, 1, t + 400, 3)
+        + jobs.hwts(1, 1, t + 1000, 2)
+        for t in (100_000, 200_000)
+    )
+    result = export({jobs.HWTS: log, jobs.TASKS: f"{CAST} 1 1 2\n{MATMUL} 1 1 3\n"})
+    assert result.lines("output_op_compute_time_0.txt")[3:5] == [
+        f"{CAST} 0.01  2",
+        f"{MATMUL} 0.003  3",
+    ]
+    assert len(result.lines("output_timeline_data_0.txt")) == 1 + 4
+    assert "left out" not in result.said
+    for source in tmp_path / "job", result.folder:
+        kernels = rows(convert("kernel_stats", source))
+        assert [(k["occurrences"], k["total_duration_us"]) for k in kernels] == [(2, 20), (2, 6)]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -199,6 +199,15 @@ def test_compare(browser, tmp_path, way):
         expect(page.get_by_role("cell").first).to_contain_text(expected["changes"][0]["scope"][:20])
 
 
+def test_incomparable_runs_get_the_reason_and_no_percentage(browser, tmp_path):
+    base = capture("tf211-two-hosts")
+    with shown(browser, "report", base / "cpu-0.xplane.pb", tmp_path, "--base", base) as page:
+        go_to(page, "Compare")
+        assert figure(page, "Verdict") == "Incomparable"
+        expect(page.locator(".figures")).not_to_contain_text("%")
+        expect(page.locator("main")).to_contain_text("A host is missing")
+
+
 def test_empty_and_failed_states_give_the_reason(browser, tmp_path):
     with serve(tmp_path) as server, Tab(browser, server.url) as tab:
         tab.page.goto(server.url)

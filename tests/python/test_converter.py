@@ -160,8 +160,8 @@ def test_a_cut_off_capture_answers_and_logs_the_loss(tmp_path, caplog):
     path = tmp_path / "cut.xplane.pb"
     path.write_bytes(ONE[0].read_bytes()[:5000])
     data, _ = xplainer.xspace_to_tool_data([path], "overview_page", {})
-    assert f"{path}: cut off at byte 5000" in caplog.text
-    assert f"{path}: cut off at byte 5000".encode() in data
+    assert f"{path.name}: cut off at byte 5000" in caplog.text
+    assert f"{path.name}: cut off at byte 5000".encode() in data
 
 
 def test_today_raises_where_xprof_does(damaged):

@@ -86,7 +86,7 @@ def test_an_unreadable_host_is_named_and_left_out(tmp_path, threads):
     profile = xplainer.open([TWO_HOSTS, empty], executor=threads)
     assert profile.rows("framework_op_stats") == xplainer.open(TWO_HOSTS).rows("framework_op_stats")
     texts = [row["message"] for row in profile.tables("overview_page")[-1].rows]
-    assert any(text.startswith(f"host cpu-2 is left out: {empty}: ") for text in texts)
+    assert any(text.startswith(f"host cpu-2 is left out: {empty.name}: ") for text in texts)
 
     assert "host cpu-2 is left out" in str(profile.explain())
     assert answers(profile) == answers(xplainer.open([TWO_HOSTS, empty]))

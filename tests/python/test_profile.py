@@ -1,5 +1,8 @@
 """xplainer.open."""
 
+import json
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import xplainer
 
@@ -73,3 +76,33 @@ def test_a_missing_program_is_named(monkeypatch, tmp_path):
     monkeypatch.setenv("XPLAINER_PROGRAM", str(tmp_path / "gone"))
     with pytest.raises(xplainer.Error, match=r"cannot start .*gone"):
         xplainer.open(EAGER)
+
+
+@pytest.mark.parametrize("executor", ["none", "running", "shut down"])
+def test_each_method_answers_for_the_host_that_is_named(executor):
+    folder, tool = OWN / "tf211-two-hosts", "framework_op_stats"
+    one = convert(tool, folder, "--host=cpu-1")
+    assert one != convert(tool, folder)
+    with ThreadPoolExecutor(1) as pool:
+        profile = xplainer.open(folder, executor=None if executor == "none" else pool)
+        if executor == "shut down":
+            pool.shutdown()
+        assert profile.rows(tool, host="cpu-1") == rows(one[0])
+        assert profile.tables(tool, hosts=["cpu-1"])[1].rows == rows(one[1])
+        assert json.loads(profile.convert(tool, host="cpu-1")) == one
+        assert [host["name"] for host in profile.explain(host="cpu-1")["hosts"]] == ["cpu-1"]
+        assert profile.json(tool, host="ALL_HOSTS") == convert(tool, folder)
+        with pytest.raises(xplainer.Error, match="no host named cpu-7"):
+            profile.rows(tool, host="cpu-7")
+
+
+def test_a_host_outside_the_profile_is_refused():
+    with pytest.raises(xplainer.Error, match="no host named cpu-0"):
+        xplainer.open(OWN / "tf211-two-hosts", hosts="cpu-1").rows("overview_page", host="cpu-0")
+
+
+def test_an_unknown_parameter_is_refused_except_by_xprofs_interface():
+    with pytest.raises(xplainer.Error, match="unknown parameter 'limt'"):
+        xplainer.open(EAGER).rows("framework_op_stats", limt=3)
+    data, _ = xplainer.xspace_to_tool_data([EAGER], "framework_op_stats", {"limt": 3})
+    assert json.loads(data) == convert("framework_op_stats", EAGER)

@@ -174,7 +174,7 @@ def test_a_trace_that_is_cut_off_loses_only_its_last_kernel(tmp_path):
     path.write_bytes(path.read_bytes()[:-50])
     assert [k["occurrences"] for k in rows(convert("kernel_stats", path))] == [2, 2, 1, 2]
     error = run("convert", "kernel_stats", path, "--strict", status=1).stderr
-    assert error.count("\n") == 1 and f"{path}: cut off" in error
+    assert error.count("\n") == 1 and f"{path.name}: cut off" in error
 
 
 def test_times_that_make_no_sense_are_left_out_and_said(tmp_path):

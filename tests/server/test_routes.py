@@ -208,7 +208,7 @@ def test_changes_are_seen_by_the_next_request(tmp_path):
         check()
         os.truncate(file, 5000)
         check()
-        assert f"{file}: cut off" in server.ask("data", run="r", tag=OPS).notes
+        assert f"{file.name}: cut off" in server.ask("data", run="r", tag=OPS).notes
         file.unlink()
         check()
         shutil.rmtree(folder)

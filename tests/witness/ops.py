@@ -173,7 +173,7 @@ def kernels(*files):
         for event in (event for event in gpu_events(file) if event.stats.get("kernel_details")):
             shape = launch_shape(event)
             shared = ("shm", "group_mem", "static_shared", "dynamic_shared")
-            sizes = int(shape.get("regs", 0)), sum(int(shape.get(key, 0)) for key in shared)
+            sizes = int(shape.get("regs", 0)) or None, sum(int(shape.get(key, 0)) for key in shared)
             op = framework_op(file, event) or ""
             key = (event.name, shape["grid"], shape["block"], *sizes, op)
             rows[key].append(event)

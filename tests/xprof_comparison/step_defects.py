@@ -1,5 +1,6 @@
 """The rules that excuse XProf's step figures. tests/witness checks ours against the raw events."""
 
+from tests.support import unknowns
 from tests.support.comparison import ABSENT, Rule
 from tests.support.raw import read_xspace, stat_values
 from tests.witness import ops, steps
@@ -78,6 +79,7 @@ def step_rules(files, ours, theirs):
         for field in f"steps/rows/*/{HOST_PARTS}", POD_HOST_PARTS, f"steps|tips/p/{FROM_STEPS}":
             rules.append(Rule(defect, field, lambda d, holds=holds: holds and _is_of_host_parts(d)))
     return [
+        unknowns.no_steps_rule("steps|tips/p", our_count + their_count),
         *rules,
         Rule(
             "D10: the first and last of six or more steps are dropped",
@@ -123,6 +125,7 @@ def op_rules(files):
     )
     copies_input = any(event.name == "MemcpyH2D" for event in defects.gpu_events)
     return [
+        *unknowns.overview_rules(files, "analysis/p"),
         Rule("D19: the ops are in `level 0`", "analysis/rows", lambda _: defects.in_level_0),
         Rule("D8: work without an op is listed", "analysis/rows", lambda _: defects.unattributed),
         Rule("D22: XLA's ops on the CPU", "analysis/rows", lambda _: defects.cpu_instructions),

@@ -79,6 +79,11 @@ def rules(defects, miscosted, hbm3, ours):
         Rule(f"D13: more than {CAP} ops", "rows/*", one_sided(beyond_cap)),
         Rule("ranks and shares follow from the times above", "rows/*/rank|*_percent", side_differs),
         Rule(
+            "D24: a capture without ops is called inference",
+            "p/task_type",
+            lambda d: d.ours == "Unknown" and not defects.host and not defects.device,
+        ),
+        Rule(
             "D19: the backward pass is in `level 0`",
             "p/task_type",
             lambda d: d.ours == "Training" and has_backward and defects.in_level_0,

@@ -18,7 +18,7 @@ def by_launch_shape(table):
     """Rows are joined by name and shape, since XProf may not see the op that tells them apart."""
     groups = defaultdict(list)
     for row in rows(table):
-        groups[tuple(row[column] for column in KEY)].append(row)
+        groups[tuple(row[column] or None for column in KEY)].append(row)
     joined = {
         key: {column: str(sorted({row[column] for row in group})) for column in group[0]}
         | {column: sum(row[column] for row in group) for column in SUMMED}
@@ -49,7 +49,17 @@ def rules(files):
         name = difference.path[1][0]
         return difference.ours == "[True]" and any(word in name for word in TENSOR_CORE_WORDS)
 
+    def is_unrecorded(difference):
+        key = {"registers_per_thread": "regs", "occupancy_pct": "occ_pct"}[difference.path[2]]
+        stated = {float(ops.launch_shape(e).get(key, 0)) for e in events[difference.path[1]]}
+        return stated == {0} and difference.ours == "[None]"
+
     return [
+        Rule(
+            "D24: the kernel's details lack the figure, or give 0",
+            "rows/*/registers_per_thread|occupancy_pct",
+            is_unrecorded,
+        ),
         Rule(
             "D19: the kernel names its op in `level 0`",
             "rows/*/op_name|is_op_tensor_core_eligible",

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support import unknowns
 from tests.support.comparison import Rule, compare
 from tests.support.program import convert, rows
 from tests.support.raw import PlaneBuilder, new_xspace, write_xspace
@@ -111,6 +112,7 @@ def test_tpu_steps(build, tool, tmp_path):
     build(space)
     file = write_xspace(space, tmp_path / "tpu.xplane.pb")
     rules = TPU_RULES + (transfer_rules() if build is transfers_and_gathers else [])
+    rules += unknowns.overview_rules([file], "analysis/p")
     # Inferred infeed is a share cut to whole picoseconds, and so may differ by one.
     compare(f"{tool} vs XProf", *both_answers(tool, [file]), rules, tolerance=1e-7)
 
@@ -123,8 +125,9 @@ def test_two_tpu_hosts(tmp_path):
         add_host(space)
         add_core(space, 0, lambda _, us=infeed_us: [("infeed", us), ("convolution", 600)])
         files.append(write_xspace(space, tmp_path / f"{host}.xplane.pb"))
+    rules = TPU_RULES + unknowns.overview_rules(files, "analysis/p")
     for tool in VIEWS:
-        compare(f"{tool} vs XProf", *both_answers(tool, files), TPU_RULES)
+        compare(f"{tool} vs XProf", *both_answers(tool, files), rules)
     slowest_core, steps = convert("input_pipeline_analyzer", tmp_path)[:2]
     assert rows(slowest_core)[1]["0"] == "b:0"
     assert [row["tcInfeedTimeMs"] for row in rows(steps)] == [0.3] * 4

@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "xspace/base/error.h"
 #include "xspace/base/gzip.h"
+#include "xspace/base/shown_path.h"
 #include "xspace/base/text.h"
 #include "xspace/import/formats.h"
 #include "xspace/import/own_output.h"
@@ -245,11 +246,14 @@ std::unique_ptr<Capture> ImportCapture(const CaptureFile& file) {
   }
   if (!file.note.empty()) capture->notes.push_back(file.note);
   // They may name files, whose names can be any bytes.
-  for (std::string& note : capture->notes) note = ValidUtf8(note);
+  for (std::string& note : capture->notes) note = ValidUtf8(WithShownPaths(note));
   for (std::string& loss : capture->losses) {
     // A folder's reader names the file itself.
     loss = ValidUtf8(loss.starts_with(file.path) ? loss : absl::StrCat(file.path, ": ", loss));
     if (file.options.strict) throw Error(Error::Kind::kInput, loss);
+    loss = WithShownPaths(loss);
+    // Each rank may have a folder of its own, with files of the same name.
+    if (!absl::StrContains(loss, file.host)) loss = absl::StrCat("host ", file.host, ": ", loss);
   }
   return capture;
 }

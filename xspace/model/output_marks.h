@@ -2,6 +2,7 @@
 
 // What sets xplainer's outputs apart from recordings of the same format, and how they keep a loss.
 
+#include <string>
 #include <string_view>
 
 namespace xplainer::inline model {
@@ -11,6 +12,13 @@ constexpr std::string_view kProtoMark = "\xfa\x7c\x13written by xplainer";
 
 // Starts each of an exported XSpace's warnings that stands for a loss, so XProf shows it too.
 constexpr std::string_view kExportedLoss = "exported with a loss: ";
+
+// The loss of an export keeps its words when it is exported again.
+inline std::string AsExportedLoss(std::string_view loss) {
+  const size_t carried = loss.find(kExportedLoss);
+  if (carried != std::string_view::npos) return std::string(loss.substr(carried));
+  return std::string(kExportedLoss).append(loss);
+}
 
 // A Chrome trace is told by its opening, so that its values can stay equal to XProf's. Recorders
 // write no line end here, and XProf follows it with sorted keys.

@@ -117,7 +117,7 @@ void Complete(std::span<AllocatorEvent*> events) {
 
 }  // namespace
 
-AllocatorEvents::AllocatorEvents(const Capture& capture, int64_t from_ps)
+AllocatorEvents::AllocatorEvents(const Capture& capture)
     : host_(capture.FindPlane(PlaneKind::kHost)) {
   if (!HasAllocatorEvents(capture)) return;
   const EventColumns& columns = host_->events;
@@ -125,7 +125,7 @@ AllocatorEvents::AllocatorEvents(const Capture& capture, int64_t from_ps)
   std::vector<Row> rows;
   for (const Line& line : host_->lines) {
     for (const Row row : line.rows()) {
-      if (actions[columns.type[row]] == Action::kNone || columns.start_ps[row] < from_ps) continue;
+      if (actions[columns.type[row]] == Action::kNone) continue;
       rows.push_back(row);
       base_ps_ = std::min(base_ps_, line.base_ps);
     }

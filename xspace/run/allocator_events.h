@@ -45,8 +45,7 @@ class AllocatorEvents {
   // An allocator's events in time order.
   using History = std::vector<const AllocatorEvent*>;
 
-  // Leaves out the events that start before `from_ps` on the capture's clock.
-  explicit AllocatorEvents(const Capture& capture, int64_t from_ps = INT64_MIN);
+  explicit AllocatorEvents(const Capture& capture);
 
   // What the events' times count from, on the capture's clock.
   int64_t base_ps() const { return base_ps_; }

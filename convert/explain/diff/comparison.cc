@@ -5,7 +5,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "convert/summary/hardware.h"
-#include "xspace/base/error.h"
 
 namespace xplainer::explain {
 namespace {
@@ -117,14 +116,14 @@ std::string HardwareOf(const job::Job& job) {
 }
 
 std::vector<std::string> Warnings(const Comparison& runs) {
-  std::vector<std::string> warnings;
+  std::vector<std::string> warnings = runs.obstacles;
   const std::string base_hardware = HardwareOf(runs.base.job);
   const std::string new_hardware = HardwareOf(runs.now.job);
   if (base_hardware != new_hardware) {
     warnings.push_back(
         absl::StrCat("The hardware differs: ", base_hardware, " against ", new_hardware, "."));
   }
-  if (!runs.verdict.noise_ms) {
+  if (runs.verdict.word == "too_few_steps") {
     warnings.emplace_back(
         "There are too few steps to tell noise from change. Record at least three in each run.");
   }
@@ -146,19 +145,15 @@ Comparison::Comparison(std::shared_ptr<const Summary> base_summary,
     : base(std::move(base_summary)),
       now(std::move(new_summary)),
       limit_percent(limit),
-      verdict(base.steps, now.steps, limit),
+      obstacles(ObstaclesToComparing(base, now)),
+      verdict(obstacles.empty() ? Verdict::Of(base.steps, now.steps, limit)
+                                : Verdict::Incomparable(limit)),
       base_peak_bytes(PeakBytes(base.job)),
       new_peak_bytes(PeakBytes(now.job)),
       findings_come(OnlyIn(now.findings, base.findings)),
       findings_gone(OnlyIn(base.findings, now.findings)) {
-  for (const Explanation* run : {&base, &now}) {
-    if (run->steps.mean_ms > 0) continue;
-    const auto& losses = run->job.summary().losses();
-    throw InputError(
-        run->job.lead().host->name(),
-        absl::StrCat("the ", run == &base ? "base" : "new", " run holds no work to compare",
-                     losses.empty() ? "" : "; " + losses[0]));
-  }
+  warnings = Warnings(*this);
+  if (!BothHaveWork()) return;
   for (const auto& [path, cost] : base.scopes) scopes[path].base = cost;
   for (const auto& [path, cost] : now.scopes) scopes[path].now = cost;
   const double least_ms = kNotableShare * std::min(base.steps.mean_ms, now.steps.mean_ms);
@@ -169,7 +164,6 @@ Comparison::Comparison(std::shared_ptr<const Summary> base_summary,
   ops = Compare(OpTimes(base), OpTimes(now), least_ms);
   kernels = Compare(KernelTimes(base), KernelTimes(now), least_ms);
   functions = Compare(FunctionTimes(base), FunctionTimes(now), least_ms);
-  warnings = Warnings(*this);
 }
 
 }  // namespace xplainer::explain

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string_view>
 
+#include <string>
+#include <vector>
 #include "convert/explain/costs.h"
 #include "convert/explain/diff/change.h"
 #include "convert/explain/explanation.h"
@@ -20,14 +22,21 @@ struct ScopePair {
 // if it changed as a whole; if only some of it did, those parts are.
 Changes DeepestChanges(const std::map<std::string, ScopePair>& scopes, double least_ms);
 
+// Why the two runs' step times say nothing about each other, a sentence for each reason: events are
+// missing from either, or one has hosts, kernels or steps that the other lacks.
+std::vector<std::string> ObstaclesToComparing(const Explanation& base, const Explanation& now);
+
 // Whether the step time changed by more than its noise.
 struct Verdict {
   // `limit_percent` is how much slower the new run may be.
-  Verdict(const StepSpread& base, const StepSpread& now, std::optional<double> limit_percent);
+  static Verdict Of(const StepSpread& base, const StepSpread& now,
+                    std::optional<double> limit_percent);
+  // It keeps no limit, since it cannot be shown to.
+  static Verdict Incomparable(std::optional<double> limit_percent);
 
-  // "slower", "faster", "unchanged" or "too_few_steps".
+  // "slower", "faster", "unchanged", "too_few_steps" or "incomparable".
   std::string_view word;
-  double change_percent = 0;
+  std::optional<double> change_percent;  // Absent if the runs are incomparable.
   // The half-width of the change's 95% interval; absent with too few steps.
   std::optional<double> noise_ms;
   bool regressed = false;
@@ -36,13 +45,15 @@ struct Verdict {
 
 // What changed between two runs, per step.
 struct Comparison {
-  // Throws if either run has no work at all.
   Comparison(std::shared_ptr<const Summary> base_summary,
              std::shared_ptr<const Summary> new_summary, std::optional<double> limit);
+
+  bool BothHaveWork() const { return !base.steps.times_ms.empty() && !now.steps.times_ms.empty(); }
 
   Explanation base;
   Explanation now;
   std::optional<double> limit_percent;
+  std::vector<std::string> obstacles;  // Why the runs are incomparable, if they are.
   Verdict verdict;
   std::map<std::string, ScopePair> scopes;
 

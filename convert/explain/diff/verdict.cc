@@ -35,23 +35,32 @@ bool LiesAbove(const StepSpread& slow, const StepSpread& fast, double least_perc
 
 }  // namespace
 
-Verdict::Verdict(const StepSpread& base, const StepSpread& now, std::optional<double> limit_percent)
-    : change_percent(100 * Share(now.mean_ms - base.mean_ms, base.mean_ms)) {
-  const bool is_over = limit_percent && change_percent > *limit_percent;
+Verdict Verdict::Of(const StepSpread& base, const StepSpread& now,
+                    std::optional<double> limit_percent) {
+  const double percent = 100 * Share(now.mean_ms - base.mean_ms, base.mean_ms);
+  const bool is_over = limit_percent && percent > *limit_percent;
   if (std::min(base.times_ms.size(), now.times_ms.size()) < kFewestSteps) {
-    word = "too_few_steps";
-    over_limit = is_over;
-    regressed = is_over || change_percent > kLeastPercentWithFewSteps;
-    return;
+    return {.word = "too_few_steps",
+            .change_percent = percent,
+            .regressed = is_over || percent > kLeastPercentWithFewSteps,
+            .over_limit = is_over};
   }
-  noise_ms = NoiseMs(base, now);
+  const double noise_ms = NoiseMs(base, now);
   const double least_percent = std::min(limit_percent.value_or(kLeastPercent), kLeastPercent);
-  const bool is_clear = std::abs(now.mean_ms - base.mean_ms) > *noise_ms ||
+  const bool is_clear = std::abs(now.mean_ms - base.mean_ms) > noise_ms ||
                         LiesAbove(now, base, kLeastPercent) || LiesAbove(base, now, kLeastPercent);
-  regressed = is_clear && change_percent > least_percent;
-  over_limit = regressed && is_over;
-  word = regressed ? "slower" : "unchanged";
-  if (is_clear && change_percent < -least_percent) word = "faster";
+  const bool regressed = is_clear && percent > least_percent;
+  std::string_view word = regressed ? "slower" : "unchanged";
+  if (is_clear && percent < -least_percent) word = "faster";
+  return {.word = word,
+          .change_percent = percent,
+          .noise_ms = noise_ms,
+          .regressed = regressed,
+          .over_limit = regressed && is_over};
+}
+
+Verdict Verdict::Incomparable(std::optional<double> limit_percent) {
+  return {.word = "incomparable", .over_limit = limit_percent.has_value()};
 }
 
 }  // namespace xplainer::explain

@@ -43,7 +43,7 @@ void FindMissingEvents(const job::HostRun& run, Findings& findings) {
         "Turn device tracing on, and check that CUPTI or the ROCm tracer loads and may read the "
         "device's counters.",
         findings);
-  } else if (lost > 0 && Share(lost, kernels) >= kLeastLostShare) {
+  } else if (lost > 0 && (kernels == 0 || Share(lost, kernels) >= kLeastLostShare)) {
     Add(run, name,
         absl::StrCat(lost,
                      " launches have no kernel in the capture, so the device's time is too low."),

@@ -23,6 +23,8 @@ class ExportTarget {
   virtual void WriteInFolder(std::string_view name, const std::function<void(Sink&)>& write) = 0;
   // Leaves a file that was written in the folder readable by its owner alone.
   virtual void MakeOwnerReadOnly(std::string_view /*name*/) {}
+  // Removes what an earlier export may have left in the folder under this name.
+  virtual void RemoveFromFolder(std::string_view /*name*/) {}
   // Whether the user named a folder: one that exists, or a path that ends in a slash.
   virtual bool IsFolder() const = 0;
   // One line for the user: what was skipped or guessed.

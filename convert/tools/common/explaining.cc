@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "absl/strings/str_join.h"
 #include "convert/render/explaining.h"
 
 namespace xplainer::tools {
@@ -42,7 +43,12 @@ DiffResult DiffAnswer(const session::Session& base, const session::Session& now,
                        options.form);
   for (const std::string& note : comparison->base.notes) answer.notes.push_back("base: " + note);
   for (const std::string& note : comparison->now.notes) answer.notes.push_back("new: " + note);
-  return {std::move(answer), comparison->verdict.over_limit};
+  DiffResult result = {.answer = std::move(answer)};
+  if (comparison->verdict.over_limit) result.excess_percent = comparison->verdict.change_percent;
+  if (!comparison->obstacles.empty() && (options.limit_percent || !comparison->BothHaveWork())) {
+    result.failure = "the runs are incomparable. " + absl::StrJoin(comparison->obstacles, " ");
+  }
+  return result;
 }
 
 }  // namespace xplainer::tools

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include <string>
 #include "convert/session/session.h"
 #include "convert/tools/registry/answer.h"
 
@@ -21,7 +22,10 @@ struct DiffOptions {
 
 struct DiffResult {
   Answer answer;
-  bool over_limit = false;
+  // Why there is no verdict where one is needed: under a limit, or for a run without any work.
+  std::optional<std::string> failure;
+  // How much slower a step is, if that is over the limit.
+  std::optional<double> excess_percent;
 };
 
 // What changed from `base` to `now`.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
@@ -202,6 +203,13 @@ std::string ChartColumnIds(const emit::Table& table) {
       [](std::string* out, const emit::ColumnHeader& column) { *out += column.id; });
 }
 
+// The means, spreads and extremes of no steps are not 0.
+void MarkFiguresUnknown(emit::Table& table) {
+  for (auto& [name, value] : table.properties) {
+    if (absl::StrContains(name, "_ms_") || absl::StrContains(name, "_percent_")) value = "unknown";
+  }
+}
+
 }  // namespace
 
 emit::Table StepTimeTable(const InputPipelineAnalysisResult& result, emit::Dialect dialect) {
@@ -209,6 +217,9 @@ emit::Table StepTimeTable(const InputPipelineAnalysisResult& result, emit::Diale
   const auto verdict = Unpacked<BottleneckAnalysis>(result.recommendation().bottleneck_analysis());
   emit::Table table =
       result.tag() && today ? TpuSteps(result) : GenericSteps(result, verdict, dialect);
+  // In the layout of 2021, a result of TensorFlow's reads as it did then. It never has this class.
+  const bool is_ours = verdict.all_other_classification() == "unknown";
+  if (table.row_count == 0 && (today || is_ours)) MarkFiguresUnknown(table);
   if (today) table.properties["step_time_graph_column_ids"] = ChartColumnIds(table);
   table.properties.insert({
       {"hardware_type", result.hardware_type()},

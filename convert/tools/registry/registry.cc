@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "xspace/base/error.h"
 #include "xspace/base/gzip.h"
+#include "xspace/base/shown_path.h"
 #include "xspace/base/text.h"
 #include "xspace/import/stored_results.h"
 
@@ -29,7 +30,7 @@ std::deque<Tool>& Registered() {
 Answer StoredAnswer(const Tool& tool, const std::string& path) {
   Answer answer = tool.stored.lay_out(*Inflated(OpenFile(path)));
   answer.notes.push_back(
-      absl::StrCat("showing the result stored in ", path, " as it was computed"));
+      absl::StrCat("showing the result stored in ", ShownPath(path), " as it was computed"));
   return answer;
 }
 

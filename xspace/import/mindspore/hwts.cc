@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -87,28 +88,36 @@ void ForEachHwtsRecord(Slices slices, Notes& notes,
 
 std::vector<Execution> FindExecutions(Slices log, const Framework& framework, Notes& notes) {
   std::vector<Execution> executions;
-  std::optional<Execution> started;
-  size_t starts = 0;
+  // A stream runs one task at a time, but the log interleaves the streams.
+  absl::flat_hash_map<uint32_t, size_t> running_by_stream;
+  std::vector<bool> has_ended;
   ForEachHwtsRecord(log, notes, [&](const HwtsRecord& record) {
     if (record.type > HwtsRecord::kTaskEnd) return;
     const std::optional<OpIndex> op = framework.OpOfTask(record.key);
     if (!op) return;
     const uint64_t tick = record.tick.value_or(UINT64_MAX);
-    std::optional<Execution> before = std::exchange(started, std::nullopt);
-    starts += record.type == HwtsRecord::kTaskStart ? 1 : 0;
-    if (tick > kLargestTick) return;
+    const bool has_time = tick <= kLargestTick;
+    const auto running = running_by_stream.extract(record.stream);
     if (record.type == HwtsRecord::kTaskStart) {
-      started = {*op, record.stream, record.key, static_cast<int64_t>(tick)};
-    } else if (before && before->op == *op) {
-      before->duration = static_cast<int64_t>(tick) - before->start;
-      executions.push_back(*before);
+      if (has_time) running_by_stream[record.stream] = executions.size();
+      executions.push_back({*op, record.stream, record.key, static_cast<int64_t>(tick)});
+      has_ended.push_back(false);
+    } else if (has_time && running && executions[running.mapped()].op == *op) {
+      Execution& execution = executions[running.mapped()];
+      execution.duration = static_cast<int64_t>(tick) - execution.start;
+      has_ended[running.mapped()] = true;
     }
   });
-  if (starts > executions.size()) {
-    notes.push_back(absl::StrCat(log[0].path, ": left out ", starts - executions.size(), " of ",
-                                 starts, " started task(s), whose end does not directly follow"));
+  std::vector<Execution> ended;
+  for (size_t index = 0; index < executions.size(); ++index) {
+    if (has_ended[index]) ended.push_back(executions[index]);
   }
-  return executions;
+  if (ended.size() < executions.size()) {
+    notes.push_back(absl::StrCat(log[0].path, ": left out ", executions.size() - ended.size(),
+                                 " of ", executions.size(),
+                                 " started task(s), whose end is not in the log"));
+  }
+  return ended;
 }
 
 std::vector<Execution> ReadExecutionList(Slices list, Framework& framework, Notes& notes) {

@@ -42,7 +42,7 @@ struct Execution {
   int64_t duration = 0;
 };
 
-// In the order of the log.
+// Pairs each start with the next end on its stream. In the order of their starts in the log.
 std::vector<Execution> FindExecutions(Slices log, const Framework& framework, Notes& notes);
 // From `output_timeline_data_N.txt`.
 std::vector<Execution> ReadExecutionList(Slices list, Framework& framework, Notes& notes);

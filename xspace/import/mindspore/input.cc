@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -16,6 +17,7 @@ namespace xplainer::mindspore {
 namespace {
 
 constexpr uint64_t kPieceBytes = 256 << 10;
+constexpr std::string_view kCutOffWords = ": cut off: ";
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 BadLine NotA(std::string_view expected, std::string_view text) {
@@ -32,12 +34,29 @@ std::string ReadUnmended(const std::string& path) {
   return text;
 }
 
+void NoteMissingSlices(Slices slices, Notes& notes) {
+  for (size_t index = 1; index < slices.size(); ++index) {
+    const JobFile& before = slices[index - 1];
+    const JobFile& after = slices[index];
+    if (before.stream != after.stream || !before.slice || after.slice <= *before.slice + 1)
+      continue;
+    notes.push_back(CutOffNote(before.path, "the slice after it is missing"));
+  }
+}
+
 }  // namespace
+
+std::string CutOffNote(std::string_view path, std::string_view consequence) {
+  return absl::StrCat(path, kCutOffWords, consequence);
+}
+
+bool IsCutOffNote(std::string_view note) { return absl::StrContains(note, kCutOffWords); }
 
 void ForEachRecord(Slices slices, size_t record_bytes, Notes& notes,
                    absl::FunctionRef<void(std::string_view)> visit) {
   std::string pending;
   std::string scratch;
+  NoteMissingSlices(slices, notes);
   for (const JobFile& slice : slices) {
     std::shared_ptr<const ByteSource> source = OpenFile(slice.path);
     // Only by name: a record may start with gzip's signature.
@@ -52,8 +71,9 @@ void ForEachRecord(Slices slices, size_t record_bytes, Notes& notes,
     }
   }
   if (pending.empty()) return;
-  notes.push_back(absl::StrCat(slices.back().path, ": dropped a partial record of ", pending.size(),
-                               " bytes at the end"));
+  notes.push_back(CutOffNote(
+      slices.back().path,
+      absl::StrCat("dropped a partial record of ", pending.size(), " bytes at the end")));
 }
 
 std::string ReadText(const std::string& path) { return ValidUtf8(ReadUnmended(path)); }
@@ -65,6 +85,7 @@ Error LineError(const std::string& path, size_t line, const BadLine& bad) {
 void ForEachLine(Slices slices, Notes& notes, absl::FunctionRef<void(std::string_view)> visit) {
   std::string text;  // Starts with what the slice before left unfinished.
   std::string scratch;
+  NoteMissingSlices(slices, notes);
   for (size_t index = 0; index < slices.size(); ++index) {
     const JobFile& slice = slices[index];
     const bool continues = index + 1 < slices.size() && slices[index + 1].stream == slice.stream;
@@ -82,7 +103,7 @@ void ForEachLine(Slices slices, Notes& notes, absl::FunctionRef<void(std::string
         if (!line.empty()) visit(ValidUtf8(line, scratch));
       } catch (const BadLine& bad) {
         if (!is_unfinished || number == 1) throw LineError(slice.path, number, bad);
-        notes.push_back(absl::StrCat(slice.path, ": dropped a partial line at the end"));
+        notes.push_back(CutOffNote(slice.path, "dropped a partial line at the end"));
       }
     }
     text.erase(0, text.size() - rest.size());

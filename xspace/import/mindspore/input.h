@@ -35,7 +35,11 @@ T LittleEndian(std::string_view record, size_t offset) {
   return value;
 }
 
-// Streams records that may straddle slices. A partial one at the end is dropped with a note.
+// A note that says where a file ends early. ReadDevice counts such notes as losses.
+std::string CutOffNote(std::string_view path, std::string_view consequence);
+bool IsCutOffNote(std::string_view note);
+
+// Streams records that may straddle slices. A partial one at the end is dropped as cut off.
 void ForEachRecord(Slices slices, size_t record_bytes, Notes& notes,
                    absl::FunctionRef<void(std::string_view)> visit);
 
@@ -50,7 +54,7 @@ struct BadLine {
 Error LineError(const std::string& path, size_t line, const BadLine& bad);
 
 // Visits each line that is not blank, without the space around it. A bad last line that was cut
-// short is dropped with a note.
+// short is dropped as cut off.
 void ForEachLine(Slices slices, Notes& notes, absl::FunctionRef<void(std::string_view)> visit);
 
 std::vector<std::string_view> Words(std::string_view line);

@@ -60,7 +60,7 @@ void ReadSteps(Job& job, Notes& notes) {
   if (job.files.Has(kStepTrace)) {
     job.steps = ReadStepTrace(job.files.Of(kStepTrace), job.framework, notes);
   } else if (job.files.Has(kStepTable)) {
-    job.steps = ReadStepTable(job.files.Of(kStepTable)[0].path);
+    job.steps = ReadStepTable(job.files.Of(kStepTable)[0].path, notes);
   }
 }
 

@@ -49,6 +49,7 @@ constexpr NumberedName kNumberedNames[] = {
     {"timeline_summary_", ".json", FileKind::kAscendSummary},
     {"gpu_timeline_display_", ".json", FileKind::kGpuDisplay},
     {"gpu_timeline_summary_", ".json", FileKind::kGpuSummary},
+    {"xplainer_losses_", ".txt", FileKind::kLosses},
 };
 
 // Markers of progress, archives, and other programs' files with names like `training_trace.json`.

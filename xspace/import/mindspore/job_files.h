@@ -38,6 +38,7 @@ enum class FileKind : uint8_t {
   kAscendSummary,
   kGpuDisplay,
   kGpuSummary,
+  kLosses,  // Our own: what the job lacked when its results were exported.
   kGraph,
 };
 

@@ -78,8 +78,13 @@ void ReadDevice(const imports::FileSet& set, const imports::ImportOptions& optio
   if (is_empty && !failures.empty()) throw Error(Error::Kind::kInput, failures.front());
   if (!graphs.files.empty()) AttachGraphs(std::move(graphs), MeasureOps(job), capture);
 
+  if (const std::vector<JobFile> kept = job.files.Of(FileKind::kLosses); !kept.empty()) {
+    ForEachLine(kept, notes, [&](std::string_view loss) { capture.losses.emplace_back(loss); });
+  }
   capture.losses.insert(capture.losses.end(), failures.begin(), failures.end());
-  capture.notes.insert(capture.notes.end(), notes.begin(), notes.end());
+  for (std::string& note : notes) {
+    (IsCutOffNote(note) ? capture.losses : capture.notes).push_back(std::move(note));
+  }
   if (!job.why_no_ops.empty()) capture.Attach(MissingOpFiles{job.why_no_ops});
   capture.Attach(std::move(job));
 }

@@ -58,8 +58,10 @@ class StepTraceReader {
     }
   }
 
-  std::vector<Step> Finish(Notes& notes) && {
-    if (open_.was_opened) ++incomplete_steps_;
+  std::vector<Step> Finish(const std::string& last_path, Notes& notes) && {
+    if (open_.was_opened || open_.forward_start) {
+      notes.push_back(CutOffNote(last_path, "the last step has no end, and is left out"));
+    }
     if (incomplete_steps_ > 0) {
       notes.push_back(absl::StrCat(path_, ": left out ", incomplete_steps_,
                                    " step(s) without a forward start, a backward end or an end"));
@@ -176,15 +178,17 @@ std::vector<Step> ReadStepTrace(Slices slices, const Framework& framework, Notes
   StepTraceReader reader(slices[0].path, framework);
   ForEachRecord(slices, kStepRecordBytes, notes,
                 [&](std::string_view record) { reader.Read(record); });
-  return std::move(reader).Finish(notes);
+  return std::move(reader).Finish(slices.back().path, notes);
 }
 
-std::vector<Step> ReadStepTable(const std::string& path) {
+std::vector<Step> ReadStepTable(const std::string& path, Notes& notes) {
+  bool has_mean = false;
   std::vector<Step> steps;
   std::vector<CollectiveColumns> columns;
   ForEachCsvRow(path, [&](const CsvRow& row) {
     const std::string& number = row["step_num"];
-    if (number == "-" || number == "0") return;  // The mean.
+    has_mean = number == "-" || number == "0";
+    if (has_mean) return;
     if (steps.empty()) columns = FindCollectiveColumns(row.header());
     Step step = {WholeNumber(number), Tick(row["start_point"]), Tick(row["fp_point"]),
                  Tick(row["bp_point"]), Tick(row["end_point"])};
@@ -196,6 +200,7 @@ std::vector<Step> ReadStepTable(const std::string& path) {
     }
     steps.push_back(std::move(step));
   });
+  if (!has_mean) notes.push_back(CutOffNote(path, "the table lacks its last row, the mean"));
   return steps;
 }
 

@@ -35,6 +35,6 @@ struct Step {
 
 // Throws if the job id changes.
 std::vector<Step> ReadStepTrace(Slices slices, const Framework& framework, Notes& notes);
-std::vector<Step> ReadStepTable(const std::string& path);
+std::vector<Step> ReadStepTable(const std::string& path, Notes& notes);
 
 }  // namespace xplainer::mindspore

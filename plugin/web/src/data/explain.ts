@@ -60,7 +60,7 @@ export interface Change {
 
 export interface Comparison {
   verdict: string;
-  step_ms: { base: number; new: number };
+  step_ms: { base: number | null; new: number | null };
   change_percent: number | null;
   noise_ms: number | null;
   steps: { base: Steps; new: Steps };

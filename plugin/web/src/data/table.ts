@@ -59,9 +59,12 @@ export function numberColumn(id: string, label: string, format?: Column["format"
   return { id, label, type: "number", format };
 }
 
+const NEGATIVE_NUMBER = /^-(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
+
 function csvField(cell: Cell | undefined): string {
   // A spreadsheet would run such a text as a formula.
-  const isFormula = typeof cell === "string" && /^[=+\-@\t\r]/.test(cell);
+  const isFormula =
+    typeof cell === "string" && /^[=+\-@\t\r]/.test(cell) && !NEGATIVE_NUMBER.test(cell);
   return `"${isFormula ? "'" : ""}${String(cell ?? "").replaceAll('"', '""')}"`;
 }
 

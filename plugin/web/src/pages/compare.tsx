@@ -8,7 +8,7 @@ import { DataTable } from "../ui/data_table";
 import { Findings } from "../ui/findings";
 import { Flame, type Scope, scopeTree } from "../ui/flame";
 import { bytes, counted, millis, number, percent, signed, titled } from "../ui/format";
-import { Answered, Loaded, Notes, useLoad } from "../ui/loading";
+import { Answered, Empty, Loaded, Notes, useLoad } from "../ui/loading";
 import { Card, chosen, Figure, Legend, Segments, Select } from "../ui/parts";
 import type { PageProps } from "./page";
 
@@ -102,12 +102,20 @@ function Differences({ comparison }: { comparison: Comparison }) {
     steps,
     peak_memory_bytes: peak,
   } = comparison;
+  if (ms.base === null || ms.new === null) {
+    return <Empty title="These runs are incomparable" reasons={comparison.warnings} />;
+  }
+  const isIncomparable = verdict === "incomparable";
   const change = change_percent === null ? "" : signed(change_percent / 100, percent);
   const noise = noise_ms === null ? "" : `; noise is ±${millis(noise_ms)}`;
   return (
     <>
       <div class="figures">
-        <Figure label="Verdict" value={titled(verdict)} detail={change + noise} />
+        <Figure
+          label="Verdict"
+          value={titled(verdict)}
+          detail={isIncomparable ? "the figures may only show what is missing" : change + noise}
+        />
         <Figure
           label="Step time of the base"
           value={millis(ms.base)}
@@ -127,7 +135,7 @@ function Differences({ comparison }: { comparison: Comparison }) {
         )}
       </div>
       <Notes notes={comparison.warnings} />
-      <FlameCard {...comparison} />
+      {!isIncomparable && <FlameCard {...comparison} />}
       <ChangesCard comparison={comparison} />
       {comparison.new_findings.length > 0 && (
         <Card title="New findings">
