@@ -25,23 +25,23 @@ class SummarizeCommand final : public Command {
     inputs_.Declare(arguments);
     arguments.Optional("-o,--output", output_, "NAME.summary.pb; the default is standard output");
     arguments.Repeated("--loss", losses_, "What is missing, for answers to show; may be repeated");
-    arguments.Flag("--list", list_, "Only write each host's name and file, each ended by NUL");
+    arguments.Optional("--name", name_, "What to call the host, if not after its file");
     arguments.Footer(kSummarizeFooter);
   }
 
   int Run() override {
-    const session::Session session = inputs_.Open();
-    const std::string bytes = list_ ? Listing(session) : Serialized(session);
+    const session::Session session = name_.empty() ? inputs_.Open() : Renamed(inputs_.Open());
+    const std::string bytes = Serialized(session);
     WriteOutput(output_, session, [&](Sink& sink) { sink.Write(bytes); });
     return 0;
   }
 
  private:
-  static std::string Listing(const session::Session& session) {
-    std::string listing;
-    for (const imports::CaptureFile& file : session.files())
-      listing += file.host + '\0' + file.path + '\0';
-    return listing;
+  session::Session Renamed(const session::Session& session) const {
+    if (session.host_count() != 1) throw UsageError("--name is for one host");
+    imports::CaptureFile file = session.files()[0];
+    file.host = ValidUtf8(name_);
+    return {{std::move(file)}, std::make_shared<session::CaptureCache>(0)};
   }
 
   std::string Serialized(const session::Session& session) const {
@@ -58,7 +58,7 @@ class SummarizeCommand final : public Command {
   Inputs inputs_;
   std::string output_;
   std::vector<std::string> losses_;
-  bool list_ = false;
+  std::string name_;
 };
 
 const RegisteredCommand<SummarizeCommand> kSummarizeCommand(

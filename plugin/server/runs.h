@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "convert/session/run_list.h"
 #include "convert/tools/registry/params.h"
 #include "xspace/import/import.h"
 
@@ -19,12 +20,17 @@ struct ServedFolder {
 // The cause, just after a failed attempt to read `path`.
 std::string WhyUnreadable(const std::string& path);
 
+struct RunContents {
+  std::vector<imports::CaptureFile> captures;  // With distinct host names, in order.
+  std::vector<std::string> skipped;            // The names of the other files.
+};
+
 struct Run {
   std::string name;
-  std::string path;
+  session::RunPlace place;  // Without folders if it is one file.
 
-  // What it holds now, with distinct host names in order.
-  imports::FolderContents Contents() const;
+  // What it holds now.
+  RunContents Contents() const;
   // The same, but throws if there is no capture, saying what was looked for and what was skipped.
   std::vector<imports::CaptureFile> Captures() const;
 };

@@ -1,17 +1,16 @@
 """Summarizes hosts on an executor's workers, and merges the summaries there as a tree."""
 
 import os
-from collections import Counter
+from collections import Counter, UserList
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from xplainer import process
-from xplainer.errors import Error, InputError, without_secrets
+from xplainer import process, runs
+from xplainer.errors import Error, InputError, logger, without_secrets
 from xplainer.program import is_address
 
 _FAN_IN = 8
 _MOST_NAMED = 100
-_XSPACE_SUFFIXES = (".xplane.pb", ".xplane.riegeli")
 
 
 class Executor(Protocol):
@@ -22,12 +21,13 @@ class Executor(Protocol):
 
 class Host(NamedTuple):
     name: str
-    path: str
-    is_remote_folder: bool = False
+    operands: Sequence[process.Operand]
+    device: str | None
+    file_name: str  # That of its main file or folder.
 
     def __repr__(self) -> str:
-        """Executors log the arguments of a task that fails."""
-        return f"Host({self.name!r}, {without_secrets(self.path)!r})"
+        """Executors log the arguments of a task that fails, and an address may hold a secret."""
+        return f"Host({self.name!r})"
 
 
 class Part(NamedTuple):
@@ -61,36 +61,42 @@ def summarize(
 
 
 def _find_hosts(paths: Sequence[str], submit: Callable[..., Any]) -> list[Host]:
-    """Folders are listed by workers, since the caller may not reach them."""
-    listings = {p: submit(list_hosts, p) for p in paths if not _is_xspace(p)}
+    """Workers look for them, since the caller may not reach the paths."""
+    addresses = [path for path in paths if is_address(path)]
+    local = [path for path in paths if not is_address(path)]
+    searches = [submit(_search, _Paths(some)) for some in (local, addresses) if some]
     hosts: list[Host] = []
-    for path in paths:
-        hosts += listings[path].result() if path in listings else [_named_after_file(path)]
-    return list(dict.fromkeys(hosts))
+    for search in searches:
+        found, notes = search.result()
+        hosts += found
+        for note in notes:
+            logger.warning("%s", note)
+    return hosts
 
 
-def _is_xspace(path: str) -> bool:
-    """A signed address may end in a file's name too, but as a part of its query."""
-    return path.endswith(_XSPACE_SUFFIXES) and "?" not in path
+class _Paths(UserList[str]):
+    def __repr__(self) -> str:
+        """Executors log the arguments of a task that fails."""
+        return repr([without_secrets(path) for path in self])
 
 
-def _named_after_file(path: str) -> Host:
-    return Host(os.path.basename(path).rpartition(".xplane.")[0], path)
+def _search(paths: _Paths) -> tuple[list[Host], list[str]]:
+    """The hosts and the notes. The paths are all local, or all addresses."""
+    operands: list[Sequence[process.Operand]]
+    if is_address(paths[0]):
+        from xplainer.remote.search import Search
 
-
-def list_hosts(path: str) -> list[Host]:
-    if is_address(path):
-        from xplainer.remote.store import Store
-
-        store = Store(path)
-        file = store.as_file()
-        session, files = ("", [file]) if file else store.session()
-        # Stored results are read together with the files beside them.
-        if not file and (names := {each.host for each in files if each.is_stored_result}):
-            return [Host(name, store.address_of(session), True) for name in sorted(names)]
-        return sorted(Host(file.host, store.address_of(file.path)) for file in files)
-    fields = os.fsdecode(process.run("summarize", ["--list"], [path])).split("\0")
-    return list(map(Host, fields[:-1:2], fields[1::2]))
+        search = Search(paths)
+        run = search.newest()
+        operands = [[search.selection(host.paths, host.files)] for host in run.hosts]
+    else:
+        run = runs.find(paths)
+        operands = [host.paths for host in run.hosts]
+    hosts = [
+        Host(host.name, own, host.device, os.path.basename(host.paths[-1].rstrip("/")))
+        for host, own in zip(run.hosts, operands, strict=True)
+    ]
+    return hosts, run.notes
 
 
 def _chosen(hosts: list[Host], names: Sequence[str]) -> list[Host]:
@@ -107,13 +113,13 @@ def _chosen(hosts: list[Host], names: Sequence[str]) -> list[Host]:
 
 def _summarize_host(host: Host, strict: bool) -> Part:
     """Raises, for the executor to try again, unless the capture itself is unreadable."""
-    # A folder may hold several hosts.
-    is_folder = host.is_remote_folder or os.path.isdir(host.path)
-    options = [f"--host={host.name}"] if is_folder else []
+    options = [f"--name={host.name}"]
+    if host.device is not None:
+        options.append(f"--device={host.device}")
     if strict:
-        return Part(process.run("summarize", ["--strict", *options], [host.path]), [])
+        return Part(process.run("summarize", ["--strict", *options], host.operands), [])
     try:
-        return Part(process.run("summarize", options, [host.path]), [])
+        return Part(process.run("summarize", options, host.operands), [])
     except InputError as error:
         if not _blames_capture(error, host):
             raise
@@ -122,8 +128,8 @@ def _summarize_host(host: Host, strict: bool) -> Part:
 
 def _blames_capture(error: InputError, host: Host) -> bool:
     """False if the worker is at fault: it lacks memory, disk space or the captures' file system."""
-    is_there = is_address(host.path) or os.path.lexists(host.path)
-    return is_there and os.path.basename(without_secrets(host.path)) in str(error)
+    is_there = all(os.path.lexists(path) for path in host.operands if isinstance(path, str))
+    return is_there and host.file_name in str(error)
 
 
 def _merge(*parts: Part) -> Part:

@@ -18,7 +18,7 @@ _COLUMN_TYPES = {
 _BLOCK_BYTES = 16 << 20
 
 
-def read_events(paths: Sequence[str], options: Sequence[str]) -> pyarrow.Table:
+def read_events(paths: Sequence[process.Operand], options: Sequence[str]) -> pyarrow.Table:
     text = process.run("export", [*options, "--dialect=verbatim", "--output=-"], ["events", *paths])
     return pyarrow.csv.read_csv(
         pyarrow.BufferReader(text),

@@ -8,11 +8,25 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import NamedTuple
 
-from xplainer.errors import Error, InputError, logger
+from xplainer.errors import Error, InputError, logger, without_secrets
 from xplainer.program import is_address, program_path
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 Paths = Path | Iterable[Path]
+
+
+class Selection(NamedTuple):
+    """Some of the files at an address, by their paths in its store."""
+
+    address: str
+    paths: tuple[str, ...]  # What a command is given.
+    files: tuple[str, ...]  # What it then reads.
+
+    def __repr__(self) -> str:
+        return without_secrets(self.address)
+
+
+Operand = str | Selection
 
 
 class Answer(NamedTuple):
@@ -32,7 +46,7 @@ def path_list(paths: Paths) -> list[str]:
 def run(
     command: str,
     options: Sequence[str],
-    operands: Sequence[str],
+    operands: Sequence[Operand],
     *,
     quiet: bool = False,
     owner: object = None,
@@ -41,19 +55,32 @@ def run(
 
     Downloads that are too large for the cache stay for as long as `owner` lives, if there is one.
     """
-    if not any(map(is_address, operands)):
-        return _run([command, *options, "--", *operands], None, quiet)
+    local = [path for path in operands if isinstance(path, str) and not is_address(path)]
+    if len(local) == len(operands):
+        return run_here([command, *options, "--", *local], quiet=quiet)
     from xplainer.remote.downloads import Downloads
 
     with ExitStack() as files:
         downloads = files.enter_context(closing(Downloads()))
-        local = [downloads.local_path(path) if is_address(path) else path for path in operands]
+        local = []
+        for operand in operands:
+            if isinstance(operand, Selection):
+                local += downloads.local_paths(operand)
+            else:
+                local.append(downloads.local_path(operand) if is_address(operand) else operand)
         if owner is not None and downloads.exceed_cache:
             weakref.finalize(owner, files.pop_all().close)
-        return _run([command, *options, "--", *local], downloads.environment, quiet)
+        return run_here([command, *options, "--", *local], downloads.environment, quiet=quiet)
 
 
-def _run(arguments: Sequence[str], environment: Mapping[str, str] | None, quiet: bool) -> bytes:
+def run_here(
+    arguments: Sequence[str],
+    environment: Mapping[str, str] | None = None,
+    *,
+    quiet: bool = False,
+    kept: Sequence[int] = (),
+) -> bytes:
+    """`run` for arguments without addresses. The program inherits the descriptors in `kept`."""
     program = program_path()
     # A file takes a large answer at once; a pipe would pass it in thousands of pieces.
     with tempfile.TemporaryFile(buffering=0) as output:
@@ -64,6 +91,7 @@ def _run(arguments: Sequence[str], environment: Mapping[str, str] | None, quiet:
                 stdout=output,
                 stderr=subprocess.PIPE,
                 env=environment,
+                pass_fds=kept,
                 check=False,
             )
         except OSError as error:
@@ -91,7 +119,7 @@ def _take_failure(status: int, lines: list[str]) -> str | None:
 
 def convert(
     tool: str,
-    paths: Sequence[str],
+    paths: Sequence[Operand],
     options: Sequence[str] = (),
     params: Mapping[str, object] | None = None,
     *,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack
 from typing import TYPE_CHECKING, Any, Literal
 
-from xplainer import cluster, process
+from xplainer import cluster, process, runs
 from xplainer.errors import Error, logger, without_secrets
 from xplainer.program import is_address
 from xplainer.table import Table
@@ -35,15 +35,16 @@ class Profile:
         executor: cluster.Executor | None,
         strict: bool,
     ) -> None:
+        self._captures = list(paths)
         self._hosts = list(hosts)
         self._strict = strict
         self._executor = executor
         self._summaries_by_hosts: dict[tuple[str, ...], Profile] = {}
+        self._paths: Sequence[process.Operand]
         if executor is None:
-            self._captures = self._paths = list(map(_pinned, paths))
+            self._paths = [operand for path in paths for operand in _pinned(path)]
             self._options = _options(hosts, strict)
         else:
-            self._captures = list(paths)
             self._options = _options((), strict)
             files = ExitStack()
             weakref.finalize(self, files.close)
@@ -51,7 +52,7 @@ class Profile:
         self.tools = process.run("tools", self._options, self._paths, owner=self).decode().split()
 
     def __repr__(self) -> str:
-        return f"<xplainer.Profile of {', '.join(map(without_secrets, self._paths))}>"
+        return f"<xplainer.Profile of {', '.join(map(without_secrets, self._captures))}>"
 
     def table(self, tool: str, index: int | None = None, **params: object) -> Table:
         """A tool's table at `index`, from 0, or else its first table that has columns."""
@@ -107,7 +108,7 @@ class Profile:
         paths, options = self._inputs(names)
         return process.convert(tool, paths, [*options, f"--format={form}"], params)
 
-    def _inputs(self, hosts: list[str]) -> tuple[list[str], list[str]]:
+    def _inputs(self, hosts: list[str]) -> tuple[Sequence[process.Operand], list[str]]:
         """The paths and options that stand for some of this profile's hosts, or else for all."""
         if not hosts:
             return self._paths, self._options
@@ -187,21 +188,23 @@ def _lasting(paths: process.Paths) -> list[str]:
     return [path if is_address(path) else os.path.join(os.getcwd(), path) for path in listed]
 
 
-def _pinned(path: str) -> str:
-    """A log directory's newest session, so that a later recording does not change a profile."""
+def _pinned(path: str) -> Sequence[process.Operand]:
+    """The files of a folder's newest session, so that a later recording changes no profile."""
+    pinned: Sequence[process.Operand]
     if is_address(path):
-        from xplainer.remote.store import Store
+        from xplainer.remote.search import Search
 
-        store = Store(path)
-        session = store.root if store.as_file() else store.session()[0]
-        if session == store.root:
-            return path
-        logger.warning("using session %s", store.address_of(session))
-        return store.address_of(session)
-    if not os.path.isdir(path):
-        return path
-    capture = cluster.list_hosts(path)[0].path
-    return capture if os.path.isdir(capture) else os.path.dirname(capture)
+        search = Search([path])
+        run = search.newest()
+        pinned = [search.selection(run.paths, run.files)]
+    elif os.path.isdir(path):
+        run = runs.find([path])
+        pinned = run.paths
+    else:
+        return [path]
+    for note in run.notes:
+        logger.warning("%s", note)
+    return pinned
 
 
 def _summary(

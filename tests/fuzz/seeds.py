@@ -76,7 +76,7 @@ def job_of(folder):
 
 def all_seeds(built):
     for path in sorted([*OWN.rglob("*"), *built.rglob("*")]):
-        if path.is_dir() and b"device_" in output_of("summarize", "--list", path):
+        if path.is_dir() and b"device_" in output_of("find", path):
             yield "mindspore_job", job_of(path)
         elif path.is_file() and path.stat().st_size <= LARGEST_SEED_BYTES:
             yield from seeds_of_file(path)

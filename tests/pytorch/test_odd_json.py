@@ -70,4 +70,4 @@ def test_only_the_newest_cycle_of_each_rank_is_read(tmp_path):
             trace = {"distributedInfo": {"rank": rank}, "traceEvents": events}
             (tmp_path / name).write_text(json.dumps(trace))
     assert {row["occurrences"] for row in rows(convert("kernel_stats", tmp_path))} == {2 * 3}
-    assert "the newest of 2 recordings" in run("convert", "kernel_stats", tmp_path).stderr
+    assert "the newest of 2" in run("convert", "kernel_stats", tmp_path).stderr

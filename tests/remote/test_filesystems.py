@@ -86,7 +86,10 @@ def test_an_address_keeps_its_host(logs):
     address = f"with_host://me@node:22{logs}"
     store = Store(address + "/")
     assert store.address_of(store.root) == address
-    assert store.address_of(store.session()[0]) == f"{address}/train/plugins/profile/first"
+    assert (
+        store.address_of(f"{logs}/train/plugins/profile/first")
+        == f"{address}/train/plugins/profile/first"
+    )
     assert xplainer.open(address).json(TOOL) == convert(TOOL, logs)
 
 

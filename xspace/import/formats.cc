@@ -1,11 +1,16 @@
 #include "xspace/import/formats.h"
 
+#include <algorithm>
+
 #include "xspace/base/gzip.h"
 #include "xspace/import/chrome/chrome_reader.h"
+#include "xspace/import/chrome/trace_head.h"
+#include "xspace/import/folder/copy_marks.h"
 #include "xspace/import/mindspore/graph_file.h"
 #include "xspace/import/mindspore/job_files.h"
 #include "xspace/import/mindspore/mindspore_reader.h"
 #include "xspace/import/riegeli/riegeli_reader.h"
+#include "xspace/import/xspace/recorded_time.h"
 #include "xspace/import/xspace/xspace_reader.h"
 
 namespace xplainer::imports {
@@ -23,27 +28,42 @@ void ReadInflated(const std::shared_ptr<const ByteSource>& source, Capture& capt
 
 std::span<const Format> Formats() {
   static constexpr Format kFormats[] = {
-      {"an XSpace", ".xplane.pb", 3,
+      {"an XSpace", ".xplane.pb", Format::Holds::kHost,
        // A graph whose first node has no inputs starts as an XSpace does.
        [](std::string_view head) {
          return xspace::LooksLikeXSpace(head) && !mindspore::LooksLikeGraph(head);
        },
-       ReadInflated<xspace::ReadXSpace>},
-      {"a Riegeli file of XSpaces", ".xplane.riegeli", 3, riegeli::LooksLikeRiegeli,
-       ReadInflated<riegeli::ReadRiegeli>},
-      {"a PyTorch or Chrome trace", ".pt.trace.json", 1, chrome::LooksLikeChromeTrace,
-       chrome::ReadChromeTrace, chrome::WorkerOfCycle},
-      {"a MindSpore graph", "", 1, mindspore::LooksLikeGraph, mindspore::ReadGraph},
+       ReadInflated<xspace::ReadXSpace>, xspace::ReadRecordingHeader},
+      {"a Riegeli file of XSpaces", ".xplane.riegeli", Format::Holds::kHost,
+       riegeli::LooksLikeRiegeli, ReadInflated<riegeli::ReadRiegeli>},
+      {"a PyTorch or Chrome trace", ".pt.trace.json", Format::Holds::kProcess,
+       chrome::LooksLikeChromeTrace, chrome::ReadChromeTrace, chrome::ReadRecordingHeader},
+      {"a MindSpore graph", "", Format::Holds::kGraph, mindspore::LooksLikeGraph,
+       mindspore::ReadGraph},
   };
   return kFormats;
 }
 
 std::span<const FolderFormat> FolderFormats() {
   static constexpr FolderFormat kFormats[] = {
-      {2, mindspore::FindDevices, mindspore::IsJobData, mindspore::IsGraphFile,
+      {mindspore::DevicesIn, mindspore::DeviceOfFile, mindspore::IsJobData, mindspore::IsGraphFile,
        mindspore::ReadDevice},
   };
   return kFormats;
+}
+
+const Format* FormatByContent(std::string_view head) {
+  const auto found =
+      std::ranges::find_if(Formats(), [&](const Format& format) { return format.matches(head); });
+  return found != Formats().end() ? &*found : nullptr;
+}
+
+const Format* FormatByName(std::string_view name) {
+  name = WithoutCompression(name);
+  const auto found = std::ranges::find_if(Formats(), [&](const Format& format) {
+    return !format.suffix.empty() && name.ends_with(format.suffix);
+  });
+  return found != Formats().end() ? &*found : nullptr;
 }
 
 }  // namespace xplainer::imports

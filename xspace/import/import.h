@@ -1,12 +1,14 @@
 #pragma once
 
-// Finds captures and opens them. The format is told by content.
+// Opens captures. The format is told by content.
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "xspace/import/folder/file_set.h"
+#include "xspace/import/folder/file_tree.h"
 #include "xspace/model/capture.h"
 
 namespace xplainer::imports {
@@ -23,8 +25,8 @@ struct CaptureFile {
   const FolderFormat* folder_format = nullptr;
   FileSet members;
   ImportOptions options;
-  // What the user should know of how it was chosen.
-  std::string note;
+  // An unreadable file in whose place this one is read, which is a loss; may be empty.
+  std::string stands_in_for;
 
   // Every file that importing it reads.
   std::vector<std::string> InputPaths() const;
@@ -33,17 +35,14 @@ struct CaptureFile {
   static CaptureFile At(std::string path);
 };
 
-struct FolderContents {
-  std::vector<CaptureFile> captures;  // By host name.
-  std::vector<std::string> skipped;   // The names of the other files.
-};
+// The captures of the first folder format that finds any in `folder`, by device.
+std::vector<CaptureFile> DevicesIn(const FileTree& tree, const std::string& folder);
 
-// The captures directly in a folder. Where a recorder wrote several formats, such as a Chrome trace
-// beside an XSpace, only the richest counts.
-FolderContents ListCaptures(const std::string& folder);
+// The capture of one file of a folder format, given alone.
+std::optional<CaptureFile> DeviceOfFile(const std::string& path);
 
-// Whether ListCaptures of the folder above covers this folder's files.
-bool BelongsToParent(const std::string& folder);
+// Whether the captures of the folder above cover this folder's files.
+bool BelongsToParent(const FileTree& tree, const std::string& folder);
 
 // Makes files that describe a folder's captures, such as a graph given beside its job, part of
 // them.

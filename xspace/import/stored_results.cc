@@ -30,6 +30,11 @@ std::optional<std::string> StoredBeside(std::string_view path, std::string_view 
   return beside;
 }
 
+bool IsStoredWith(std::string_view path, std::string_view other) {
+  const std::optional<std::string_view> stem = StoredStem(path);
+  return stem && (StoredStem(other) == stem || other == absl::StrCat(*stem, kStoredEvents));
+}
+
 std::vector<std::string> WithAllStoredBeside(const std::string& path) {
   std::vector<std::string> paths = {path};
   const auto add = [&](std::string_view suffix) {

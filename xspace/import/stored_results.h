@@ -29,6 +29,9 @@ std::optional<std::string_view> StoredStem(std::string_view path);
 // If `path` is a stored result and its host has one with `suffix`, the path of that one.
 std::optional<std::string> StoredBeside(std::string_view path, std::string_view suffix);
 
+// Whether `other` is one of the files that are read with the stored result at `path`.
+bool IsStoredWith(std::string_view path, std::string_view other);
+
 // `path` and, if it is a stored result, the other files of its host.
 std::vector<std::string> WithAllStoredBeside(const std::string& path);
 

@@ -2,20 +2,28 @@
 
 import hashlib
 import os
+import posixpath
 import shutil
 import sys
 import tempfile
 import threading
 import uuid
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from xplainer.errors import logger, without_secrets
+from xplainer.process import Selection
 from xplainer.remote.cache import Cache, in_cache
-from xplainer.remote.store import PARALLEL_REQUESTS, RemoteFile, Store
+from xplainer.remote.search import Search
+from xplainer.remote.store import PARALLEL_REQUESTS, RemoteFile, Store, plain_path
 
 _ADDRESSES = "addresses"
+
+
+def _place(folder: Path, path: str) -> Path:
+    """Where a path of a store lies in a copy, which it cannot leave."""
+    return folder / posixpath.normpath(f"/{plain_path(path)}").lstrip("/")
 
 
 class Downloads:
@@ -26,6 +34,7 @@ class Downloads:
         self._cache = Cache()
         self.folder, self.lock = self._cache.add_user()
         self._copies: dict[Path, tuple[str, int]] = {}  # Each one's name in the cache, and size.
+        self._named_files: dict[object, Path] = {}  # A folder for each filesystem.
 
     @property
     def exceed_cache(self) -> bool:
@@ -56,37 +65,70 @@ class Downloads:
     def local_path(self, address: str) -> str:
         """A copy of the file or session that `address` stands for."""
         store = Store(address)
-        folder = self.new_folder()
         if file := store.as_file():
-            self.fetch(store, [file], folder)
-            self.call(folder / file.name, address)
-            return str(folder / file.name)
-        session, files = store.session()
-        if session != store.root:
-            logger.warning("using session %s", store.address_of(session))
-        folder /= os.path.basename(session)
-        self.fetch(store, files, folder)
-        self.call(folder, store.address_of(session))
-        return str(folder)
+            # Files keep their places, since the folders' names may tell hosts apart.
+            folder = self._named_files.setdefault(
+                store.filesystem, self.folder / f"files-{len(self._named_files)}"
+            )
+            if _place(folder, file.path).exists():
+                folder = self.new_folder()
+            return self._copy(store, [file], [file.path], folder)[0]
+        search = Search([address])
+        run = search.newest()
+        for note in run.notes:
+            logger.warning("%s", note)
+        session = posixpath.commonpath(
+            [
+                path if host.device else posixpath.dirname(path)
+                for host in run.hosts
+                for path in host.paths
+            ]
+        )
+        files = [search.file(path)[1] for path in run.files]
+        return self._copy(store, files, [search.in_store(session)[1]], self.new_folder())[0]
+
+    def local_paths(self, selection: Selection) -> list[str]:
+        """The paths of a selection, in a copy of its files as they are now."""
+        store = Store(selection.address)
+        return self._copy(store, store.current(selection.files), selection.paths, self.new_folder())
+
+    def _copy(
+        self, store: Store, files: Sequence[RemoteFile], paths: Sequence[str], folder: Path
+    ) -> list[str]:
+        self.fetch(store, {_place(folder, file.path): file for file in files})
+        for path in dict.fromkeys([*paths, *(file.path for file in files)]):
+            self.call(
+                _place(folder, path),
+                store.address if path == store.root else store.address_of(path),
+            )
+        return [str(_place(folder, path)) for path in paths]
 
     @in_cache()
-    def fetch(self, store: Store, files: Sequence[RemoteFile], folder: Path) -> None:
-        """Makes `folder` hold the current versions of `files`, and no other file."""
-        folder.mkdir(parents=True, exist_ok=True)
-        names = {file.name for file in files}
-        for path in folder.iterdir():
-            if path.name not in names and not path.is_dir():
+    def keep_only(self, copies: Container[Path], folder: Path) -> None:
+        """Removes every other file in `folder` and below it."""
+        for path in list(folder.rglob("*")):
+            if path not in copies and not path.is_dir():
                 path.unlink()
                 self._copies.pop(path, None)
-        missing = [file for file in files if not self._reuse(store, file, folder / file.name)]
+
+    @in_cache()
+    def fetch(self, store: Store, files: Mapping[Path, RemoteFile]) -> None:
+        """Makes each path hold the current version of its file."""
+        for folder in {copy.parent for copy in files}:
+            folder.mkdir(parents=True, exist_ok=True)
+        missing = {copy: file for copy, file in files.items() if not self._reuse(store, file, copy)}
         if not missing:
             return
-        missing_bytes = sum(file.size for file in missing)
+        missing_bytes = sum(file.size for file in missing.values())
         self._cache.trim(room_bytes=missing_bytes)
         progress = _Progress(missing_bytes)
         with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
             try:
-                list(pool.map(lambda file: self._download(store, file, folder, progress), missing))
+                list(
+                    pool.map(
+                        lambda copy: self._download(store, missing[copy], copy, progress), missing
+                    )
+                )
             finally:
                 progress.finish()
 
@@ -103,9 +145,7 @@ class Downloads:
         self._put(draft, copy, name, file.size)
         return True
 
-    def _download(
-        self, store: Store, file: RemoteFile, folder: Path, progress: "_Progress"
-    ) -> None:
+    def _download(self, store: Store, file: RemoteFile, copy: Path, progress: "_Progress") -> None:
         name, draft = _name_in_cache(store, file), self._new_draft()
         try:
             with draft.open("wb") as out:
@@ -113,7 +153,7 @@ class Downloads:
                     progress.add(out.write(piece))
             if file.version is not None:
                 self._cache.take(name, draft)
-            self._put(draft, folder / file.name, name, file.size)
+            self._put(draft, copy, name, file.size)
         finally:
             draft.unlink(missing_ok=True)
 

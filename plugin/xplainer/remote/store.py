@@ -1,14 +1,15 @@
-"""Finds sessions and their files at an fsspec address, listing as few folders as it can."""
+"""The files at an fsspec address."""
 
 import errno
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
+from urllib.parse import urlsplit
 
 from xplainer.errors import Error
 from xplainer.remote import ftp
@@ -18,15 +19,6 @@ PARALLEL_REQUESTS = 16
 
 _PIECE_BYTES = 8 << 20
 _ABSENT = "no such file or folder"
-_XSPACE = re.compile(r"\.xplane\.(pb|riegeli)(\.gz)?$")
-_TRACE = re.compile(r"\.trace\.json(\.gz)?$")
-_STORED_RESULT = re.compile(
-    r"\.(memory_profile\.json\.gz"
-    r"|(overview_page|input_pipeline|tensorflow_stats|kernel_stats|tf_data_stats|trace)\.pb)$"
-)
-# What the program takes off a file's name to name its host.
-_AFTER_HOST = re.compile(r"(\.xplane\.(pb|riegeli)|(\.pt\.trace)?\.json)?(\.gz)?$")
-_TIME_IN_NAME = re.compile(r"\d{4}([-_:]?\d\d){5}")
 # What the stores call the fields that change with a file's content, best first.
 _VERSION_FIELDS = (
     "ETag",
@@ -62,18 +54,28 @@ class RemoteFile:
         return cls(info["name"], info["size"] or 0, version, modified if is_number else 0)
 
     @property
-    def name(self) -> str:
+    def plain_path(self) -> str:
         """Without a signed URL's parameters, or an object's version."""
-        is_url = self.path.startswith(("http://", "https://"))
-        return posixpath.basename(self.path.partition("?" if is_url else "?versionId=")[0])
+        return plain_path(self.path)
 
     @property
-    def host(self) -> str:
-        return (_STORED_RESULT if self.is_stored_result else _AFTER_HOST).sub("", self.name)
+    def name(self) -> str:
+        return posixpath.basename(self.plain_path)
 
-    @property
-    def is_stored_result(self) -> bool:
-        return bool(_STORED_RESULT.search(self.name))
+
+def plain_path(path: str) -> str:
+    """A path in a store without a signed URL's scheme and parameters, or an object's version."""
+    if path.startswith(("http://", "https://")):
+        return urlsplit(path).path
+    return path.partition("?versionId=")[0]
+
+
+class NotFoundError(Error):
+    """A store has no such file or folder."""
+
+
+class ForbiddenError(Error):
+    """A store refuses access."""
 
 
 class Store:
@@ -89,9 +91,10 @@ class Store:
     def filesystem(self) -> Any:
         return self._turn.filesystem
 
-    def relative(self, path: str) -> str:
-        """The way from the address to a path at or below it."""
-        return path[len(self.root) :].lstrip("/")
+    @property
+    def is_concurrent(self) -> bool:
+        """Whether it takes several requests at once."""
+        return bool(self.filesystem.async_impl)
 
     def address_of(self, path: str) -> str:
         """Keeps the host, the user and the rest of a chain, which `unstrip_protocol` drops."""
@@ -100,7 +103,11 @@ class Store:
         holds_path = re.compile("://." if self.root else "://")
         index = next((i for i, link in enumerate(links) if holds_path.search(link)), 0)
         protocol, _, place = links[index].partition("://")
-        place = "/".join(filter(None, [place.rstrip("/"), self.relative(path)]))
+        place, root = place.rstrip("/"), self.root
+        # A MindSpore job has files beside its folder.
+        while root.strip("/") and not f"{path}/".startswith(f"{root}/"):
+            place, root = place.rpartition("/")[0], root.rpartition("/")[0]
+        place = "/".join(filter(None, [place, path[len(root) :].lstrip("/")]))
         links[index] = f"{protocol}://{place}"
         return "::".join(links)
 
@@ -139,6 +146,12 @@ class Store:
         if file.size not in (0, count) or (now.size, now.version) != (file.size, file.version):
             raise Error(f"{address}: it changed while it was being downloaded; try again")
 
+    def read_part(self, file: RemoteFile, offset: int, size: int) -> bytes:
+        with naming(self.address_of(file.path)), self._turn:
+            part: bytes = self.filesystem.cat_file(file.path, start=offset, end=offset + size)
+        # A web server may answer a range with the whole file.
+        return part[offset : offset + size] if len(part) > size else part
+
     def exists(self, path: str) -> bool:
         with naming(self.address_of(path)), self._turn:
             self.filesystem.invalidate_cache()
@@ -163,74 +176,49 @@ class Store:
             info: dict[str, Any] = self.filesystem.info(path)
         return info
 
-    def captures_in(self, folder: str) -> list[RemoteFile]:
-        return _captures(self._list(folder)[0])
-
-    def sessions(self) -> list[str]:
-        """The session folders at or below the address. Runs in the usual place are not opened."""
-        sessions, level = [], [self.root]
+    def current(self, paths: Sequence[str]) -> list[RemoteFile]:
+        """The files as they are now. Raises if one has gone."""
+        if len(paths) == 1:
+            return [replace(RemoteFile.of(self._current_info(paths[0])), path=paths[0])]
+        folders = dict.fromkeys(map(posixpath.dirname, paths))
         with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
-            while level:
-                listings, level = zip(level, pool.map(self._list, level), strict=True), []
-                for folder, (files, children) in listings:
-                    if _captures(files):
-                        sessions.append(folder)
-                    holds_runs = folder.endswith("/plugins/profile")
-                    (sessions if holds_runs else level).extend(children)
-        return sessions
+            files = {
+                file.path: file for some, _ in pool.map(self.entries, folders) for file in some
+            }
+        for path in paths:
+            if path not in files:
+                raise NotFoundError(f"{self.address_of(path)}: {_ABSENT}")
+        return [files[path] for path in paths]
 
-    def newest_first(self) -> Iterator[tuple[str, list[RemoteFile]]]:
-        """Each session that has captures, with them. Raises if there is none."""
-        sessions = self.sessions()
-        names = [posixpath.basename(session) for session in sessions]
-        if all(map(_TIME_IN_NAME.fullmatch, names)):
-            order = [re.sub(r"\D", "", name) for name in names]
-        else:
-            times = ([file.modified for file in self.captures_in(s)] for s in sessions)
-            order = [f"{max(modified, default=0):020.3f}" for modified in times]
-        found = False
-        for _, session in sorted(zip(order, sessions, strict=True), reverse=True):
-            if captures := self.captures_in(session):
-                found = True
-                yield session, captures
-        if not found:
-            raise Error(f"{self.address}: no capture in this folder or below it")
-
-    def session(self) -> tuple[str, list[RemoteFile]]:
-        """The folder itself if it holds captures, or else the newest session below it."""
-        captures = self.captures_in(self.root)
-        return (self.root, captures) if captures else next(self.newest_first())
-
-    def _list(self, folder: str) -> tuple[list[RemoteFile], list[str]]:
-        """A folder's files and subfolders, less the hidden ones."""
+    def entries(self, folder: str) -> tuple[list[RemoteFile], list[str]]:
+        """A folder's files, and the names of its subfolders, less the hidden ones."""
+        if self.root.startswith(("http://", "https://")):
+            raise Error(f"{self.address}: a web address must name a file")
         with naming(self.address_of(folder)), self._turn:
             self.filesystem.invalidate_cache(folder)
-            entries = list(map(self._followed, self.filesystem.ls(folder, detail=True)))
+            entries = list(
+                filter(None, map(self._followed, self.filesystem.ls(folder, detail=True)))
+            )
         files, folders = [], []
         for entry in sorted(entries, key=lambda entry: entry["name"]):
             parent, name = posixpath.split(entry["name"].rstrip("/"))
             if parent.rstrip("/") != folder or name.startswith("."):
                 continue
             if entry["type"] == "directory":
-                folders.append(posixpath.join(parent, name))
+                folders.append(name)
             else:
                 files.append(RemoteFile.of(entry))
-        return files, folders
+        # Some programs mark a folder with an empty object of its name.
+        marks = set(folders)
+        return [file for file in files if file.size or file.name not in marks], folders
 
-    def _followed(self, entry: dict[str, Any]) -> dict[str, Any]:
-        """A listing describes a link itself. Links to folders are left, since they may loop."""
+    def _followed(self, entry: dict[str, Any]) -> dict[str, Any] | None:
+        """A listing describes a link itself. Links to folders are left out, since they may loop."""
         if entry.get("islink") or entry["type"] == "link":
             with suppress(FileNotFoundError):
                 target: dict[str, Any] = self.filesystem.info(entry["name"])
-                if target["type"] == "file":
-                    return target
+                return target if target["type"] == "file" else None
         return entry
-
-
-def _captures(files: list[RemoteFile]) -> list[RemoteFile]:
-    """Goes by name, since telling a file's format by its content would cost a request for each."""
-    xspaces = [file for file in files if _XSPACE.search(file.name)]
-    return xspaces or [file for file in files if file.is_stored_result or _TRACE.search(file.name)]
 
 
 @contextmanager
@@ -242,7 +230,9 @@ def naming(address: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise Error(f"{address}: {_cause(error)}") from None
+        cause = _cause(error)
+        kind = ForbiddenError if isinstance(error, PermissionError) else Error
+        raise (NotFoundError if cause == _ABSENT else kind)(f"{address}: {cause}") from None
 
 
 def _cause(error: BaseException) -> str:

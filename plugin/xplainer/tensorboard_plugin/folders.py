@@ -1,14 +1,13 @@
 """The folders that TensorBoard was asked to show."""
 
 import os
-import re
-import time
+import subprocess
 from typing import NamedTuple
 
-from xplainer.program import is_address
+from xplainer import runs
+from xplainer.program import is_address, program_path
 
-_PROFILE_PATH = re.compile(r"plugins/profile/|\.xplane\.|\.trace\.json|/profiler/")
-_GLANCE_SECONDS = 0.1
+_GLANCE_SECONDS = 2
 
 
 class Folder(NamedTuple):
@@ -38,12 +37,13 @@ def _resolved(path: str) -> str:
 
 
 def may_hold_profiles(folders: list[Folder]) -> bool:
-    """A glance at the names. True also if there are too many to look through."""
-    deadline = time.monotonic() + _GLANCE_SECONDS
-    for folder in folders:
-        for parent, _, names in os.walk(folder.path, followlinks=True):
-            if time.monotonic() > deadline:
-                return True
-            if any(_PROFILE_PATH.search(f"{parent}/{name}") for name in names):
-                return True
-    return False
+    """Whether the program finds a run. True also if it fails, or needs more than a glance."""
+    paths = [folder.path for folder in folders if os.path.exists(folder.path)]
+    if not paths:
+        return False
+    command = [program_path(), "find", "--all", "--null", "--", *paths]
+    try:
+        found = subprocess.run(command, capture_output=True, timeout=_GLANCE_SECONDS, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return True
+    return any(run.hosts for run in runs.parse(found.stdout))

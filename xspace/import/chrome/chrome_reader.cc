@@ -36,15 +36,6 @@ bool LooksLikeChromeTrace(std::string_view head) {
           HasKey(json, "distributedInfo", "{") || HasKey(json, "displayTimeUnit", "\""));
 }
 
-std::string WorkerOfCycle(std::string_view name, std::string_view head) {
-  constexpr size_t kMillisecondDigits = 13;
-  const size_t dot = name.find_last_not_of("0123456789");
-  if (dot == std::string_view::npos || name[dot] != '.') return "";
-  if (name.size() - dot - 1 < kMillisecondDigits) return "";
-  head.remove_prefix(std::min(head.find("\"rank\":"), head.size()));
-  return absl::StrCat(name.substr(0, dot + 1), head.substr(0, head.find_first_of(",}")));
-}
-
 void ReadChromeTrace(const std::shared_ptr<const ByteSource>& source, Capture& capture) {
   const auto trace = std::make_shared<Trace>();
   ReadTraceJson(*source, *trace);

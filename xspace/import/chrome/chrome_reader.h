@@ -15,10 +15,6 @@ namespace xplainer::chrome {
 // Whether a file that starts with `head` is a Chrome trace, as opposed to other JSON.
 bool LooksLikeChromeTrace(std::string_view head);
 
-// PyTorch's TensorBoard handler names each cycle of a schedule WORKER.TIME. Returns the worker with
-// the rank that `head` states, since ranks may share a name; empty for any other `name`.
-std::string WorkerOfCycle(std::string_view name, std::string_view head);
-
 // `source` may be gzipped.
 void ReadChromeTrace(const std::shared_ptr<const ByteSource>& source, Capture& capture);
 

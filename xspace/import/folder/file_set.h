@@ -19,6 +19,7 @@ struct ImportOptions {
 struct FileSet {
   int64_t device = 0;
   std::vector<std::string> paths;
+  bool has_raw_files = false;  // As opposed to only the results of an earlier conversion.
 };
 
 }  // namespace xplainer::imports

@@ -1,7 +1,6 @@
 #include "xspace/import/mindspore/job_files.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <iterator>
 #include <map>
 #include <set>
@@ -14,12 +13,15 @@
 #include "absl/strings/strip.h"
 #include "xspace/base/error.h"
 #include "xspace/base/gzip.h"
+#include "xspace/import/folder/copy_marks.h"
 #include "xspace/import/mindspore/graph_file.h"
 
 namespace xplainer::mindspore {
 namespace {
 
-namespace fs = std::filesystem;
+using imports::FileTree;
+using imports::LastName;
+using imports::PathIn;
 
 using Files = std::vector<JobFile>;
 
@@ -117,25 +119,17 @@ bool ReadRawName(std::string_view stem, JobFile& file) {
   return true;
 }
 
-std::vector<fs::path> Entries(const fs::path& folder) {
-  std::vector<fs::path> paths;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (!entry->path().filename().native().starts_with('.')) paths.push_back(entry->path());
-  }
-  std::ranges::sort(paths);
-  return paths;
-}
-
 // Leaves out framework files that name another job, and the gzipped twin of a file.
-Files FilesIn(const fs::path& folder, std::string_view job_name) {
+// It also leaves out what browsers and editors leave beside a file: "NAME (1)", "NAME.bak".
+Files FilesIn(const FileTree& tree, const std::string& folder, std::string_view job_name) {
   Files files;
   std::set<std::string> paths;
-  for (const fs::path& path : Entries(folder)) {
-    std::optional<JobFile> file = JobFile::Named(path);
-    std::error_code ignored;
-    if (!file || fs::is_directory(path, ignored)) continue;
+  for (const imports::TreeEntry& entry : tree.List(folder).entries) {
+    std::optional<JobFile> file = JobFile::Named(PathIn(folder, entry.name));
+    if (!file || entry.is_folder) continue;
+    if (imports::IsZoneIdentifier(entry.name) ||
+        imports::WithoutCopyMarks(entry.name) != entry.name)
+      continue;
     if (!file->job_name.empty() && file->job_name != job_name) continue;
     if (paths.emplace(absl::StripSuffix(file->path, ".gz")).second) {
       files.push_back(std::move(*file));
@@ -172,11 +166,17 @@ DeviceFiles ByDevice(const Files& files) {
   return devices;
 }
 
-void AddContainerFiles(const fs::path& job, DeviceFiles& devices) {
-  for (const fs::path& container : Entries(job.parent_path() / "container")) {
-    const std::optional<int64_t> device = Digits(container.filename().native());
+void AddContainerFiles(const FileTree& tree, const std::string& job, DeviceFiles& devices) {
+  // In a store, a look at a folder that is not there costs a request, and may be an error.
+  if (tree.IsRemote() &&
+      (devices.empty() || !tree.List(imports::ParentOf(job)).HasFolder("container")))
+    return;
+  const std::string containers = PathIn(imports::ParentOf(job), "container");
+  for (const imports::TreeEntry& container : tree.List(containers).entries) {
+    const std::optional<int64_t> device = Digits(container.name);
     if (!device) continue;
-    for (JobFile& file : FilesIn(container / "data", job.filename().native())) {
+    const std::string data = PathIn(containers, container.name + "/data");
+    for (JobFile& file : FilesIn(tree, data, LastName(job))) {
       if (!file.job_name.empty()) devices[device].push_back(std::move(file));
     }
   }
@@ -202,35 +202,32 @@ void AddStrayFrameworkFiles(DeviceFiles& devices) {
   }
 }
 
-void AddDumpedGraphs(const fs::path& folder, Files& files) {
-  for (JobFile& file : FilesIn(folder / "graphs", "")) {
+void AddDumpedGraphs(const FileTree& tree, const std::string& folder, Files& files) {
+  if (!tree.List(folder).HasFolder("graphs")) return;
+  for (JobFile& file : FilesIn(tree, PathIn(folder, "graphs"), "")) {
     if (file.kind == FileKind::kGraph) files.push_back(std::move(file));
   }
 }
 
 // A dump has its name, and counts even if it is damaged. Any other is told by content.
-bool IsForeignProto(const JobFile& file) {
-  if (file.kind != FileKind::kGraph) return false;
-  if (fs::path(file.path).filename().native().starts_with("ms_output_")) return false;
+bool IsForeignProto(const FileTree& tree, const JobFile& file) {
+  if (file.kind != FileKind::kGraph || LastName(file.path).starts_with("ms_output_")) return false;
   try {
-    constexpr size_t kHeadBytes = 32 << 10;
-    std::string head(kHeadBytes, '\0');
-    head.resize(ContentStream(*OpenFile(file.path)).Read(head));
-    return !LooksLikeGraph(head);
+    return !LooksLikeGraph(imports::ReadHead(*tree.Open(file.path)));
   } catch (const Error&) {
     return true;
   }
 }
 
-DeviceFiles FilesOfJob(const fs::path& folder) {
-  std::error_code error;
-  const fs::path real_folder = fs::canonical(folder, error);
-  const std::string job_name = real_folder.filename();
-  DeviceFiles devices = ByDevice(FilesIn(folder, job_name));
-  Files data = FilesIn(folder / "data", job_name);
+DeviceFiles FilesOfJob(const FileTree& tree, const std::string& folder) {
+  const std::string real_folder = tree.RealPath(folder);
+  const std::string_view job_name = LastName(real_folder);
+  DeviceFiles devices = ByDevice(FilesIn(tree, folder, job_name));
+  Files data;
+  if (tree.List(folder).HasFolder("data")) data = FilesIn(tree, PathIn(folder, "data"), job_name);
   std::erase_if(data, [](const JobFile& file) { return !IsRaw(file); });
   for (const auto& [device, files] : ByDevice(data)) AddMissingKinds(files, devices[device]);
-  if (!error) AddContainerFiles(real_folder, devices);
+  AddContainerFiles(tree, real_folder, devices);
 
   const Files shared = std::move(devices[std::nullopt]);
   devices.erase(std::nullopt);
@@ -238,9 +235,12 @@ DeviceFiles FilesOfJob(const fs::path& folder) {
   AddStrayFrameworkFiles(devices);
   for (auto& [device, files] : devices) {
     AddMissingKinds(shared, files);
-    AddDumpedGraphs(folder, files);
-    AddDumpedGraphs(folder / absl::StrCat("rank_", device.value_or(0)), files);
-    std::erase_if(files, IsForeignProto);
+    AddDumpedGraphs(tree, folder, files);
+    const std::string rank_folder = absl::StrCat("rank_", device.value_or(0));
+    if (tree.List(folder).HasFolder(rank_folder)) {
+      AddDumpedGraphs(tree, PathIn(folder, rank_folder), files);
+    }
+    std::erase_if(files, [&](const JobFile& file) { return IsForeignProto(tree, file); });
   }
   return devices;
 }
@@ -284,28 +284,31 @@ std::vector<JobFile> JobFiles::Of(FileKind kind) const {
   return files;
 }
 
-std::vector<imports::FileSet> FindDevices(const std::string& path) {
-  std::error_code ignored;
-  if (!fs::is_directory(path, ignored)) {
-    const std::optional<JobFile> file = JobFile::Named(path);
-    if (!file || !file->device) return {};
-    return {{*file->device, {path}}};
-  }
+std::optional<imports::FileSet> DeviceOfFile(const std::string& path) {
+  const std::optional<JobFile> file = JobFile::Named(path);
+  if (!file || !file->device) return std::nullopt;
+  return imports::FileSet{.device = *file->device, .paths = {path}};
+}
+
+std::vector<imports::FileSet> DevicesIn(const FileTree& tree, const std::string& folder) {
   std::vector<imports::FileSet> sets;
-  for (const auto& [device, files] : FilesOfJob(path)) {
+  for (const auto& [device, files] : FilesOfJob(tree, folder)) {
     imports::FileSet& set = sets.emplace_back(imports::FileSet{.device = device.value_or(0)});
-    for (const JobFile& file : files) set.paths.push_back(file.path);
+    for (const JobFile& file : files) {
+      set.paths.push_back(file.path);
+      set.has_raw_files |= file.kind <= FileKind::kGpuLaunches;
+    }
   }
   return sets;
 }
 
 bool IsGraphFile(const std::string& path) {
   const std::optional<JobFile> file = JobFile::Named(path);
-  return file && file->kind == FileKind::kGraph && !IsForeignProto(*file);
+  return file && file->kind == FileKind::kGraph && !IsForeignProto(imports::LocalTree(), *file);
 }
 
-bool IsJobData(const std::string& folder) {
-  return fs::path(folder).filename() == "data" && std::ranges::any_of(FilesIn(folder, ""), IsRaw);
+bool IsJobData(const FileTree& tree, const std::string& folder) {
+  return LastName(folder) == "data" && std::ranges::any_of(FilesIn(tree, folder, ""), IsRaw);
 }
 
 }  // namespace xplainer::mindspore

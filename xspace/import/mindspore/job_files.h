@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "xspace/import/folder/file_set.h"
+#include "xspace/import/folder/file_tree.h"
 
 namespace xplainer::mindspore {
 
@@ -77,13 +78,16 @@ class JobFiles {
   std::vector<JobFile> files_;
 };
 
-// The devices of a job or results folder, or the device of a single file. Empty for anything else.
-std::vector<imports::FileSet> FindDevices(const std::string& path);
+// The devices of a job or results folder. Empty for any other.
+std::vector<imports::FileSet> DevicesIn(const imports::FileTree& tree, const std::string& folder);
+
+// The device of a single file, if its name is MindSpore's and has one.
+std::optional<imports::FileSet> DeviceOfFile(const std::string& path);
 
 // Whether this is a graph that a job can take as its own.
 bool IsGraphFile(const std::string& path);
 
 // Whether this is the `data` folder of the job above it.
-bool IsJobData(const std::string& folder);
+bool IsJobData(const imports::FileTree& tree, const std::string& folder);
 
 }  // namespace xplainer::mindspore

@@ -1,0 +1,63 @@
+"""Which files make a run. The program decides that, here as everywhere; this asks it."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from xplainer import process
+
+
+@dataclass
+class Host:
+    name: str
+    paths: list[str] = field(default_factory=list)
+    """Given these, and the device if there is one, a command reads just this host."""
+    device: str | None = None
+    files: list[str] = field(default_factory=list)
+    """All that it then reads."""
+
+
+@dataclass
+class Run:
+    name: str = ""
+    hosts: list[Host] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    clues: list[str] = field(default_factory=list)
+    """Other files whose names helped to decide."""
+
+    @property
+    def paths(self) -> list[str]:
+        """Given these, a command reads just this run."""
+        return list(dict.fromkeys(path for host in self.hosts for path in host.paths))
+
+    @property
+    def files(self) -> list[str]:
+        files = [file for host in self.hosts for file in host.files]
+        return list(dict.fromkeys(files + self.clues))
+
+
+def parse(output: bytes) -> list[Run]:
+    """What `xplainer find --null` wrote."""
+    fields = os.fsdecode(output).split("\0")
+    runs = [] if fields[0] in ("run", "") else [Run()]
+    for key, value in zip(fields[:-1:2], fields[1::2], strict=True):
+        if key == "run":
+            runs.append(Run(value))
+        elif key == "note":
+            runs[-1].notes.append(value)
+        elif key == "clue":
+            runs[-1].clues.append(value)
+        elif key == "host":
+            runs[-1].hosts.append(Host(value))
+        elif key == "device":
+            runs[-1].hosts[-1].device = value
+        elif key == "path":
+            runs[-1].hosts[-1].paths.append(value)
+        elif key == "file":
+            runs[-1].hosts[-1].files.append(value)
+    return runs
+
+
+def find(paths: Sequence[str]) -> Run:
+    """The run that a command would read, given these local paths."""
+    return parse(process.run("find", ["--null"], paths))[0]
