@@ -18,6 +18,7 @@ from tests.support.captures import OWN, xspace_files
 from tests.support.command import command, start_command
 from tests.support.profiler import holding, replying
 from tests.support.program import convert, run
+from tests.support.server import wait_until
 from tests.support.tensorboard import tensorboard
 
 TWO_HOSTS, EAGER, SLOW_MAP = OWN / "tf211-two-hosts", OWN / "tf219-eager", OWN / "tf211-slow-map"
@@ -232,5 +233,7 @@ def test_tensorboard_downloads_a_run_when_it_is_opened(s3, logdir, site):
         upload(s3, SLOW_MAP, f"{logdir}/plugins/profile/{OLD}")
         upload(s3, SLOW_MAP, f"{logdir}/elsewhere")
         assert board.json(f"{routes}/runs") == [f"train/{NEW}", "elsewhere", OLD]
+        # On a busy machine the store may be taken for down at first, and a note then says so.
+        wait_until(lambda: "last downloaded" not in board.ask(f"{routes}/hosts", run=OLD).notes)
         assert board.json(f"{routes}/data", run=OLD, tag=TOOL) == convert(TOOL, SLOW_MAP)
         assert board.ask(f"{routes}/run_tools", run="absent").status == 404

@@ -115,9 +115,10 @@ class Search:
                     status, answer = b"+", self._answer(verb, path, int(offset), int(size))
                 except Error as error:
                     status, answer = b"-", b"it cannot be read"
-                    # A forbidden file may be no capture. If it is one, its download fails.
+                    # The program judges what is gone or forbidden, as it does on a disk. If that is
+                    # a capture, its download fails.
                     is_harmless = isinstance(error, NotFoundError) or (
-                        verb == "read" and isinstance(error, ForbiddenError)
+                        isinstance(error, ForbiddenError) and path not in self._roots
                     )
                     if not is_harmless and self._is_searched(path):
                         self._failures.append(error)

@@ -225,14 +225,28 @@ class Store:
 def naming(address: str) -> Iterator[None]:
     """Turns whatever a store's library raises into an `Error` of one line.
 
-    The library's exception is not chained to it, since a traceback would show the signed address.
+    The library's exception is not chained to it: a traceback would show the signed address, and
+    Dask could not pickle aiohttp's.
     """
     try:
         yield
     except Exception as error:
         cause = _cause(error)
-        kind = ForbiddenError if isinstance(error, PermissionError) else Error
-        raise (NotFoundError if cause == _ABSENT else kind)(f"{address}: {cause}") from None
+        kind = ForbiddenError if _is_forbidden(error) else Error
+        failure = (NotFoundError if cause == _ABSENT else kind)(f"{address}: {cause}")
+        try:
+            raise failure from None
+        finally:
+            failure.__context__ = None
+
+
+def _is_forbidden(error: Exception) -> bool:
+    """As s3fs and SFTP, adlfs and gcsfs say it."""
+    return (
+        isinstance(error, PermissionError)
+        or getattr(error, "status_code", None) == 403
+        or (isinstance(error, OSError) and str(error).startswith("Forbidden"))
+    )
 
 
 def _cause(error: BaseException) -> str:

@@ -22,6 +22,7 @@ _PREFIX = "/data/plugin/xplainer"
 _ENTRY = 'export function render() { location.replace(new URL("index.html", import.meta.url)); }'
 _PASSED_TO_CHILD = ("Accept-Encoding", "Sec-Fetch-Mode", "Sec-Fetch-Site")
 _HOP_BY_HOP = ("connection", "keep-alive", "transfer-encoding")
+_NOTES = "Xplainer-Notes"
 _CHUNK_BYTES = 1 << 20
 
 
@@ -74,13 +75,16 @@ class Plugin(base_plugin.TBPlugin):  # type: ignore[misc]
         path = quote(request.path.removeprefix(_PREFIX))
         query = quote(request.query_string, safe="%&=+")
         try:
-            if self._remote and not is_foreign:
-                self._remote.prepare(request)
+            notes = self._remote.prepare(request) if self._remote and not is_foreign else []
             reply = self._child.request(request.method, f"{path}?{query}", headers)
         except Error as error:
             return _reply(HTTPStatus.BAD_GATEWAY, str(error), "text/plain")
         kept = [pair for pair in reply.getheaders() if pair[0].lower() not in _HOP_BY_HOP]
-        return Response(_chunks(reply), reply.status, kept, direct_passthrough=True)
+        response = Response(_chunks(reply), reply.status, kept, direct_passthrough=True)
+        if notes:
+            lines = [*map(quote, notes), *response.headers.getlist(_NOTES)]
+            response.headers[_NOTES] = quote("\n").join(lines)
+        return response
 
 
 def _entry(_: Request) -> Response:

@@ -24,20 +24,26 @@ class RemoteFolders:
             folder._replace(path=str(self._mirrors[folder].folder)) if folder.is_remote else folder
         )
 
-    def prepare(self, request: Request) -> None:
-        """Brings up to date what the request is about. Raises Error if a store fails."""
+    def prepare(self, request: Request) -> list[str]:
+        """Brings up to date what the request is about, and returns notes for the user.
+
+        Raises Error if a store fails, and nothing that was downloaded can stand in.
+        """
+        notes = []
         for folder, mirror in self._mirrors.items():
             if request.path.rstrip("/").endswith("/runs"):
-                self._list_runs(mirror)
+                notes += self._list_runs(mirror)
             prefix = f"{folder.prefix}/" if folder.prefix else ""
             for run in filter(None, map(request.args.get, ["run", "base_run"])):
                 if run.startswith(prefix):
-                    mirror.fetch_run(run.removeprefix(prefix))
+                    notes += mirror.fetch_run(run.removeprefix(prefix))
+        return notes
 
-    def _list_runs(self, mirror: Mirror) -> None:
+    def _list_runs(self, mirror: Mirror) -> list[str]:
         try:
-            mirror.list_runs()
+            return mirror.list_runs()
         except Error as error:
             if self._is_only_folder:
                 raise
             logger.warning("xplainer skips %s", error)
+            return [f"skipped {error}"]
