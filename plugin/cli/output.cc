@@ -124,6 +124,9 @@ void WriteOutput(const std::string& path, const session::Session& inputs,
                  absl::FunctionRef<void(Sink&)> write, std::string_view remark) {
   // A limit on file sizes is then an error like a full disk, and does not kill the process.
   std::signal(SIGXFSZ, SIG_IGN);
+  if (path.find("://") != std::string::npos) {
+    throw UsageError(path + ": the output must be a local path");
+  }
   RefuseToReplaceInput(path, inputs);
   if (path.empty() || path == "-" || DescriptorNamedBy(path) == STDOUT_FILENO) {
     WriteStandardOutput(write);

@@ -17,6 +17,7 @@ from xplainer.remote.mirror import Mirror
 from xplainer.remote.store import Store
 from xplainer.tensorboard_plugin.folders import Folder, served_folders
 
+from tests.support import program
 from tests.support.captures import OWN, capture, xspace_files
 from tests.support.program import convert
 
@@ -145,6 +146,12 @@ def test_workers_read_stored_results_with_their_events(tmp_path, caplog):
         remote = xplainer.open(f"local://{folder}", hosts="host-0", executor=pool)
     assert remote.explain() == xplainer.open(folder).explain()
     assert "left out" not in caplog.text
+
+
+@pytest.mark.parametrize("command", [["summarize"], ["convert", "all"], ["export", "xspace"]])
+def test_the_program_makes_no_folder_of_an_address(tmp_path, command):
+    refusal = program.run(*command, EAGER, "-o", "s3://b/out/", cwd=tmp_path, status=2)
+    assert "must be a local path" in refusal.stderr and not list(tmp_path.iterdir())
 
 
 def test_tensorboard_takes_a_chain():
