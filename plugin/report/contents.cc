@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "convert/job/job.h"
 #include "convert/tools/common/explaining.h"
+#include "xspace/base/addresses.h"
 #include "xspace/base/error.h"
 #include "xspace/base/shown_path.h"
 #include "xspace/base/text.h"
@@ -28,9 +29,11 @@ constexpr std::string_view kNotStoredWhole[] = {
     "timeline_display", "timeline_summary", "trace_viewer", "trace_viewer@"};
 
 std::string RunName(const session::Session& session) {
-  const fs::path first = fs::absolute(session.files()[0].path).lexically_normal();
+  const std::string& path = session.files()[0].path;
+  // A downloaded copy goes by its address, not by its folder in the cache.
+  const fs::path first = fs::absolute(WithPublicAddresses(path)).lexically_normal();
   std::error_code ignored;
-  const bool is_folder = first.has_filename() && fs::is_directory(first, ignored);
+  const bool is_folder = first.has_filename() && fs::is_directory(path, ignored);
   return ValidUtf8((is_folder ? first : first.parent_path()).filename().native());
 }
 

@@ -32,6 +32,8 @@ RECORDINGS = {
     # As JAX's recorder opens its traces.
     "trace_viewer.json": b'{"displayTimeUnit":"ns","metadata":{"highres-ticks":true},'
     + TRACE[1:].encode(),
+    "908_results.json": b'{"rocprofiler-sdk-tool":[]}',
+    "DATA_PREPROCESS.dev.TDT.1.slice_0": b"log",
     "a.overview_page.pb": b"\x12\x00",
     jobs.STEPS.format(0): jobs.step(1, 2, 3),
     "framework_raw_0.csv": b"task_id,stream_id\n",
