@@ -1,7 +1,14 @@
+#include <optional>
+
 #include "convert/render/explaining.h"
 
 namespace xplainer::render {
 namespace {
+
+// A run without work has no time for a step, nor for its parts.
+std::optional<double> IfAnyStep(const explain::Explanation& run, double ms) {
+  return run.steps.times_ms.empty() ? std::nullopt : std::optional(ms);
+}
 
 void WriteChanges(std::string_view list, std::string_view key, const explain::Changes& changes,
                   emit::JsonWriter& json) {

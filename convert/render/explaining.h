@@ -2,7 +2,6 @@
 
 #include <string>
 
-#include <optional>
 #include "convert/emit/json_writer.h"
 #include "convert/explain/diff/comparison.h"
 #include "convert/explain/explanation.h"
@@ -16,11 +15,6 @@ void WriteComparisonJson(const explain::Comparison& comparison, emit::JsonWriter
 
 std::string ExplanationText(const explain::Explanation& explanation);
 std::string ComparisonText(const explain::Comparison& comparison, bool as_markdown);
-
-// A run without work has no time for a step, nor for its parts.
-inline std::optional<double> IfAnyStep(const explain::Explanation& run, double ms) {
-  return run.steps.times_ms.empty() ? std::nullopt : std::optional(ms);
-}
 
 // The order in which parts are listed.
 constexpr StepPart kPartOrder[] = {

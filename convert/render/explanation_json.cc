@@ -10,12 +10,13 @@ constexpr size_t kMostOps = 100;
 void WriteParts(const explain::Explanation& run, emit::JsonWriter& json) {
   json.BeginArray();
   for (const StepPart part : kPartOrder) {
+    if (run.steps.times_ms.empty()) break;
     json.BeginObject()
         .Key("name")
         .Text(job::NameOf(part).key)
         .Key("label")
         .Text(job::NameOf(part).label);
-    json.Key("ms").DoubleOrNull(IfAnyStep(run, run.job.PartMs(part))).EndObject();
+    json.Key("ms").Double(run.job.PartMs(part)).EndObject();
   }
   json.EndArray();
 }

@@ -79,7 +79,7 @@ def test_a_capture_without_events(planes, tmp_path):
         assert {figures[key] for key in about_steps} == {"unknown"}
         assert figures["summary_nextstep"].startswith("Record whole steps")
     assert convert("framework_op_stats", path)[0]["p"]["task_type"] == "Unknown"
-    assert {part["ms"] for part in convert("explain", path)["parts"]} == {None}
+    assert convert("explain", path)["parts"] == []
 
 
 @pytest.mark.parametrize(
