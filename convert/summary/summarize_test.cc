@@ -81,7 +81,7 @@ TEST(Kernels, TwoOfOneOpMayDifferInTensorCores) {
   EXPECT_FALSE(summary.kernels(1).uses_tensor_cores());
   EXPECT_TRUE(summary.kernels(1).is_tensor_core_eligible());
   EXPECT_EQ(summary.kernels(1).op_name(), "f/dot_general");
-  EXPECT_THAT(summary.kernels(1).grid(), testing::ElementsAre(1, 1, 1));
+  EXPECT_THAT(summary.kernels(1).grid(), testing::ElementsAre(0, 0, 0));  // Unknown.
   EXPECT_EQ(summary.kernels(1).static_shared_bytes(), 64);
 }
 
