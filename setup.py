@@ -17,6 +17,8 @@ ROOT = Path(__file__).resolve().parent
 
 # The packages of bazel/env/sdk.txt that leave no code in the program.
 BUILD_TOOLS = re.compile(r"clangxx|compiler-rt|lld|llvm-tools|nodejs|gtest|gmock|.*_linux-64")
+# The program loads these when it first needs them, so `ldd` does not list them.
+LATE_LIBRARIES = ["libisal.so.2", "libsimdjson.so.33"]
 
 
 def output_of(*command: str | Path) -> str:
@@ -42,6 +44,7 @@ def build_program(scratch: Path) -> Path:
 def sdk_libraries(program: Path, sdk: Path) -> dict[str, Path]:
     """The shared libraries that the program loads from the SDK, by the names that it asks for."""
     loaded = re.findall(r"(\S+) => (/.*) \(0x", output_of("ldd", program))
+    loaded += [(name, sdk / "lib" / name) for name in LATE_LIBRARIES]
     libraries = {name: Path(path).resolve() for name, path in loaded}
     return {name: path for name, path in libraries.items() if path.is_relative_to(sdk)}
 

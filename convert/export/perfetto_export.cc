@@ -103,8 +103,8 @@ class HostTracks {
   void Write(std::span<const std::string> losses) {
     for (const views::Process& process : timeline_.processes()) {
       if (process.tracks.empty()) continue;
-      process_ = writer_.AddProcess(
-          absl::StrCat(timeline_.capture().host, " ", process.plane->name), losses);
+      group_ = writer_.AddProcess(absl::StrCat(timeline_.capture().host, " ", process.plane->name),
+                                  process.plane->name, losses);
       for (const views::Track& track : process.tracks) {
         track.counters ? WriteCounters(track) : WriteSlices(track);
       }
@@ -122,7 +122,7 @@ class HostTracks {
       if (!value) continue;
       const std::string_view name = track.label(event).name;
       TrackId& counter = counters[name];
-      if (counter == 0) counter = writer_.AddCounter(process_, name, sample.name, RankOf(track));
+      if (counter == 0) counter = writer_.AddCounter(group_, name, sample.name, RankOf(track));
       writer_.Sample(counter, TimeNs(track.start_ps[event]), *value);
     }
   }
@@ -144,7 +144,7 @@ class HostTracks {
       const uint32_t lane = lanes.Open(start_ns, end_ns, is_async);
       if (lane >= lane_tracks.size()) lane_tracks.resize(lane + 1);
       TrackId& lane_track = lane_tracks[lane];
-      if (lane_track == 0) lane_track = writer_.AddTrack(process_, name, RankOf(track));
+      if (lane_track == 0) lane_track = writer_.AddTrack(group_, name, RankOf(track));
       writer_.Begin(lane_track, start_ns, label.name, args_.Read(track, event),
                     arrows_.Take(track, event));
     }
@@ -158,7 +158,7 @@ class HostTracks {
   views::ArgReader args_;
   Arrows arrows_;
   PerfettoWriter& writer_;
-  TrackId process_ = 0;
+  TrackId group_ = 0;
 };
 
 void Run(const ExportRequest& request, ExportTarget& target) {

@@ -47,9 +47,9 @@ void AppendFlowIds(std::string& out, uint64_t field, std::span<const uint64_t> i
   for (const uint64_t id : ids) AppendDoubleField(out, field, std::bit_cast<double>(id));
 }
 
-std::string ChildDescriptor(PerfettoWriter::TrackId process, std::string_view name, int32_t rank) {
+std::string ChildDescriptor(PerfettoWriter::TrackId parent, std::string_view name, int32_t rank) {
   std::string fields;
-  AppendVarintField(fields, descriptor::kParent, process);
+  AppendVarintField(fields, descriptor::kParent, parent);
   AppendBytesField(fields, descriptor::kName, name);
   AppendVarintField(fields, descriptor::kRank, rank);
   return fields;
@@ -67,6 +67,7 @@ PerfettoWriter::PerfettoWriter(Sink& sink)
 }
 
 PerfettoWriter::TrackId PerfettoWriter::AddProcess(std::string_view name,
+                                                   std::string_view group_name,
                                                    std::span<const std::string> labels) {
   std::string process;
   AppendVarintField(process, descriptor::kProcessId, ++process_count_);
@@ -75,20 +76,22 @@ PerfettoWriter::TrackId PerfettoWriter::AddProcess(std::string_view name,
     AppendBytesField(process, descriptor::kProcessLabel, label);
   std::string fields;
   AppendBytesField(fields, descriptor::kProcess, process);
-  AppendVarintField(fields, descriptor::kChildOrdering, descriptor::kExplicitOrder);
-  return Describe(std::move(fields));
+  // Perfetto ignores the order of a process's own children, so they go under a plain track.
+  std::string group = ChildDescriptor(Describe(std::move(fields)), group_name, 0);
+  AppendVarintField(group, descriptor::kChildOrdering, descriptor::kExplicitOrder);
+  return Describe(std::move(group));
 }
 
-PerfettoWriter::TrackId PerfettoWriter::AddTrack(TrackId process, std::string_view name,
+PerfettoWriter::TrackId PerfettoWriter::AddTrack(TrackId group, std::string_view name,
                                                  int32_t rank) {
-  return Describe(ChildDescriptor(process, name, rank));
+  return Describe(ChildDescriptor(group, name, rank));
 }
 
-PerfettoWriter::TrackId PerfettoWriter::AddCounter(TrackId process, std::string_view name,
+PerfettoWriter::TrackId PerfettoWriter::AddCounter(TrackId group, std::string_view name,
                                                    std::string_view unit, int32_t rank) {
   std::string counter;
   AppendBytesField(counter, descriptor::kUnitName, unit);
-  std::string fields = ChildDescriptor(process, name, rank);
+  std::string fields = ChildDescriptor(group, name, rank);
   AppendBytesField(fields, descriptor::kCounter, counter);
   return Describe(std::move(fields));
 }

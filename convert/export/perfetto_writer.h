@@ -25,11 +25,12 @@ class PerfettoWriter {
 
   explicit PerfettoWriter(Sink& sink);
 
-  // Labels are shown below the name.
-  TrackId AddProcess(std::string_view name, std::span<const std::string> labels);
-  // A process's tracks are shown by rank, and those of one name together.
-  TrackId AddTrack(TrackId process, std::string_view name, int32_t rank);
-  TrackId AddCounter(TrackId process, std::string_view name, std::string_view unit, int32_t rank);
+  // Labels are shown below the name. Returns the one group of the process's tracks.
+  TrackId AddProcess(std::string_view name, std::string_view group_name,
+                     std::span<const std::string> labels);
+  // A group's tracks are shown by rank, and those of one name together.
+  TrackId AddTrack(TrackId group, std::string_view name, int32_t rank);
+  TrackId AddCounter(TrackId group, std::string_view name, std::string_view unit, int32_t rank);
 
   // A track's begins and ends come in time order, and nest.
   void Begin(TrackId track, uint64_t time_ns, std::string_view name, std::span<const Stat> args,

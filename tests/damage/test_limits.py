@@ -9,6 +9,7 @@ from tests.damage.capped import run_capped
 from tests.damage.riegeli_files import varint
 from tests.hlo.programs import Program, gpu_capture
 from tests.support.captures import OWN
+from tests.support.program import SANITIZER
 
 MIB = 1 << 20
 XSPACE = (OWN / "jax-cpu-mlp/cpu-0.xplane.pb").read_bytes()
@@ -93,12 +94,46 @@ def test_json_nesting_in_a_mindspore_job(tmp_path):
     assert f"{path}: " in error and "deeper than 100 levels" in error
 
 
-def test_the_size_of_one_json_value(tmp_path):
-    path = tmp_path / "host.json.gz"
+IN_AN_EVENT = b'{"traceEvents": [' + EVENT + b', "args": {"k": "', b'"}}]}'
+BESIDE_THE_EVENTS = b'{"traceEvents": [], "beside": "', b'"}'
+
+
+def write_long_string(path, around, mebibytes):
     # Hardly compressed at first, so that the limit on expansion does not come sooner.
-    start = gzip.compress(b'{"traceEvents": [], "beside": "' + b"a" * 4 * MIB, compresslevel=0)
-    path.write_bytes(start + gzip.compress(b"a" * MIB) * 1024)
-    assert "larger than 256 MiB" in refusal(path, memory_bytes=3072 * MIB)
+    start = gzip.compress(around[0] + b"a" * 2 * MIB, compresslevel=0)
+    path.write_bytes(start + gzip.compress(b"a" * MIB) * (mebibytes - 2) + gzip.compress(around[1]))
+    return path
+
+
+@pytest.mark.parametrize("mebibytes", [256, 600])
+@pytest.mark.parametrize("around", [IN_AN_EVENT, BESIDE_THE_EVENTS], ids=["in an event", "beside"])
+def test_the_size_of_one_json_value(around, mebibytes, tmp_path):
+    path = write_long_string(tmp_path / "host.json.gz", around, mebibytes)
+    assert "larger than 256 MiB" in refusal(path)
+
+
+@pytest.mark.skipif(SANITIZER, reason="a sanitizer cannot run under a cap")
+def test_running_out_of_memory_on_a_long_value(tmp_path):
+    path = write_long_string(tmp_path / "host.json.gz", IN_AN_EVENT, 100)
+    ended = run_capped("explain", path, status=1, memory_bytes=500 * MIB)
+    assert ended.stderr == "xplainer: out of memory\n"
+
+
+@pytest.mark.skipif(SANITIZER, reason="a sanitizer cannot run under a cap")
+@pytest.mark.parametrize("name", ["torch-cpu-slow-loader", "jax-cpu-mlp"])
+def test_any_cap_on_memory_gives_the_answer_or_one_line(name):
+    answer, statuses = run_capped("explain", OWN / name).stdout, set()
+    for mebibytes in range(8, 120):
+        if run_capped("--version", status=None, memory_bytes=mebibytes * MIB).returncode != 0:
+            continue  # The system cannot even load the program.
+        ended = run_capped("explain", OWN / name, status=None, memory_bytes=mebibytes * MIB)
+        statuses.add(ended.returncode)
+        if ended.returncode == 0:
+            assert ended.stdout == answer
+            break
+        (line,) = ended.stderr.splitlines()
+        assert ended.returncode == 1 and "out of memory" in line, mebibytes
+    assert statuses == {0, 1}
 
 
 def test_a_module_with_deep_shapes_is_skipped(tmp_path):

@@ -103,6 +103,17 @@ def torch_trace(tmp_path):
     return write_trace(tmp_path / "rank0.pt.trace.json", events)
 
 
+def test_perfettos_rows_are_ordered_by_a_plain_track_under_their_process(small):
+    perfetto = Perfetto(small)
+    rows = {p.track_event.track_uuid for p in perfetto.trace.packet if p.HasField("track_event")}
+    assert len(rows) > 2
+    for row in rows:
+        group = perfetto.tracks[perfetto.tracks[row].parent_uuid]
+        assert group.child_ordering == group.EXPLICIT
+        assert not group.HasField("process") and not group.HasField("thread")
+        assert perfetto.tracks[group.parent_uuid].process.process_name == f"worker {group.name}"
+
+
 def test_perfetto_keeps_overlaps_flows_counters_and_arguments(small):
     perfetto = Perfetto(small)
     assert not has_unknown_fields(perfetto.trace)

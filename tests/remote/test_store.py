@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.request import urlopen
 
+import pyarrow
 import pytest
 import s3fs
 import xplainer
@@ -237,3 +238,10 @@ def test_tensorboard_downloads_a_run_when_it_is_opened(s3, logdir, site):
         wait_until(lambda: "last downloaded" not in board.ask(f"{routes}/hosts", run=OLD).notes)
         assert board.json(f"{routes}/data", run=OLD, tag=TOOL) == convert(TOOL, SLOW_MAP)
         assert board.ask(f"{routes}/run_tools", run="absent").status == 404
+
+
+def test_a_zstd_file_is_a_capture(s3, bucket):
+    (file,) = xspace_files(EAGER)
+    packed = pyarrow.compress(file.read_bytes(), "zstd", asbytes=True)
+    s3.pipe(f"{bucket}/logs/{file.name}.zst", packed)
+    assert json.loads(command("convert", TOOL, f"{bucket}/logs")[0]) == convert(TOOL, EAGER)

@@ -12,11 +12,11 @@ PROGRAM = ROOT / (f"bazel-{SANITIZER}-bin" if SANITIZER else "bazel-bin") / "xpl
 
 
 def run(*arguments, status=0, **options):
-    """Returns the finished process, having checked its exit status. Output is text by default."""
+    """Returns the finished process, having checked any `status`. Output is text by default."""
     options.setdefault("text", True)
     command = [PROGRAM, *map(str, arguments)]
     process = subprocess.run(command, capture_output=True, timeout=120, **options)
-    assert process.returncode == status, f"{command}: {process.stderr}"
+    assert status in (None, process.returncode), f"{command}: {process.stderr}"
     return process
 
 

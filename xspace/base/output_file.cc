@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 #include <utility>
 
@@ -27,8 +28,12 @@ constexpr int kInterrupts[] = {SIGHUP, SIGINT, SIGTERM};
 // Of the latest OutputFile; the program writes one at a time.
 std::atomic<const char*> open_draft = nullptr;
 
-void RemoveDraftAndEnd(int signal) {
+void RemoveDraft() {
   if (const char* path = open_draft) unlink(path);
+}
+
+void RemoveDraftAndEnd(int signal) {
+  RemoveDraft();
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }
@@ -36,6 +41,8 @@ void RemoveDraftAndEnd(int signal) {
 // Leaves alone a signal that the program ignores or handles.
 void RemoveOnInterrupt(const std::string& draft_path) {
   open_draft = draft_path.c_str();
+  // The program also ends abruptly when memory runs out.
+  [[maybe_unused]] static const int registered = std::at_quick_exit(RemoveDraft);
   for (const int signal : kInterrupts) {
     struct sigaction current = {};
     sigaction(signal, nullptr, &current);

@@ -7,6 +7,7 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <system_error>
 #include <utility>
 
 #include "taskflow/taskflow.hpp"
@@ -25,9 +26,16 @@ std::atomic<int>& Threads() {
 }
 
 // One thread more than a loop needs, to stand in for a caller that waits on a nested loop.
-tf::Executor& Pool() {
-  static auto* const pool = new tf::Executor(std::max(ThreadCount(), UsableCpus()));
-  return *pool;
+// Null if the system has no threads to give, as under a cap on memory or on processes.
+tf::Executor* Pool() {
+  static auto* const pool = []() -> tf::Executor* {
+    try {
+      return new tf::Executor(std::max(ThreadCount(), UsableCpus()));
+    } catch (const std::system_error&) {
+      return nullptr;
+    }
+  }();
+  return pool;
 }
 
 // Shared with helpers, which may start only after the loop has ended.
@@ -80,8 +88,8 @@ void ParallelWorkers(size_t count, absl::FunctionRef<void(IndexQueue&)> worker) 
   if (count == 0) return;
   const auto loop = std::make_shared<Loop>(count, worker);
   const size_t threads = std::min<size_t>(count, ThreadCount());
-  for (size_t helper = 1; helper < threads; ++helper) {
-    Pool().silent_async([loop] { loop->Work(); });
+  for (size_t helper = 1; helper < threads && Pool() != nullptr; ++helper) {
+    Pool()->silent_async([loop] { loop->Work(); });
   }
   loop->Work();
   loop->Finish();

@@ -21,7 +21,7 @@ template <auto Read>
 void ReadInflated(const std::shared_ptr<const ByteSource>& source, Capture& capture) {
   const Content content = InflatedUpToCut(source);
   Read(content.source, capture);
-  if (content.is_cut_off && capture.losses.empty()) capture.losses.emplace_back(kGzipCutOff);
+  if (content.is_cut_off && capture.losses.empty()) capture.losses = {CutOffMessage(*source)};
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ struct Format {
   Holds holds;
   // `head` is the first 32 KiB of the content, after inflating.
   bool (*matches)(std::string_view head);
-  // `source` is the file as stored, perhaps gzipped.
+  // `source` is the file as stored, perhaps compressed.
   void (*read)(const std::shared_ptr<const ByteSource>& source, Capture& capture);
   // Null if it is not quick to find. A format that holds a process has one.
   RecordingHeader (*read_header)(const std::shared_ptr<const ByteSource>& source,

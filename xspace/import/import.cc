@@ -10,6 +10,7 @@
 #include "xspace/base/gzip.h"
 #include "xspace/base/shown_path.h"
 #include "xspace/base/text.h"
+#include "xspace/import/folder/copy_marks.h"
 #include "xspace/import/formats.h"
 #include "xspace/import/own_output.h"
 #include "xspace/import/stored_results.h"
@@ -28,8 +29,7 @@ bool WasRewrittenAsText(std::string_view head) {
 
 std::string WhyUnrecognised(const std::shared_ptr<const ByteSource>& source,
                             std::string_view head) {
-  if (head.size() < kHeadBytes && InflatedUpToCut(source).is_cut_off)
-    return std::string(kGzipCutOff);
+  if (head.size() < kHeadBytes && InflatedUpToCut(source).is_cut_off) return CutOffMessage(*source);
   if (head.empty()) {
     return "the file is empty (recorders leave an empty file when a capture outgrows 2 GB; record "
            "fewer steps)";
@@ -102,8 +102,7 @@ std::vector<std::string> CaptureFile::InputPaths() const {
 
 CaptureFile CaptureFile::At(std::string path) {
   const std::string name(LastName(path));
-  std::string_view host = name;
-  absl::ConsumeSuffix(&host, ".gz");
+  std::string_view host = WithoutCompression(name);
   if (const Format* format = FormatByName(name)) host.remove_suffix(format->suffix.size());
   host = StoredStem(name).value_or(host);
   absl::ConsumeSuffix(&host, ".json");

@@ -9,6 +9,7 @@
 #include "xspace/base/error.h"
 #include "xspace/base/file_stamp.h"
 #include "xspace/base/text.h"
+#include "xspace/import/folder/copy_marks.h"
 #include "xspace/import/folder/file_tree.h"
 #include "xspace/import/formats.h"
 #include "xspace/import/mindspore/job_files.h"
@@ -63,7 +64,7 @@ bool StartsAsRecording(std::string_view head) {
 
 bool IsOwnOutput(const ByteSource& file) {
   constexpr size_t kOpeningBytes = 256;
-  const std::string_view name = absl::StripSuffix(file.path(), ".gz");
+  const std::string_view name = WithoutCompression(file.path());
   const auto ends_name = [&](std::string_view ending) { return name.ends_with(ending); };
   return std::ranges::any_of(kOwnNameEndings, ends_name) || StampOf(file.path()).has_value() ||
          OpensAsOwnTrace(ReadHead(file, kOpeningBytes)) || EndsWithProtoMark(file);

@@ -6,8 +6,14 @@ namespace xplainer::inline model {
 
 void Args::Append(std::string& packed, const Arg& arg) {
   const auto append = [&](Kind kind, uint64_t word) {
-    wire::AppendVarint(packed, uint64_t{arg.key} << kKindBits | kind);
-    wire::AppendVarint(packed, word);
+    // The string grows once, since this runs for every argument of a trace.
+    char bytes[2 * wire::kLongestVarintBytes];
+    size_t size = 0;
+    for (uint64_t rest : {uint64_t{arg.key} << kKindBits | kind, word}) {
+      for (; rest >= 0x80; rest >>= 7) bytes[size++] = static_cast<char>(rest | 0x80);
+      bytes[size++] = static_cast<char>(rest);
+    }
+    packed.append(bytes, size);
   };
   if (const auto* integer = std::get_if<int64_t>(&arg.value)) return append(kInt, *integer);
   if (const auto* text = std::get_if<TextId>(&arg.value)) return append(kText, *text);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "xspace/import/chrome/event_parser.h"
+#include "xspace/import/chrome/json_tokens.h"
 #include "xspace/import/chrome/roles.h"
 #include "xspace/import/chrome/trace_capture.h"
 #include "xspace/import/chrome/trace_json.h"

@@ -15,7 +15,7 @@ namespace xplainer::chrome {
 // Whether a file that starts with `head` is a Chrome trace, as opposed to other JSON.
 bool LooksLikeChromeTrace(std::string_view head);
 
-// `source` may be gzipped.
+// `source` may be compressed.
 void ReadChromeTrace(const std::shared_ptr<const ByteSource>& source, Capture& capture);
 
 }  // namespace xplainer::chrome

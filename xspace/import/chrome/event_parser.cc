@@ -1,28 +1,122 @@
 #include "xspace/import/chrome/event_parser.h"
 
-#include <algorithm>
-#include <functional>
+#define SIMDJSON_EXCEPTIONS 0
+#define SIMDJSON_DEVELOPMENT_CHECKS 0
+#include <simdjson.h>
 
+#include <algorithm>
+#include <exception>
+#include <functional>
+#include <new>
+
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
-#include "rapidjson/error/en.h"
-#include "rapidjson/reader.h"
 #include "rapidjson/stringbuffer.h"
 #include "rapidjson/writer.h"
+#include "xspace/base/late_library.h"
 #include "xspace/base/time_span.h"
 #include "xspace/import/chrome/json_number.h"
-#include "xspace/import/chrome/json_repair.h"
+#include "xspace/import/chrome/json_strings.h"
+#include "xspace/import/chrome/json_tokens.h"
+#include "xspace/import/chrome/recent_texts.h"
+
+// simdjson is packaged as a shared library only. As it is used here, its header needs just this one
+// function of it, which picks the code for the processor. So the library is loaded here, not
+// linked.
+simdjson::internal::atomic_ptr<const simdjson::implementation>&
+simdjson::get_active_implementation() {
+  static_assert(SIMDJSON_VERSION_MAJOR == 4 && SIMDJSON_VERSION_MINOR == 6,
+                "check the file's name");
+  static auto* const in_library =
+      xplainer::LateLibrary("libsimdjson.so.33")
+          .Find<decltype(get_active_implementation)>("_ZN8simdjson25get_active_implementationEv");
+  return in_library();
+}
 
 namespace xplainer::chrome {
 namespace {
 
-constexpr unsigned kParseFlags =
-    rapidjson::kParseStopWhenDoneFlag | rapidjson::kParseNumbersAsStringsFlag;
-constexpr size_t kMostCachedTexts = 1 << 14;
-// A parse that fails this near the end may only have met a token that was cut in two.
-constexpr size_t kLongestTokenBytes = 12;
+namespace json = simdjson::ondemand;
+
 // Past this, a time that went through a double has noise for picoseconds.
 constexpr int64_t kLatestPreciseTimeNs = 1'000'000'000'000;
+// The levels of an event's fields and of its arguments.
+constexpr int kFieldDepth = 1;
+constexpr int kArgDepth = 2;
+
+struct NotStrictJson : std::exception {};
+
+void Require(bool condition) {
+  if (!condition) [[unlikely]] {
+    throw NotStrictJson();
+  }
+}
+
+template <typename Value>
+[[gnu::always_inline]] inline Value Get(simdjson::simdjson_result<Value>&& result) {
+  Require(result.error() == simdjson::SUCCESS);
+  return std::move(result).value_unsafe();
+}
+
+// The first token of a value, as written. simdjson's own numbers would lose a time's last digits.
+struct Token {
+  enum class Kind : uint8_t { kString, kNumber, kLiteral, kObject, kArray };
+
+  Kind kind;
+  std::string_view text;  // A string's is escaped, and has no quotes.
+  std::optional<PlainDecimal> plain = std::nullopt;
+
+  // Checks all but a string's escapes. An object or an array remains to be read.
+  [[gnu::always_inline]] static Token Of(json::value& value) {
+    const std::string_view text = WithoutTrailingSpace(value.raw_json_token());
+    Require(!text.empty());
+    if (text[0] == '"') {
+      Get(value.get_raw_json_string());
+      return {Kind::kString, {text.data() + 1, text.size() - 2}};
+    }
+    if (const auto plain = PlainDecimal::Of(text)) return {Kind::kNumber, text, plain};
+    if (text[0] == '{') return {Kind::kObject, text};
+    if (text[0] == '[') return {Kind::kArray, text};
+    if (IsJsonNumber(text)) return {Kind::kNumber, text};
+    Require(IsJsonLiteral(text));
+    return {Kind::kLiteral, text};
+  }
+
+  bool is_nested() const { return kind == Kind::kObject || kind == Kind::kArray; }
+};
+
+// A program that rewrote the trace may have turned 7 into 7.0.
+std::string_view WithoutZeroFraction(std::string_view number) {
+  return absl::StripSuffix(number, ".0");
+}
+
+enum class Field : uint8_t {
+  kPhase,
+  kName,
+  kCategory,
+  kProcess,
+  kThread,
+  kStart,
+  kDuration,
+  kId,
+  kBindingPoint,
+  kArgs,
+  kOther,
+};
+
+[[gnu::always_inline]] inline Field FieldNamed(std::string_view key) {
+  if (key == "ph") return Field::kPhase;
+  if (key == "ts") return Field::kStart;
+  if (key == "cat") return Field::kCategory;
+  if (key == "pid") return Field::kProcess;
+  if (key == "tid") return Field::kThread;
+  if (key == "dur") return Field::kDuration;
+  if (key == "name") return Field::kName;
+  if (key == "args") return Field::kArgs;
+  if (key == "id" || key == "id2") return Field::kId;
+  return key == "bp" ? Field::kBindingPoint : Field::kOther;
+}
 
 Phase PhaseOf(std::string_view letter) {
   switch (letter.size() == 1 ? letter[0] : '?') {
@@ -58,303 +152,321 @@ Phase PhaseOf(std::string_view letter) {
   }
 }
 
-// Receives the tokens of one event from RapidJSON, whose handlers replace methods by name.
-// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method)
-class EventHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, EventHandler> {
- public:
-  EventHandler(TextCache& texts, ParsedEvents& parsed)
-      : texts_(texts), parsed_(parsed), launch_flow_category_(texts.Intern("ac2g")) {}
-
-  void Begin() {
-    event_ = {};
-    args_.clear();
-    depth_ = 0;
-    field_ = Field::kOther;
-    id_.clear();
-    name_.clear();
-    process_.clear();
-    in_args_ = binds_to_enclosing_ = id_is_local_ = false;
+void SetStart(std::optional<ExactTime> time, TraceEvent& event) {
+  event.has_start = time.has_value();
+  if (!time) return;
+  event.start = time->ns;
+  if (std::abs(time->ns) < kLatestPreciseTimeNs) {
+    event.start_fraction_ps = time->fraction_ps;
+  } else {
+    event.start += time->fraction_ps / 500;
   }
+}
 
-  void Commit() {
-    // Kineto's arrows from launch to kernel, a third of its events, only repeat `correlation`.
-    if (event_.category == launch_flow_category_) return;
-    if (event_.phase == Phase::kFlowEndAtNextSlice && binds_to_enclosing_) {
-      event_.phase = Phase::kFlowEndInSlice;
-    }
-    // Chrome's own traces may end with an empty object.
-    if (event_.phase == Phase::kUnsupported && !event_.has_start && event_.name == 0) return;
-    if (!id_.empty()) ApplyId();
-    event_.packed_args_bytes = args_.size();
-    parsed_.packed_args += args_;
-    parsed_.events.push_back(event_);
-  }
-
-  bool Key(const char* text, rapidjson::SizeType size, bool /*copy*/) {
-    if (depth_ == kEventDepth) field_ = FieldNamed({text, size});
-    if (field_ == Field::kId) id_is_local_ = std::string_view(text, size) == "local";
-    if (in_args_ && depth_ == kArgsDepth) arg_key_ = texts_.Intern({text, size});
-    return !in_nested_arg() || nested_.Key(text, size);
-  }
-
-  bool String(const char* text, rapidjson::SizeType size, bool /*copy*/) {
-    // A program that rewrote the trace may have quoted its numbers.
-    if (in_args_ && HoldsNumbers(arg_key_) && ParseNumber<double>({text, size})) {
-      return RawNumber(text, size, true);
-    }
-    if (in_nested_arg()) return nested_.String(text, size);
-    in_args_ ? AddTextArg({text, size}) : SetField({text, size});
-    return true;
-  }
-
-  bool RawNumber(const char* text, rapidjson::SizeType size, bool /*copy*/) {
-    // Or it may have turned 7 into 7.0.
-    std::string_view number(text, size);
-    if (!in_args_ || HoldsNumbers(arg_key_)) absl::ConsumeSuffix(&number, ".0");
-    if (in_nested_arg()) return nested_.RawValue(text, number.size(), rapidjson::kNumberType);
-    in_args_ ? AddNumberArg(number) : SetField(number);
-    return true;
-  }
-
-  bool Bool(bool value) {
-    if (in_nested_arg()) return nested_.Bool(value);
-    if (in_args_) AddTextArg(value ? "true" : "false");
-    return true;
-  }
-
-  bool Null() { return !in_nested_arg() || nested_.Null(); }
-
-  bool StartObject() {
-    if (depth_ == kEventDepth && field_ == Field::kArgs) in_args_ = true;
-    return Open() && (!in_nested_arg() || nested_.StartObject());
-  }
-
-  bool StartArray() { return Open() && (!in_nested_arg() || nested_.StartArray()); }
-
-  bool EndObject(rapidjson::SizeType /*members*/) {
-    if (in_nested_arg()) nested_.EndObject();
-    return Close();
-  }
-
-  bool EndArray(rapidjson::SizeType /*elements*/) {
-    if (in_nested_arg()) nested_.EndArray();
-    return Close();
-  }
-
- private:
-  enum class Field : uint8_t {
-    kPhase,
-    kName,
-    kCategory,
-    kProcess,
-    kThread,
-    kStart,
-    kDuration,
-    kId,
-    kBindingPoint,
-    kArgs,
-    kOther,
-  };
-  static constexpr int kEventDepth = 1;
-  static constexpr int kArgsDepth = 2;
-
-  static Field FieldNamed(std::string_view key) {
-    if (key == "ph") return Field::kPhase;
-    if (key == "ts") return Field::kStart;
-    if (key == "cat") return Field::kCategory;
-    if (key == "pid") return Field::kProcess;
-    if (key == "tid") return Field::kThread;
-    if (key == "dur") return Field::kDuration;
-    if (key == "name") return Field::kName;
-    if (key == "args") return Field::kArgs;
-    if (key == "id" || key == "id2") return Field::kId;
-    return key == "bp" ? Field::kBindingPoint : Field::kOther;
-  }
-
-  bool in_nested_arg() const { return in_args_ && depth_ > kArgsDepth; }
-
-  bool Open() {
-    if (in_args_ && depth_ == kArgsDepth) {
-      nested_text_.Clear();
-      nested_.Reset(nested_text_);
-    }
-    return ++depth_ <= kDeepestJsonNesting;
-  }
-
-  bool Close() {
-    --depth_;
-    if (in_args_ && depth_ == kArgsDepth) {
-      AddTextArg({nested_text_.GetString(), nested_text_.GetSize()});
-    }
-    if (depth_ == kEventDepth) in_args_ = false;
-    return true;
-  }
-
-  // Recorders differ in which fields they quote, so numbers and strings are read alike.
-  void SetField(std::string_view text) {
-    // `id2` wraps its value in an object.
-    if (depth_ != kEventDepth && field_ != Field::kId) return;
-    switch (field_) {
-      case Field::kPhase:
-        event_.phase = PhaseOf(text);
-        break;
-      case Field::kName:
-        name_ = text;
-        event_.name = texts_.Intern(text);
-        break;
-      case Field::kCategory:
-        event_.category = texts_.Intern(text);
-        break;
-      case Field::kProcess:
-        process_ = text;
-        event_.process = texts_.Intern(text);
-        break;
-      case Field::kThread:
-        event_.thread = texts_.Intern(text);
-        break;
-      case Field::kStart:
-        SetStart(text);
-        break;
-      case Field::kDuration:
-        SetDuration(text);
-        break;
-      case Field::kId:
-        id_ = text;
-        break;
-      case Field::kBindingPoint:
-        binds_to_enclosing_ = text == "e";
-        break;
-      default:
-        break;
-    }
-  }
-
-  void ApplyId() {
-    // An id tells counters of one name apart.
-    if (event_.phase == Phase::kCounter) {
-      event_.name = texts_.Intern(absl::StrCat(name_, "[", id_, "]"));
-    }
-    if (id_is_local_) absl::StrAppend(&id_, " in ", process_);
-    event_.id = std::hash<std::string_view>()(id_);
-  }
-
-  void SetStart(std::string_view text) {
-    const std::optional<ExactTime> time = ExactTime::FromMicroseconds(text);
-    event_.has_start = time.has_value();
-    if (!time) return;
-    event_.start = time->ns;
-    if (std::abs(time->ns) < kLatestPreciseTimeNs) {
-      event_.start_fraction_ps = time->fraction_ps;
-    } else {
-      event_.start += time->fraction_ps / 500;
-    }
-  }
-
-  void SetDuration(std::string_view text) {
-    const std::optional<ExactTime> time = ExactTime::FromMicroseconds(text);
-    const bool usable = time && time->ns >= 0 && time->ns < kLongestTimePs / 1000;
-    event_.duration_ps = usable ? time->ns * 1000 + time->fraction_ps : -1;
-  }
-
-  void AddTextArg(std::string_view text) { Args::Append(args_, {arg_key_, texts_.Intern(text)}); }
-
-  void AddNumberArg(std::string_view text) {
-    if (const auto integer = ParseNumber<int64_t>(text)) {
-      return Args::Append(args_, {arg_key_, *integer});
-    }
-    const bool is_long_integer = text.find_first_of(".eE") == std::string_view::npos;
-    const std::optional<double> real = is_long_integer ? std::nullopt : ParseNumber<double>(text);
-    real ? Args::Append(args_, {arg_key_, *real}) : AddTextArg(text);
-  }
-
-  TextCache& texts_;
-  ParsedEvents& parsed_;
-  const TextId launch_flow_category_;
-  TraceEvent event_;
-  std::string args_;
-  // As written, since the shared table cannot be read while it grows.
-  std::string id_;
-  std::string name_;
-  std::string process_;
-  int depth_ = 0;
-  Field field_ = Field::kOther;
-  TextId arg_key_ = 0;
-  bool in_args_ = false;
-  bool id_is_local_ = false;  // To its process.
-  bool binds_to_enclosing_ = false;
-  rapidjson::StringBuffer nested_text_;
-  rapidjson::Writer<rapidjson::StringBuffer> nested_;
-};
-// NOLINTEND(bugprone-derived-method-shadowing-base-method)
-
-// Parses the event at `parsed.consumed` and passes it, or says why not.
-bool ParseEvent(std::string& text, rapidjson::Reader& reader, EventHandler& handler,
-                ParsedEvents& parsed) {
-  for (int repairs = 0;; ++repairs) {
-    rapidjson::StringStream stream(text.c_str() + parsed.consumed);
-    handler.Begin();
-    const rapidjson::ParseResult result = reader.Parse<kParseFlags>(stream, handler);
-    if (!result.IsError()) {
-      handler.Commit();
-      parsed.consumed += stream.Tell();
-      parsed.mended_values += repairs;
-      return true;
-    }
-    const size_t at = parsed.consumed + result.Offset();
-    const bool near_end = text.size() - at < kLongestTokenBytes;
-    if (near_end && text.find('}', at) == std::string::npos) {
-      parsed.stop = ParsedEvents::Stop::kWithinEvent;
-      return false;
-    }
-    const std::span<char> event = std::span(text).subspan(parsed.consumed);
-    if (repairs < kMostRepairsPerValue && MendJson(event, result.Offset(), result.Code())) continue;
-    parsed.stop = ParsedEvents::Stop::kMalformed;
-    parsed.consumed = at;
-    parsed.error = result.Code() == rapidjson::kParseErrorTermination
-                       ? absl::StrCat("Nested deeper than ", kDeepestJsonNesting, " levels.")
-                       : rapidjson::GetParseError_En(result.Code());
-    return false;
-  }
+void SetDuration(std::optional<ExactTime> time, TraceEvent& event) {
+  const bool usable = time && time->ns >= 0 && time->ns < kLongestTimePs / 1000;
+  event.duration_ps = usable ? time->ns * 1000 + time->fraction_ps : -1;
 }
 
 }  // namespace
 
-size_t LeadingSpace(std::string_view text) {
-  const auto is_space = [](char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; };
-  return std::ranges::find_if_not(text, is_space) - text.begin();
-}
+class EventParser::Reader {
+ public:
+  explicit Reader(TextTable& texts)
+      : texts_(texts),
+        launch_flow_category_(texts.Intern("ac2g")),
+        key_of_unnamed_arg_(texts.Intern("value")) {
+    // Where it may still throw.
+    simdjson::get_active_implementation();
+  }
 
-TextId TextCache::Intern(std::string_view text) {
-  const auto found = ids_.find(text);
-  if (found != ids_.end()) return found->second;
-  if (ids_.size() >= kMostCachedTexts) ids_.clear();
-  return ids_.emplace(text, texts_.Intern(text)).first->second;
-}
+  // Throws NotStrictJson.
+  void ReadEvents(std::string_view events, ParsedEvents& parsed) {
+    array_.assign("[").append(events).append("]").append(simdjson::SIMDJSON_PADDING, '\0');
+    auto indexed = parser_.iterate(array_.data(), events.size() + 2, array_.size());
+    if (indexed.error() == simdjson::MEMALLOC) throw std::bad_alloc();
+    json::document document = Get(std::move(indexed));
+    json::array elements = Get(document.get_array());
+    for (auto element : elements) {
+      json::object object = Get(element.get_object());
+      ReadEvent(object, parsed);
+    }
+    Require(document.at_end());
+  }
 
-void ParseEvents(std::string& text, TextCache& texts, ParsedEvents& parsed) {
+ private:
+  // An event while its fields are read. The texts are escaped.
+  struct Draft {
+    TraceEvent event;
+    std::string_view name;
+    std::string_view process;
+    std::string_view id;
+    bool id_is_local = false;  // To its process.
+    bool binds_to_enclosing = false;
+    bool has_counter_args = false;
+  };
+
+  // Valid until the next call. `escaped` lies in `array_`.
+  [[gnu::noinline]] std::string_view Unescape(std::string_view escaped) {
+    if (!absl::StrContains(escaped, '\\')) return escaped;
+    Require(!IsFrameWithBareBackslashes(escaped));
+    unescaped_.resize(escaped.size() + simdjson::SIMDJSON_PADDING);
+    auto* out = reinterpret_cast<uint8_t*>(unescaped_.data());
+    const json::raw_json_string string(reinterpret_cast<const uint8_t*>(escaped.data()));
+    return Get(parser_.unescape(string, out));
+  }
+
+  [[gnu::always_inline]] TextId Intern(std::string_view escaped) {
+    static_assert(RecentTexts::kShortBytes <= simdjson::SIMDJSON_PADDING);
+    return recent_strings_.Find(escaped, [&] { return texts_.Intern(Unescape(escaped)); });
+  }
+
+  [[gnu::always_inline]] std::optional<ExactTime> TimeOf(const Token& token) {
+    const auto time = token.plain ? ExactTime::FromMicroseconds(*token.plain) : std::nullopt;
+    return time ? time : ExactTime::FromMicroseconds(Unescape(token.text));
+  }
+
+  [[gnu::always_inline]] void ReadEvent(json::object& object, ParsedEvents& parsed) {
+    const size_t args_begin = parsed.packed_args.size();
+    Draft draft;
+    ReadFields(object, draft, parsed.packed_args);
+    // A counter's arguments are read differently, and its phase may follow them.
+    if (draft.event.phase == Phase::kCounter && !draft.has_counter_args) {
+      parsed.packed_args.resize(args_begin);
+      Get(object.reset());
+      ReadFields(object, draft, parsed.packed_args);
+    }
+    if (!Finish(draft)) return parsed.packed_args.resize(args_begin);
+    draft.event.packed_args_bytes = parsed.packed_args.size() - args_begin;
+    parsed.events.push_back(draft.event);
+  }
+
+  // False if the event is of no use.
+  bool Finish(Draft& draft) {
+    TraceEvent& event = draft.event;
+    // Kineto's arrows from launch to kernel, a third of its events, only repeat `correlation`.
+    if (event.category == launch_flow_category_) return false;
+    // Chrome's own traces may end with an empty object.
+    if (event.phase == Phase::kUnsupported && !event.has_start && event.name == 0) return false;
+    if (event.phase == Phase::kFlowEndAtNextSlice && draft.binds_to_enclosing) {
+      event.phase = Phase::kFlowEndInSlice;
+    }
+    if (draft.id.empty()) return true;
+    std::string id(Unescape(draft.id));
+    // An id tells counters of one name apart.
+    if (event.phase == Phase::kCounter) {
+      event.name = texts_.Intern(absl::StrCat(Unescape(draft.name), "[", id, "]"));
+    }
+    if (draft.id_is_local) absl::StrAppend(&id, " in ", Unescape(draft.process));
+    event.id = std::hash<std::string_view>()(id);
+    return true;
+  }
+
+  void ReadFields(json::object& object, Draft& draft, std::string& packed_args) {
+    for (auto member : object) {
+      json::field field = Get(std::move(member));
+      Field meaning = FieldNamed(field.escaped_key());
+      if (meaning == Field::kOther) meaning = FieldNamed(Unescape(field.escaped_key()));
+      const Token token = Token::Of(field.value());
+      if (meaning == Field::kArgs && token.kind == Token::Kind::kObject) {
+        draft.has_counter_args = draft.event.phase == Phase::kCounter;
+        ReadArgs(Get(field.value().get_object()), draft.has_counter_args, packed_args);
+      } else {
+        ReadField(meaning, token, field.value(), draft);
+      }
+    }
+  }
+
+  [[gnu::always_inline]] void ReadField(Field field, const Token& token, json::value& value,
+                                        Draft& draft) {
+    if (field == Field::kId && token.kind == Token::Kind::kObject)
+      return ReadScopedId(value, draft);
+    if (token.kind == Token::Kind::kLiteral) return;
+    if (token.is_nested()) return Pass(token.kind, value, kFieldDepth);
+    // Recorders differ in which fields they quote, so numbers and strings are read alike.
+    const bool is_string = token.kind == Token::Kind::kString;
+    const std::string_view text = is_string ? token.text : WithoutZeroFraction(token.text);
+    TraceEvent& event = draft.event;
+    switch (field) {
+      case Field::kPhase:
+        event.phase = PhaseOf(text.size() == 1 ? text : Unescape(text));
+        break;
+      case Field::kName:
+        draft.name = text;
+        event.name = Intern(text);
+        break;
+      case Field::kCategory:
+        event.category = Intern(text);
+        break;
+      case Field::kProcess:
+        draft.process = text;
+        event.process = Intern(text);
+        break;
+      case Field::kThread:
+        event.thread = Intern(text);
+        break;
+      case Field::kStart:
+        SetStart(TimeOf(token), event);
+        break;
+      case Field::kDuration:
+        SetDuration(TimeOf(token), event);
+        break;
+      case Field::kId:
+        draft.id = text;
+        break;
+      case Field::kBindingPoint:
+        draft.binds_to_enclosing = Unescape(text) == "e";
+        break;
+      default:
+        Unescape(text);
+        break;
+    }
+  }
+
+  // `id2` is {"local": ID} or {"global": ID}.
+  void ReadScopedId(json::value& value, Draft& draft) {
+    json::object object = Get(value.get_object());
+    for (auto member : object) {
+      json::field field = Get(std::move(member));
+      draft.id_is_local = Unescape(field.escaped_key()) == "local";
+      json::value& id = field.value();
+      const Token token = Token::Of(id);
+      if (token.is_nested()) Pass(token.kind, id, kFieldDepth + 1);
+      if (token.kind == Token::Kind::kString) draft.id = token.text;
+      if (token.kind == Token::Kind::kNumber) draft.id = WithoutZeroFraction(token.text);
+    }
+  }
+
+  void ReadArgs(json::object object, bool is_counter, std::string& packed) {
+    for (auto member : object) {
+      json::field field = Get(std::move(member));
+      const std::string_view name = field.escaped_key();
+      json::value& value = field.value();
+      // Kineto's hardware counters have no key.
+      const TextId key = name.empty() ? key_of_unnamed_arg_ : Intern(name);
+      const Token token = Token::Of(value);
+      if (token.kind == Token::Kind::kLiteral && token.text == "null") continue;
+      Args::Append(packed, {key, ValueOf(token, value, HoldsNumbers(key), is_counter)});
+    }
+  }
+
+  [[gnu::always_inline]] Arg::Value ValueOf(const Token& token, json::value& value,
+                                            bool holds_numbers, bool is_counter) {
+    if (token.plain && token.plain->decimals == 0 && token.plain->digits <= INT64_MAX) {
+      return static_cast<int64_t>(token.plain->digits);
+    }
+    if (token.is_nested()) return InternNested(token.kind, value, holds_numbers);
+    if (!IsNumber(token, holds_numbers || is_counter)) return Intern(token.text);
+    const std::string_view text = holds_numbers ? WithoutZeroFraction(token.text) : token.text;
+    if (const auto integer = ParseNumber<int64_t>(text)) return *integer;
+    // As a double, a long integer would lose digits. Only a counter must be a number even so.
+    if (is_counter || text.find_first_of(".eE") != std::string_view::npos) {
+      if (const auto real = ParseNumber<double>(text)) return *real;
+    }
+    return texts_.Intern(text);
+  }
+
+  // Some recorders, and programs that rewrite traces, quote their numbers.
+  static bool IsNumber(const Token& token, bool may_be_quoted) {
+    if (token.kind != Token::Kind::kString) return token.kind == Token::Kind::kNumber;
+    return may_be_quoted && IsJsonNumber(token.text);
+  }
+
+  // The id of an argument that is an object or an array, as compact JSON.
+  TextId InternNested(Token::Kind kind, json::value& value, bool holds_numbers) {
+    const auto intern = [&](auto container) {
+      RecentTexts& recent = holds_numbers ? recent_nested_numbers_ : recent_nested_;
+      return recent.Find(WithoutTrailingSpace(Get(container.raw_json())), [&] {
+        Get(container.reset());
+        compact_.clear();
+        AppendCompact(container, holds_numbers, kArgDepth + 1);
+        return texts_.Intern(compact_);
+      });
+    };
+    if (kind == Token::Kind::kArray) return intern(Get(value.get_array()));
+    return intern(Get(value.get_object()));
+  }
+
+  // Checks an object or an array that is of no use. `depth` counts the brackets around it.
+  void Pass(Token::Kind kind, json::value& value, int depth) {
+    compact_.clear();
+    AppendCompact({kind}, value, false, depth);
+  }
+
+  void AppendCompact(const Token& token, json::value& value, bool holds_numbers, int depth) {
+    if (token.kind == Token::Kind::kArray) {
+      AppendCompact(Get(value.get_array()), holds_numbers, depth + 1);
+    } else if (token.kind == Token::Kind::kObject) {
+      AppendCompact(Get(value.get_object()), holds_numbers, depth + 1);
+    } else if (holds_numbers && IsNumber(token, true)) {
+      compact_ += WithoutZeroFraction(token.text);
+    } else if (token.kind == Token::Kind::kString) {
+      AppendQuoted(token.text);
+    } else {
+      compact_ += token.text;
+    }
+  }
+
+  void AppendCompact(json::array array, bool holds_numbers, int depth) {
+    Require(depth <= kDeepestJsonNesting);
+    compact_ += '[';
+    const char* separator = "";
+    for (auto element : array) {
+      compact_ += std::exchange(separator, ",");
+      json::value value = Get(std::move(element));
+      AppendCompact(Token::Of(value), value, holds_numbers, depth);
+    }
+    compact_ += ']';
+  }
+
+  void AppendCompact(json::object object, bool holds_numbers, int depth) {
+    Require(depth <= kDeepestJsonNesting);
+    compact_ += '{';
+    const char* separator = "";
+    for (auto member : object) {
+      json::field field = Get(std::move(member));
+      compact_ += std::exchange(separator, ",");
+      AppendQuoted(field.escaped_key());
+      compact_ += ':';
+      AppendCompact(Token::Of(field.value()), field.value(), holds_numbers, depth);
+    }
+    compact_ += '}';
+  }
+
+  // Keeps only the escapes that JSON needs, so that a text is the same however it was written.
+  void AppendQuoted(std::string_view escaped) {
+    const std::string_view text = Unescape(escaped);
+    if (text == escaped) return absl::StrAppend(&compact_, "\"", text, "\"");
+    rapidjson::StringBuffer quoted;
+    rapidjson::Writer<rapidjson::StringBuffer>(quoted).String(text.data(), text.size());
+    compact_.append(quoted.GetString(), quoted.GetSize());
+  }
+
+  TextTable& texts_;
+  const TextId launch_flow_category_;
+  const TextId key_of_unnamed_arg_;
+  json::parser parser_;
+  std::string array_;  // The events in brackets, and the padding that simdjson reads into.
+  std::string unescaped_;
+  std::string compact_;
+  RecentTexts recent_strings_;
+  RecentTexts recent_nested_;
+  RecentTexts recent_nested_numbers_;
+};
+
+EventParser::EventParser(TextTable& texts) : reader_(std::make_unique<Reader>(texts)) {}
+
+EventParser::~EventParser() = default;
+
+bool EventParser::Parse(std::string_view json, ParsedEvents& parsed) {
   parsed.events.clear();
   parsed.packed_args.clear();
-  parsed.consumed = parsed.mended_values = 0;
-  parsed.stop = ParsedEvents::Stop::kBetweenEvents;
-  rapidjson::Reader reader;
-  EventHandler handler(texts, parsed);
-  while (true) {
-    parsed.consumed += LeadingSpace(std::string_view(text).substr(parsed.consumed));
-    if (parsed.consumed == text.size()) return;
-    const char next = text[parsed.consumed];
-    if (next == '{') {
-      if (!ParseEvent(text, reader, handler, parsed)) return;
-    } else if (next == ',') {
-      ++parsed.consumed;
-    } else if (next == ']') {
-      ++parsed.consumed;
-      parsed.stop = ParsedEvents::Stop::kArrayEnd;
-      return;
-    } else {
-      parsed.stop = ParsedEvents::Stop::kMalformed;
-      parsed.error = "An event must be an object.";
-      return;
-    }
+  try {
+    reader_->ReadEvents(json, parsed);
+    return true;
+  } catch (const NotStrictJson&) {
+    parsed = {};
+    return false;
   }
 }
 

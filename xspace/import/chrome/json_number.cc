@@ -7,7 +7,6 @@
 namespace xplainer::chrome {
 
 std::optional<ExactTime> ExactTime::FromMicroseconds(std::string_view decimal) {
-  constexpr int64_t kLatestNs = INT64_MAX / 2;
   constexpr int kLargestExponent = 400;
 
   const bool negative = absl::ConsumePrefix(&decimal, "-");

@@ -1,99 +1,158 @@
 #include "xspace/import/chrome/json_repair.h"
 
-#include <algorithm>
-#include <string_view>
+#include <exception>
+#include <optional>
+#include <utility>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
-#include "absl/strings/strip.h"
+#include "absl/strings/str_cat.h"
+#include "xspace/base/text.h"
+#include "xspace/import/chrome/json_strings.h"
+#include "xspace/import/chrome/json_tokens.h"
 
 namespace xplainer::chrome {
 namespace {
 
-constexpr size_t kAbsent = std::string_view::npos;
-constexpr std::string_view kSpace = " \t\r\n";
+using Status = MendedValue::Status;
 
-std::string_view ViewOf(std::span<char> text) { return {text.data(), text.size()}; }
+class Mender {
+ public:
+  Mender(std::string_view text, JsonPlace place)
+      : text_(text),
+        place_(place),
+        string_ends_(text),
+        open_(place == JsonPlace::kEvent ? "[" : "{") {}
 
-// Turns the bare word around `at` into an empty string.
-bool MendBareWord(std::span<char> text, size_t at) {
-  const size_t begin = ViewOf(text).find_last_of(":,[ \t\r\n", at) + 1;
-  const size_t end = ViewOf(text).find_first_of(",]} \t\r\n", at);
-  if (end == kAbsent || begin >= end) return false;
-  std::string_view word = ViewOf(text).substr(begin, end - begin);
-  absl::ConsumePrefix(&word, "-");
-  const auto is_word = [&](std::string_view known) { return absl::EqualsIgnoreCase(word, known); };
-  if (!is_word("inf") && !is_word("infinity") && !is_word("nan") && !is_word("N/A")) return false;
-  std::fill_n(&text[begin], end - begin, ' ');
-  text[begin] = text[begin + 1] = '"';
-  return true;
-}
+  MendedValue Run() && {
+    try {
+      place_ == JsonPlace::kKeyBesideEvents ? void(ReadKey()) : ReadValue();
+      CopyUpTo(at_);
+      std::string valid;
+      if (ValidUtf8(result_.json, valid).data() == valid.data()) result_.json = std::move(valid);
+    } catch (const Stopped& stopped) {
+      result_.status = stopped.status;
+    }
+    result_.end = at_;
+    result_.reached_end_of_text =
+        result_.status == Status::kCutOff || string_ends_.reached_end_of_text();
+    return std::move(result_);
+  }
 
-// Blanks out `"key": ` and one comma. Kineto writes an empty text so.
-bool DropEmptyMember(std::span<char> text, size_t at) {
-  if (text[at] != ',' && text[at] != '}') return false;
-  std::string_view before = absl::StripTrailingAsciiWhitespace(ViewOf(text).substr(0, at));
-  if (!absl::ConsumeSuffix(&before, "\":")) return false;
-  const size_t key = before.rfind('"');
-  const size_t previous = before.substr(0, key).find_last_not_of(kSpace);
-  if (key == kAbsent || previous == kAbsent) return false;
-  const size_t begin = text[previous] == ',' ? previous : key;
-  const size_t end = begin == key && text[at] == ',' ? at + 1 : at;
-  std::ranges::fill(text.subspan(begin, end - begin), ' ');
-  return true;
-}
+ private:
+  struct Stopped : std::exception {
+    explicit Stopped(Status status) : status(status) {}
+    Status status;
+  };
 
-// Kineto does not escape the quotes in a name. The field that it writes next shows the name's end.
-bool MendQuotedName(std::span<char> text, size_t at) {
-  constexpr std::string_view kOpening = R"("name": ")";
-  constexpr std::string_view kClosing = R"(", "pid":)";
-  constexpr size_t kLongestNameBytes = 64 << 10;
-  const size_t opening = ViewOf(text).substr(0, at).rfind(kOpening);
-  if (opening == kAbsent) return false;
-  const size_t begin = opening + kOpening.size();
-  const std::string_view line = ViewOf(text).substr(begin, kLongestNameBytes);
-  const size_t length = line.substr(0, line.find('\n')).find(kClosing);
-  if (length == kAbsent || begin + length < at) return false;
-  if (std::ranges::count(text.subspan(begin, at - begin), '"') != 1) return false;
-  std::ranges::replace(text.subspan(begin, length), '"', '\'');
-  return true;
-}
+  [[noreturn]] void Fail(std::string_view cause) {
+    result_.error = cause;
+    throw Stopped(Status::kMalformed);
+  }
 
-// Only a path on Windows has lone backslashes. Those in it that pass for escapes are none.
-void MendPath(std::span<char> text, size_t at) {
-  for (size_t i = ViewOf(text).rfind('"', at) + 1; i + 1 < text.size() && text[i] != '"'; ++i) {
-    if (text[i] != '\\') continue;
-    if (text[i + 1] == '"' || text[i + 1] == '\\') {
-      ++i;
+  // Passes white space.
+  char Peek() {
+    at_ += LeadingSpace(text_.substr(at_));
+    if (at_ == text_.size()) throw Stopped(Status::kCutOff);
+    return text_[at_];
+  }
+
+  bool Accept(char token) {
+    if (Peek() != token) return false;
+    ++at_;
+    return true;
+  }
+
+  // Nothing is copied before it must be, since the value may turn out to be too large.
+  void CopyUpTo(size_t end) { result_.json += text_.substr(copied_, end - copied_); }
+
+  void Replace(size_t begin, size_t end, std::string_view replacement) {
+    CopyUpTo(begin);
+    result_.json += replacement;
+    copied_ = end;
+    ++result_.repairs;
+  }
+
+  void ReadValue(bool is_event_name = false) {
+    const char next = Peek();
+    if (next == '"') {
+      ReadString(string_ends_.OfValue(at_ + 1, open_, is_event_name));
+    } else if (next == '{' || next == '[') {
+      if (open_.size() > kDeepestJsonNesting) {
+        Fail(absl::StrCat("Nested deeper than ", kDeepestJsonNesting, " levels"));
+      }
+      open_ += text_[at_++];
+      next == '{' ? ReadMembers() : ReadElements();
+      open_.pop_back();
+    } else if (open_.back() == '{' && (next == ',' || next == '}')) {
+      Replace(at_, at_, "null");
     } else {
-      text[i] = '/';
+      ReadWord();
     }
   }
-  text[at] = '/';
-}
+
+  // Returns the text as it was written.
+  std::string_view ReadString(size_t closing_quote) {
+    if (closing_quote == std::string_view::npos) throw Stopped(Status::kCutOff);
+    const size_t begin = std::exchange(at_, closing_quote + 1) + 1;
+    const std::string_view written = text_.substr(begin, closing_quote - begin);
+    // No recorder writes them. They stand for a part of the file that was lost.
+    if (const size_t zero = written.find('\0'); zero != std::string_view::npos) {
+      at_ = begin + zero;
+      Fail("A string has a zero byte");
+    }
+    if (const std::optional<std::string> mended = MendedString(written)) {
+      Replace(begin, closing_quote, *mended);
+    }
+    return written;
+  }
+
+  std::string_view ReadKey() {
+    if (Peek() != '"') Fail("Missing a name in quotes");
+    return ReadString(string_ends_.NextQuote(at_ + 1));
+  }
+
+  void ReadWord() {
+    const std::string_view word = LeadingWord(text_.substr(at_));
+    if (at_ + word.size() == text_.size()) throw Stopped(Status::kCutOff);
+    if (!IsJsonNumber(word) && !IsJsonLiteral(word)) {
+      if (!IsWordForNoNumber(word)) Fail("Invalid value");
+      Replace(at_, at_ + word.size(), "\"\"");
+    }
+    at_ += word.size();
+  }
+
+  void ReadMembers() {
+    // An event has one name. Searching for the end of each of many would take quadratic time.
+    bool awaits_name = place_ == JsonPlace::kEvent && open_.size() == 2;
+    while (!Accept('}')) {
+      const bool is_event_name = ReadKey() == "name" && std::exchange(awaits_name, false);
+      if (!Accept(':')) Fail("Missing a colon after a name");
+      ReadValue(is_event_name);
+      if (Peek() == '}') continue;
+      const size_t comma = at_;
+      if (!Accept(',')) Fail("Missing a comma or '}'");
+      if (Peek() == '}') Replace(comma, comma + 1, "");
+    }
+  }
+
+  void ReadElements() {
+    if (Accept(']')) return;
+    do {
+      ReadValue();
+    } while (Accept(','));
+    if (!Accept(']')) Fail("Missing a comma or ']'");
+  }
+
+  const std::string_view text_;
+  const JsonPlace place_;
+  StringEnds string_ends_;
+  std::string open_;  // The brackets around `at_`, from the one around the value.
+  size_t at_ = 0;
+  size_t copied_ = 0;  // The text before this is in the result.
+  MendedValue result_;
+};
 
 }  // namespace
 
-bool MendJson(std::span<char> text, size_t at, rapidjson::ParseErrorCode error) {
-  if (at >= text.size()) return false;
-  switch (error) {
-    case rapidjson::kParseErrorValueInvalid:
-      return MendBareWord(text, at) || DropEmptyMember(text, at);
-    case rapidjson::kParseErrorObjectMissCommaOrCurlyBracket:
-      return MendQuotedName(text, at);
-    case rapidjson::kParseErrorStringEscapeInvalid:
-    case rapidjson::kParseErrorStringUnicodeEscapeInvalidHex:
-    case rapidjson::kParseErrorStringInvalidEncoding:
-      if (text[at] == '\\') {
-        MendPath(text, at);
-        return true;
-      }
-      if (!absl::ascii_iscntrl(text[at])) return false;
-      text[at] = ' ';
-      return true;
-    default:
-      return false;
-  }
-}
+MendedValue MendValue(std::string_view text, JsonPlace place) { return Mender(text, place).Run(); }
 
 }  // namespace xplainer::chrome

@@ -8,7 +8,7 @@
 
 namespace xplainer::chrome {
 
-constexpr size_t kDefaultPieceBytes = 256 << 10;
+constexpr size_t kDefaultPieceBytes = 128 << 10;
 
 // `text` without a byte-order mark and white space at its start.
 std::string_view JsonStart(std::string_view text);
@@ -17,7 +17,7 @@ std::string_view JsonStart(std::string_view text);
 // some 40 bytes for each bracket.
 void CheckNesting(std::string_view json, std::string_view path);
 
-// Fills the header, texts and events of a new `trace` from JSON, gzipped or not: an object with
+// Fills the header, texts and events of a new `trace` from JSON, compressed or not: an object with
 // `traceEvents`, or that array alone. Only a few pieces of text are in memory at a time, and they
 // are parsed in parallel. Throws if the JSON is malformed. If it is cut off, the whole events
 // are kept and a loss is added.

@@ -68,6 +68,36 @@ TEST(TraceJson, MendsWhatKinetoWritesWrongly) {
               ElementsAre("C:/users/x y@1000     kept"));
 }
 
+constexpr std::string_view kGarbled =
+    R"({"cmd": "run {/"a/": /"b/"} in /"c/", /"d/"", "traceEvents": [
+  {"ph": "X", "name": "{"device": "cpu", "dtype": "f32"}(1): f", "pid": 1, "ts": 1},
+  {"ph": "X", "name": "src\net.py(2): g", "ts": 2, "args": {"k": ["", "/"}}, {/"", ""a""], "e": }},
+  {"ph": "X", "name": "\udc80", "ts": 3, "args": {"k": "C:\logs\", "l": "{/"m/": {/"n/": /"o/"}}"}}
+]})";
+
+TEST(TraceJson, MendsTheSameWhereverPiecesAreCut) {
+  for (size_t piece_bytes = 3; piece_bytes < kGarbled.size() + 2; ++piece_bytes) {
+    ASSERT_THAT(Events(kGarbled, piece_bytes),
+                ElementsAre("{'device': 'cpu', 'dtype': 'f32'}(1): f@1000",
+                            R"(src/net.py(2): g@2000 ["","\"}}, {\"","'a'"])",
+                            "\uFFFD@3000 C:/logs/ {\"m\": {\"n\": \"o\"}}"))
+        << piece_bytes;
+  }
+}
+
+TEST(TraceJson, DoesNotTakeDamageForAQuoteInAString) {
+  using std::string_literals::operator""s;
+  for (const std::string& damaged :
+       {R"([{"ph": "X", "cat": "a"}, 1, "name": "b", "ph": "X"}])"s,
+        R"([{"ph": "X", "name": "a"}, ???, "name": "b", "ph": "X"}])"s,
+        R"([{"ph": "X", "name": "a"b, "ts": 1}, {"cat": "c", "ph": "X"}])"s,
+        R"({"traceEvents": [], "a": "b"}{"a": "b", "traceEvents": []})"s,
+        "[{\"ph\": \"X\", \"name\": \"a\0\0\0\0b\"}]"s}) {
+    EXPECT_THAT([&] { Events(damaged); }, ThrowsMessage<Error>(HasSubstr("invalid JSON")))
+        << damaged;
+  }
+}
+
 TEST(TraceJson, NamesTheFaultAndItsPlace) {
   const auto fails_with = [](const char* cause) { return ThrowsMessage<Error>(HasSubstr(cause)); };
   EXPECT_THAT([] { Events(R"([{"ph": "X" "ts": 1}])"); },

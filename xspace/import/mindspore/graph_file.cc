@@ -9,6 +9,7 @@
 #include "xspace/base/gzip.h"
 #include "xspace/base/text.h"
 #include "xspace/base/wire.h"
+#include "xspace/import/folder/copy_marks.h"
 
 namespace xplainer::mindspore {
 namespace {
@@ -35,7 +36,7 @@ bool StartsWithNode(wire::Reader& reader) {
 
 std::string NameOfFile(std::string_view path) {
   std::string_view name = path.substr(path.rfind('/') + 1);
-  name = absl::StripSuffix(absl::StripSuffix(name, ".gz"), ".pb");
+  name = absl::StripSuffix(imports::WithoutCompression(name), ".pb");
   name = absl::StripPrefix(name, "ms_output_");
   return name.empty() ? "graph" : ValidUtf8(name);
 }

@@ -12,6 +12,7 @@
 #include "xspace/base/error.h"
 #include "xspace/base/gzip.h"
 #include "xspace/base/text.h"
+#include "xspace/import/folder/copy_marks.h"
 
 namespace xplainer::mindspore {
 namespace {
@@ -60,7 +61,7 @@ void ForEachRecord(Slices slices, size_t record_bytes, Notes& notes,
   for (const JobFile& slice : slices) {
     std::shared_ptr<const ByteSource> source = OpenFile(slice.path);
     // Only by name: a record may start with gzip's signature.
-    if (slice.path.ends_with(".gz")) source = Inflated(source);
+    if (imports::WithoutCompression(slice.path) != slice.path) source = Inflated(source);
     for (uint64_t offset = 0; offset < source->size(); offset += kPieceBytes) {
       pending += source->Read({offset, std::min(kPieceBytes, source->size() - offset)}, scratch);
       size_t used = 0;

@@ -43,7 +43,7 @@ bool IsCutOffNote(std::string_view note);
 void ForEachRecord(Slices slices, size_t record_bytes, Notes& notes,
                    absl::FunctionRef<void(std::string_view)> visit);
 
-// The content, inflated if it is gzipped, as valid UTF-8 without a byte-order mark.
+// The content, inflated if it is compressed, as valid UTF-8 without a byte-order mark.
 std::string ReadText(const std::string& path);
 
 // Thrown by a visitor of lines or rows. The reader adds the file and the line.

@@ -119,7 +119,7 @@ bool ReadRawName(std::string_view stem, JobFile& file) {
   return true;
 }
 
-// Leaves out framework files that name another job, and the gzipped twin of a file.
+// Leaves out framework files that name another job, and the compressed twin of a file.
 // It also leaves out what browsers and editors leave beside a file: "NAME (1)", "NAME.bak".
 Files FilesIn(const FileTree& tree, const std::string& folder, std::string_view job_name) {
   Files files;
@@ -131,7 +131,7 @@ Files FilesIn(const FileTree& tree, const std::string& folder, std::string_view 
         imports::WithoutCopyMarks(entry.name) != entry.name)
       continue;
     if (!file->job_name.empty() && file->job_name != job_name) continue;
-    if (paths.emplace(absl::StripSuffix(file->path, ".gz")).second) {
+    if (paths.emplace(imports::WithoutCompression(file->path)).second) {
       files.push_back(std::move(*file));
     }
   }
@@ -250,7 +250,7 @@ DeviceFiles FilesOfJob(const FileTree& tree, const std::string& folder) {
 std::optional<JobFile> JobFile::Named(const std::string& path) {
   JobFile file = {.path = path, .stream = path};
   const size_t name_offset = path.rfind('/') + 1;
-  std::string_view name = absl::StripSuffix(std::string_view(path).substr(name_offset), ".gz");
+  std::string_view name = imports::WithoutCompression(std::string_view(path).substr(name_offset));
   if (ReadResultName(name, file)) return file;
   const auto ends_name = [&](std::string_view suffix) { return name.ends_with(suffix); };
   if (std::ranges::any_of(kNeverRawSuffixes, ends_name)) return std::nullopt;

@@ -1,8 +1,12 @@
 #include "xspace/import/xspace/plane_layout.h"
 
+#include <algorithm>
+
+#include "xspace/base/error.h"
 #include "xspace/base/text.h"
 #include "xspace/import/xspace/cut_message.h"
 #include "xspace/import/xspace/field_scanner.h"
+#include "xspace/import/xspace/plane_decoder.h"
 #include "xspace/model/xspace_tags.h"
 
 namespace xplainer::xspace {
@@ -13,6 +17,19 @@ int64_t LeadingTimestampNs(ByteWindow& window, ByteRange line) {
     if (field.tag() == tags::kLineTimestampNs) return field.Int64();
   }
   return 0;
+}
+
+int64_t LastTimestampNs(ByteWindow& window, ByteRange line) {
+  int64_t timestamp_ns = 0;
+  try {
+    for (FieldScanner field(window, line); field.Next();) {
+      if (field.tag() == tags::kLineTimestampNs) timestamp_ns = field.Int64();
+      field.SkipRun(tags::kLineEvent, line.end());
+    }
+  } catch (const Error&) {
+    return 0;  // The damage is reported if the plane is decoded.
+  }
+  return timestamp_ns;
 }
 
 void AddToRuns(ByteRange field, std::vector<ByteRange>& runs) {
@@ -62,6 +79,28 @@ PlaneLayout PlaneLayout::ScanUpToCut(ByteWindow& window, ByteRange range) {
     layout.lines.push_back({line, LeadingTimestampNs(window, line)});
   }
   return layout;
+}
+
+void FindLateTimestamps(ByteWindow& window, std::vector<PlaneLayout::StoredLine*> lines) {
+  using StoredLine = PlaneLayout::StoredLine;
+  constexpr uint64_t kSampleBytes = 256 << 10;
+  const auto is_from_epoch = [](const StoredLine* line) {
+    return line->timestamp_ns >= kEarliestEpochTimestampNs;
+  };
+  // Timestamps that count from the profile's start are often 0, and so not stored at all. Searching
+  // for those would read the whole file, so a sample of the shortest lines must show the need.
+  bool counts_from_epoch = std::ranges::any_of(lines, is_from_epoch);
+  const bool states_none =
+      std::erase_if(lines, [](auto* line) { return line->timestamp_ns != 0; }) == 0;
+  std::ranges::sort(lines, {}, [](const StoredLine* line) { return line->range.size; });
+  uint64_t searched_bytes = 0;
+  for (StoredLine* line : lines) {
+    searched_bytes += line->range.size;
+    const bool is_in_sample = searched_bytes <= kSampleBytes || (states_none && line == lines[0]);
+    if (!counts_from_epoch && !is_in_sample) return;
+    line->timestamp_ns = LastTimestampNs(window, line->range);
+    counts_from_epoch |= is_from_epoch(line);
+  }
 }
 
 }  // namespace xplainer::xspace

@@ -12,7 +12,7 @@ namespace xplainer::xspace {
 struct PlaneLayout {
   struct StoredLine {
     ByteRange range;
-    int64_t timestamp_ns = 0;  // 0 also if it is stored after the events.
+    int64_t timestamp_ns = 0;  // 0 also if it follows the events, until FindLateTimestamps.
   };
 
   int64_t id = 0;
@@ -28,5 +28,9 @@ struct PlaneLayout {
   // The same for a plane whose end is missing. Keeps each whole event and name.
   static PlaneLayout ScanUpToCut(ByteWindow& window, ByteRange range);
 };
+
+// Protobuf lets a line's timestamp follow its events, where Scan does not look. Finds those of
+// `lines`, which are all the lines of a file, unless its writer shows that it has none.
+void FindLateTimestamps(ByteWindow& window, std::vector<PlaneLayout::StoredLine*> lines);
 
 }  // namespace xplainer::xspace

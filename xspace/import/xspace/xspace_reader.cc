@@ -1,6 +1,7 @@
 #include "xspace/import/xspace/xspace_reader.h"
 
 #include <algorithm>
+#include <initializer_list>
 #include <optional>
 
 #include "absl/container/flat_hash_map.h"
@@ -32,17 +33,68 @@ void DropRepeats(std::vector<std::string>& texts) {
 }
 
 // The earliest of the timestamps that count from the epoch; 0 if there are none.
-int64_t OriginNs(const std::vector<PlaneParts>& planes) {
-  int64_t origin_ns = INT64_MAX;
-  for (const PlaneParts& parts : planes) {
-    for (const PlaneLayout& part : parts) {
-      for (const PlaneLayout::StoredLine& line : part.lines) {
-        if (line.timestamp_ns < kEarliestEpochTimestampNs) continue;
-        origin_ns = std::min(origin_ns, line.timestamp_ns);
-      }
+int64_t OriginNs(ByteWindow& window, std::vector<PlaneParts>& planes) {
+  std::vector<PlaneLayout::StoredLine*> lines;
+  for (PlaneParts& parts : planes) {
+    for (PlaneLayout& part : parts) {
+      for (PlaneLayout::StoredLine& line : part.lines) lines.push_back(&line);
     }
   }
+  FindLateTimestamps(window, lines);
+  int64_t origin_ns = INT64_MAX;
+  for (const PlaneLayout::StoredLine* line : lines) {
+    if (line->timestamp_ns < kEarliestEpochTimestampNs) continue;
+    origin_ns = std::min(origin_ns, line->timestamp_ns);
+  }
   return origin_ns == INT64_MAX ? 0 : origin_ns;
+}
+
+// The end of a file's head may cut a field's tag and length in two.
+constexpr uint64_t kCutHeaderBytes = 1 + wire::kLongestVarintBytes;
+
+// Whether `bytes`, a message or its start, has only fields with the `known` tags.
+bool HasOnlyFields(std::string_view bytes, std::initializer_list<uint64_t> known) {
+  for (wire::Reader message(bytes); message.remaining() > kCutHeaderBytes;) {
+    const uint64_t tag = message.Varint();
+    if (std::ranges::count(known, tag) == 0) return false;
+    const uint64_t number = message.Varint();
+    if (wire::TypeOf(tag) != wire::kBytes) continue;
+    if (number >= message.remaining()) break;
+    message = wire::Reader({message.position() + number, message.remaining() - number});
+  }
+  return true;
+}
+
+// Whether a field of a plane other than its id and name may have this value, or start of one.
+bool FitsPlaneField(uint64_t tag, std::string_view value) {
+  using namespace tags;
+  constexpr uint64_t kLineDurationPs = Tag(9, kVarint);
+  if (tag == kPlaneLine) {
+    return HasOnlyFields(value, {kId, kName, kLineTimestampNs, kLineEvent, kLineDurationPs,
+                                 kLineDisplayId, kLineDisplayName});
+  }
+  if (tag == kPlaneEventType || tag == kPlaneStatName)
+    return HasOnlyFields(value, {kId, kMapValue});
+  return tag == kPlaneStat;
+}
+
+// Recorders write a plane's name first, but protobuf allows any order. So the name may lie beyond
+// `plane`, which is the start of one, and then the other fields must do.
+bool LooksLikePlane(wire::Reader plane) {
+  // A file that starts with a line break has the tag of a plane.
+  constexpr uint64_t kLeastBytesWithoutName = 1 << 10;
+  const bool may_lack_name = plane.remaining() >= kLeastBytesWithoutName;
+  while (!may_lack_name || plane.remaining() > kCutHeaderBytes) {
+    const uint64_t tag = plane.Varint();
+    if (tag == tags::kName) return IsPlainText(plane.Bytes());
+    const uint64_t number = plane.Varint();
+    if (tag == tags::kId) continue;
+    const std::string_view rest(plane.position(), plane.remaining());
+    const std::string_view value = rest.substr(0, number);
+    if (!FitsPlaneField(tag, value)) return false;
+    plane = wire::Reader(rest.substr(value.size()));
+  }
+  return true;
 }
 
 }  // namespace
@@ -51,9 +103,8 @@ bool LooksLikeXSpace(std::string_view head) {
   try {
     wire::Reader reader(head);
     if (reader.Accept(tags::kSpacePlane)) {
-      reader.Varint();
-      if (reader.Accept(tags::kId)) reader.Varint();
-      return reader.Accept(tags::kName) && IsPlainText(reader.Bytes());
+      const uint64_t size = reader.Varint();
+      return LooksLikePlane(wire::Reader({reader.position(), std::min(size, reader.remaining())}));
     }
     // Without planes there can only be messages and host names.
     while (reader.Accept(tags::kSpaceError) || reader.Accept(tags::kSpaceWarning) ||
@@ -109,7 +160,7 @@ bool ReadXSpaceRecords(const std::shared_ptr<const ByteSource>& source,
     DropRepeats(*texts);
   }
 
-  const int64_t origin_ns = OriginNs(planes);
+  const int64_t origin_ns = OriginNs(window, planes);
   if (origin_ns != 0) capture.origin_ns = origin_ns;
   capture.CountShared(source->MemoryBytes());
   for (PlaneParts& parts : planes) {

@@ -1,0 +1,45 @@
+#include "plugin/cli/out_of_memory.h"
+
+#include <unistd.h>
+
+#include <cstddef>
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <new>
+
+namespace xplainer::cli {
+namespace {
+
+[[noreturn]] void SayOutOfMemoryAndEnd() {
+  // Never released, so that only the first thread speaks.
+  static std::mutex mutex;
+  mutex.lock();
+  // Over the line that shows progress. `Say` would allocate.
+  if (isatty(STDERR_FILENO) == 1) std::fputs("\r\x1b[K", stderr);
+  std::fputs("xplainer: out of memory\n", stderr);
+  std::quick_exit(1);
+}
+
+void* AllocatedOrEnd(void* memory, size_t bytes) {
+  if (memory == nullptr && bytes > 0) SayOutOfMemoryAndEnd();
+  return memory;
+}
+
+}  // namespace
+
+void EndWhenOutOfMemory() { std::set_new_handler(SayOutOfMemoryAndEnd); }
+
+// The linker's --wrap sends the program's own calls here, and dictates the names.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" {
+void* __real_malloc(size_t bytes);
+void* __real_realloc(void* memory, size_t bytes);
+void* __wrap_malloc(size_t bytes) { return AllocatedOrEnd(__real_malloc(bytes), bytes); }
+void* __wrap_realloc(void* memory, size_t bytes) {
+  return AllocatedOrEnd(__real_realloc(memory, bytes), bytes);
+}
+}
+// NOLINTEND(bugprone-reserved-identifier)
+
+}  // namespace xplainer::cli
