@@ -38,6 +38,8 @@ std::string FileIdentity(const imports::CaptureFile& file) {
     if (stat(path.c_str(), &status) != 0 && lstat(path.c_str(), &status) != 0) {
       throw SystemError(path);
     }
+    // Writing to a pipe changes its time, but it can be read only once.
+    if (S_ISFIFO(status.st_mode)) status.st_ctim = {};
     absl::StrAppend(&identity, status.st_ino, " ", status.st_size, " ", status.st_ctim.tv_sec, ".",
                     status.st_ctim.tv_nsec, "\n");
   }
@@ -56,11 +58,14 @@ size_t ExpectedBytes(const imports::CaptureFile& file) {
 }
 
 size_t CaptureCache::Entry::Bytes() const {
-  const Capture* made = capture.IfMade();
-  return std::max(reserved_bytes, made != nullptr ? made->MemoryBytes() : 0);
+  size_t bytes = 0;
+  if (const std::deque<Capture>* made = hosts.IfMade()) {
+    for (const Capture& capture : *made) bytes += capture.MemoryBytes();
+  }
+  return std::max(reserved_bytes, bytes);
 }
 
-std::shared_ptr<const Capture> CaptureCache::Open(const imports::CaptureFile& file) {
+std::shared_ptr<CaptureCache::Entry> CaptureCache::EntryOf(const imports::CaptureFile& file) {
   const std::string identity = FileIdentity(file);
   const size_t expected_bytes = ExpectedBytes(file);
   std::shared_ptr<Entry> entry;
@@ -79,8 +84,66 @@ std::shared_ptr<const Capture> CaptureCache::Open(const imports::CaptureFile& fi
     entry = entries_.front();
   }
   Trim();
-  const Capture& capture = entry->capture.Get([&] { return imports::ImportCapture(file); });
-  return {entry, &capture};
+  return entry;
+}
+
+const std::deque<Capture>& CaptureCache::Import(Entry& entry, const imports::CaptureFile& file) {
+  return entry.hosts.Get([&] {
+    auto hosts = std::make_unique<std::deque<Capture>>(imports::ImportCaptures(file));
+    HostsOfVersion known = {.identity = entry.identity};
+    if (hosts->size() > 1) {
+      for (const Capture& capture : *hosts) {
+        known.inner_hosts.push_back(capture.host.substr(file.host.size() + 1));
+      }
+    }
+    const std::scoped_lock lock(mutex_);
+    known_hosts_[{file.host, file.path}] = std::move(known);
+    return hosts;
+  });
+}
+
+std::vector<std::shared_ptr<const Capture>> CaptureCache::Open(const imports::CaptureFile& file) {
+  const imports::CaptureFile whole_file = file.WholeFile();
+  const std::shared_ptr<Entry> entry = EntryOf(whole_file);
+  if (const std::scoped_lock lock(mutex_); entry->unreported_failure) {
+    std::rethrow_exception(std::exchange(entry->unreported_failure, nullptr));
+  }
+  std::vector<std::shared_ptr<const Capture>> captures;
+  for (const Capture& capture : Import(*entry, whole_file)) {
+    if (file.inner_host.empty() || capture.host == file.host)
+      captures.emplace_back(entry, &capture);
+  }
+  if (captures.empty()) throw NotFoundError("no host named " + file.host);
+  return captures;
+}
+
+void CaptureCache::LearnHosts(const imports::CaptureFile& file) {
+  std::shared_ptr<Entry> entry;
+  try {
+    entry = EntryOf(file);
+    Import(*entry, file);
+  } catch (const Error&) {
+    // A pipe cannot be read again, and a large file should not be.
+    const std::scoped_lock lock(mutex_);
+    if (entry != nullptr) entry->unreported_failure = std::current_exception();
+  }
+}
+
+std::optional<std::vector<std::string>> CaptureCache::KnownHosts(const imports::CaptureFile& file) {
+  std::unique_lock lock(mutex_);
+  const auto found = known_hosts_.find({file.host, file.path});
+  if (found == known_hosts_.end()) return std::nullopt;
+  const HostsOfVersion known = found->second;
+  lock.unlock();
+  return IsCurrent(file, known.identity) ? std::optional(known.inner_hosts) : std::nullopt;
+}
+
+bool CaptureCache::HasRoom() {
+  const std::scoped_lock lock(mutex_);
+  size_t bytes = 0;
+  for (const std::shared_ptr<Entry>& entry : entries_) bytes += entry->Bytes();
+  // The other half is for what work on them adds.
+  return bytes < budget_bytes_ / 2 && entries_.size() < kMostCaptures / 2;
 }
 
 void CaptureCache::Trim() {
@@ -96,7 +159,7 @@ void CaptureCache::Trim() {
     if (entry.use_count() == 1) {
       entry->reserved_bytes = 0;
       const size_t entry_bytes = entry->Bytes();
-      const bool fits = entry->capture.IfMade() != nullptr && kept < kMostCaptures &&
+      const bool fits = entry->hosts.IfMade() != nullptr && kept < kMostCaptures &&
                         (kept == 0 || bytes + entry_bytes <= budget_bytes_);
       if (!fits) {
         evicted.push_back(std::exchange(entry, nullptr));

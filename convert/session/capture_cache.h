@@ -1,10 +1,15 @@
 #pragma once
 
 #include <cstddef>
+#include <deque>
+#include <exception>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "xspace/base/lazy.h"
 #include "xspace/import/import.h"
@@ -25,8 +30,17 @@ class CaptureCache {
   // always stays.
   explicit CaptureCache(size_t budget_bytes) : budget_bytes_(budget_bytes) {}
 
-  // Concurrent calls for one file share the import.
-  std::shared_ptr<const Capture> Open(const imports::CaptureFile& file);
+  // The hosts that `file` stands for: all those of a whole file, or its inner host. Concurrent
+  // calls for one file share the import.
+  std::vector<std::shared_ptr<const Capture>> Open(const imports::CaptureFile& file);
+
+  // Imports a whole file only to learn its hosts. A failure is kept for the next call to Open.
+  void LearnHosts(const imports::CaptureFile& file);
+  // The inner hosts of a whole file, which are none if it holds only one. Nothing if this version
+  // of it has never been imported.
+  std::optional<std::vector<std::string>> KnownHosts(const imports::CaptureFile& file);
+  // Whether a capture that is imported now is likely to stay until it is used.
+  bool HasRoom();
 
   // Captures grow as they are used, so call this after a request.
   void Trim();
@@ -40,14 +54,26 @@ class CaptureCache {
     imports::CaptureFile file;  // Keeps content in memory alive, and so its identity unique.
     // Set aside during its first use, so that others go before it has grown and not after.
     size_t reserved_bytes = 0;
-    Lazy<Capture> capture;
+    Lazy<std::deque<Capture>> hosts;
+    std::exception_ptr unreported_failure;
 
     size_t Bytes() const;
   };
 
+  struct HostsOfVersion {
+    std::string identity;
+    std::vector<std::string> inner_hosts;
+  };
+
+  // Both take a whole file. The entry becomes the most recently used.
+  std::shared_ptr<Entry> EntryOf(const imports::CaptureFile& file);
+  const std::deque<Capture>& Import(Entry& entry, const imports::CaptureFile& file);
+
   const size_t budget_bytes_;
   std::mutex mutex_;
   std::list<std::shared_ptr<Entry>> entries_;  // Most recently used first.
+  // By host and path. They outlast the entries.
+  std::map<std::pair<std::string, std::string>, HostsOfVersion> known_hosts_;
 };
 
 }  // namespace xplainer::session

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "convert/session/list_hosts.h"
 #include "convert/session/stored_summary.h"
 #include "convert/summary/summarize.h"
 #include "convert/summary/summarize_delays.h"
@@ -95,57 +96,102 @@ Session Session::Part(std::vector<imports::CaptureFile> files) const {
 
 std::vector<std::string> Session::Losses() const { return state_->log->All(); }
 
+std::span<const imports::CaptureFile> Session::files() const {
+  if (state_->cache == nullptr) return given_files();
+  return state_->files.Get([&] {
+    return std::make_unique<std::vector<imports::CaptureFile>>(
+        ListHosts(given_files(), *state_->cache));
+  });
+}
+
+imports::CaptureFile Session::FileOfHost(const std::string& host) const {
+  const auto given = std::ranges::find(given_files(), host, &imports::CaptureFile::host);
+  if (given != given_files().end()) return *given;
+  const size_t dot = std::min(host.rfind('.'), host.size());
+  const auto whole =
+      std::ranges::find(given_files(), host.substr(0, dot), &imports::CaptureFile::host);
+  if (whole == given_files().end() || !whole->MayHoldSeveralHosts() || host.ends_with('.')) {
+    throw UnknownHost(host, files());
+  }
+  // A session that opens nothing leaves the check to the one that does.
+  if (state_->cache == nullptr) return whole->InnerHost(host.substr(dot + 1));
+  const std::vector<imports::CaptureFile> inner = ListHosts({&*whole, 1}, *state_->cache);
+  const auto found = std::ranges::find(inner, host, &imports::CaptureFile::host);
+  if (found != inner.end()) return *found;
+  OpenHosts(*whole);  // If it is unreadable, that is the cause to report.
+  throw UnknownHost(host, inner);
+}
+
 Session Session::WithHosts(std::span<const std::string> hosts) const {
   std::vector<imports::CaptureFile> chosen;
   for (const std::string& host : hosts) {
-    const auto file = std::ranges::find(state_->files, host, &imports::CaptureFile::host);
-    if (file == state_->files.end()) throw UnknownHost(host, files());
-    if (std::ranges::count(chosen, host, &imports::CaptureFile::host) == 0) chosen.push_back(*file);
+    imports::CaptureFile file = FileOfHost(host);
+    const bool is_covered =
+        !file.inner_host.empty() && std::ranges::count(hosts, file.WholeFile().host) > 0;
+    if (!is_covered && std::ranges::count(chosen, host, &imports::CaptureFile::host) == 0) {
+      chosen.push_back(std::move(file));
+    }
   }
-  const bool same = std::ranges::equal(chosen, files(), {}, &imports::CaptureFile::host,
+  const bool same = std::ranges::equal(chosen, given_files(), {}, &imports::CaptureFile::host,
                                        &imports::CaptureFile::host);
   return same ? *this : Part(std::move(chosen));
 }
 
+std::vector<std::shared_ptr<const Capture>> Session::OpenHosts(
+    const imports::CaptureFile& file) const {
+  std::vector<std::shared_ptr<const Capture>> captures = state_->cache->Open(file);
+  for (const std::shared_ptr<const Capture>& capture : captures) state_->log->Add(capture->losses);
+  return captures;
+}
+
 std::shared_ptr<const Capture> Session::Open(size_t host_index) const {
-  std::shared_ptr<const Capture> capture = state_->cache->Open(state_->files[host_index]);
-  state_->log->Add(capture->losses);
-  return capture;
+  const imports::CaptureFile& file = files()[host_index];
+  const std::vector<std::shared_ptr<const Capture>> captures = OpenHosts(file);
+  if (captures.size() > 1) {
+    const std::string loss =
+        ValidUtf8(absl::StrCat(ShownPath(file.path), ": only the first of its ", captures.size(),
+                               " hosts is read; give it alone"));
+    if (file.options.strict) throw Error(Error::Kind::kInput, loss);
+    state_->log->Add(std::span(&loss, 1));
+  }
+  return captures.front();
 }
 
 bool Session::IsAboutHost(const Error& error) const {
-  return std::ranges::any_of(files(), [&](const imports::CaptureFile& file) {
+  return std::ranges::any_of(given_files(), [&](const imports::CaptureFile& file) {
     return std::string_view(error.what()).starts_with(file.path);
   });
 }
 
-std::vector<std::string> Session::TryHosts(size_t first, size_t end,
+std::vector<std::string> Session::TryFiles(std::span<const imports::CaptureFile> files,
                                            absl::FunctionRef<void(size_t)> read) const {
-  std::vector<std::string> losses(end - first);
+  std::vector<std::string> losses(files.size());
   ParallelFor(losses.size(), [&](size_t i) {
-    const imports::CaptureFile& file = state_->files[first + i];
     try {
-      read(first + i);
+      read(i);
     } catch (const Error& error) {
-      if (host_count() == 1 || file.options.strict || error.kind() == Error::Kind::kUsage) throw;
+      const bool is_only_file = given_files().size() == 1;
+      if (is_only_file || files[i].options.strict || error.kind() == Error::Kind::kUsage) throw;
       losses[i] = ValidUtf8(
-          absl::StrCat("host ", file.host, " is left out: ", WithShownPaths(error.what())));
+          absl::StrCat("host ", files[i].host, " is left out: ", WithShownPaths(error.what())));
     }
   });
   return losses;
 }
 
 Session Session::Readable() const {
-  if (host_count() == 1) return *this;
-  std::vector<std::string> losses = TryHosts(0, host_count(), [&](size_t host) {
-    const std::string& path = state_->files[host].path;
-    if (path.ends_with(imports::kStoredSummary)) ReadSummary(path);
-    if (imports::StoredStem(path)) return;
-    Open(host)->Planes([](const PlaneHeader&) { return true; });
+  const std::span<const imports::CaptureFile> given = given_files();
+  if (given.size() == 1) return *this;
+  std::vector<std::string> losses = TryFiles(given, [&](size_t i) {
+    if (given[i].path.ends_with(imports::kStoredSummary)) ReadSummary(given[i].path);
+    if (imports::StoredStem(given[i].path)) return;
+    for (const std::shared_ptr<const Capture>& capture : OpenHosts(given[i])) {
+      capture->Planes([](const PlaneHeader&) { return true; });
+    }
   });
   std::vector<imports::CaptureFile> readable;
-  for (size_t host = 0; host < host_count(); ++host) {
-    if (losses[host].empty()) readable.push_back(state_->files[host]);
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (losses[i].empty()) readable.push_back(given[i]);
   }
   std::erase(losses, "");
   if (losses.empty()) return *this;
@@ -156,17 +202,23 @@ Session Session::Readable() const {
   return part;
 }
 
-Summary Session::SummaryOf(size_t host, summary::SummaryParts parts) const {
-  const imports::CaptureFile& file = state_->files[host];
+Summary Session::SummaryOf(const imports::CaptureFile& file, summary::SummaryParts parts) const {
   if (file.path.ends_with(imports::kStoredSummary)) {
     Summary stored = ReadSummary(file.path);
     if (file.options.strict && !stored.losses().empty())
       throw InputError(file.path, stored.losses(0));
     return stored;
   }
-  const std::shared_ptr<const Capture> capture = Open(host);
-  return summary::SummarizeHost(*capture, parts,
-                                [&](Host& made) { summary::AddDelays(*capture, parts, made); });
+  const std::vector<std::shared_ptr<const Capture>> captures = OpenHosts(file);
+  std::vector<Summary> summaries(captures.size());
+  ParallelFor(captures.size(), [&](size_t i) {
+    const Capture& capture = *captures[i];
+    summaries[i] = summary::SummarizeHost(
+        capture, parts, [&](Host& made) { summary::AddDelays(capture, parts, made); });
+  });
+  SummaryTree tree;
+  for (Summary& of_host : summaries) tree.Add(std::move(of_host));
+  return std::move(tree).Finish();
 }
 
 std::shared_ptr<const Summary> Session::Summarize(summary::SummaryParts parts) const {
@@ -177,11 +229,11 @@ std::shared_ptr<const Summary> Session::Summarize(summary::SummaryParts parts) c
   SummaryTree tree;
   std::vector<std::string> left_out = state_->left_out;
   const size_t batch_size = 4 * static_cast<size_t>(ThreadCount());
-  for (size_t first = 0; first < host_count(); first += batch_size) {
-    std::vector<Summary> batch(std::min(batch_size, host_count() - first));
-    const std::vector<std::string> losses = TryHosts(first, first + batch.size(), [&](size_t host) {
-      batch[host - first] = SummaryOf(host, parts);
-    });
+  for (size_t first = 0; first < given_files().size(); first += batch_size) {
+    std::vector<Summary> batch(std::min(batch_size, given_files().size() - first));
+    const auto files = given_files().subspan(first, batch.size());
+    const std::vector<std::string> losses =
+        TryFiles(files, [&](size_t i) { batch[i] = SummaryOf(files[i], parts); });
     for (size_t i = 0; i < batch.size(); ++i) {
       losses[i].empty() ? tree.Add(std::move(batch[i])) : left_out.push_back(losses[i]);
     }

@@ -21,10 +21,14 @@ class Session {
   // `files` is not empty.
   Session(std::vector<imports::CaptureFile> files, std::shared_ptr<CaptureCache> cache);
 
-  std::span<const imports::CaptureFile> files() const { return state_->files; }
-  size_t host_count() const { return state_->files.size(); }
+  // As they were given. One of them may hold several hosts.
+  std::span<const imports::CaptureFile> given_files() const { return state_->given_files; }
+  // One for each host. The first call may import traces; see ListHosts.
+  std::span<const imports::CaptureFile> files() const;
+  size_t host_count() const { return files().size(); }
 
-  // Throws if a host is not in the session.
+  // The name of a file of several hosts stands for all of them. Throws if a host is not in the
+  // session.
   Session WithHosts(std::span<const std::string> hosts) const;
 
   // Hold it only as long as needed: a session may be far larger than memory.
@@ -42,7 +46,7 @@ class Session {
     } catch (const Error& error) {
       if (error.kind() == Error::Kind::kUsage || !IsAboutHost(error)) throw;
       const Session readable = Readable();
-      if (readable.host_count() == host_count()) throw;
+      if (readable.given_files().size() == given_files().size()) throw;
       return job(readable);
     }
   }
@@ -63,22 +67,25 @@ class Session {
   class LossLog;
 
   struct State {
-    std::vector<imports::CaptureFile> files;
+    std::vector<imports::CaptureFile> given_files;
     std::shared_ptr<CaptureCache> cache;
     std::shared_ptr<LossLog> log;
     std::vector<std::string> left_out;  // The losses of the hosts that Readable took away.
     std::mutex mutex;
     std::vector<std::pair<summary::SummaryParts, std::shared_ptr<const Summary>>> summaries;
     std::atomic<size_t> summary_bytes = 0;
+    Lazy<std::vector<imports::CaptureFile>> files;
   };
 
   Session Part(std::vector<imports::CaptureFile> files) const;
   bool IsAboutHost(const Error& error) const;
-  // Calls `read` for the hosts from `first` to `end` in parallel. Returns a loss for each that
-  // failed, and an empty text for the others.
-  std::vector<std::string> TryHosts(size_t first, size_t end,
-                                    absl::FunctionRef<void(size_t host)> read) const;
-  Summary SummaryOf(size_t host, summary::SummaryParts parts) const;
+  imports::CaptureFile FileOfHost(const std::string& host) const;
+  std::vector<std::shared_ptr<const Capture>> OpenHosts(const imports::CaptureFile& file) const;
+  // Calls `read` for each position in `files`, in parallel. Returns a loss for each that failed,
+  // and an empty text for the others.
+  std::vector<std::string> TryFiles(std::span<const imports::CaptureFile> files,
+                                    absl::FunctionRef<void(size_t)> read) const;
+  Summary SummaryOf(const imports::CaptureFile& file, summary::SummaryParts parts) const;
 
   std::shared_ptr<State> state_;
 };

@@ -43,8 +43,8 @@ class DiffCommand final : public Command {
     }();
     SayOnce(result.answer.notes);
     // The output may replace a capture of neither run.
-    std::vector<imports::CaptureFile> files(base.files().begin(), base.files().end());
-    files.insert(files.end(), now.files().begin(), now.files().end());
+    std::vector<imports::CaptureFile> files(base.given_files().begin(), base.given_files().end());
+    files.insert(files.end(), now.given_files().begin(), now.given_files().end());
     WriteOutput(output_, session::Session(std::move(files), nullptr), result.answer.write);
     if (result.failure) throw Error(Error::Kind::kInput, *result.failure);
     if (!result.excess_percent) return 0;

@@ -35,7 +35,7 @@ std::optional<ResultStamp> ResultStampOf(const fs::path& path) {
 
 std::string HashOfInputs(const session::Session& inputs) {
   std::string identity;
-  for (const imports::CaptureFile& file : inputs.files()) {
+  for (const imports::CaptureFile& file : inputs.given_files()) {
     absl::StrAppend(&identity, file.host, "\n");
     for (const std::string& path : file.InputPaths()) {
       struct stat status = {};

@@ -100,7 +100,7 @@ class UnchangedRecording final : public Sink {
 }  // namespace
 
 InputFiles::InputFiles(const session::Session& inputs) {
-  for (const imports::CaptureFile& input : inputs.files()) {
+  for (const imports::CaptureFile& input : inputs.given_files()) {
     for (const std::string& path : input.InputPaths()) {
       struct stat status = {};
       if (stat(path.c_str(), &status) == 0) ids_.emplace(status.st_dev, status.st_ino);

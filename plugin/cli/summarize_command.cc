@@ -38,8 +38,9 @@ class SummarizeCommand final : public Command {
 
  private:
   session::Session Renamed(const session::Session& session) const {
-    if (session.host_count() != 1) throw UsageError("--name is for one host");
-    imports::CaptureFile file = session.files()[0];
+    imports::CaptureFile file = session.given_files()[0];
+    if (session.given_files().size() != 1 || !file.inner_host.empty())
+      throw UsageError("--name is for one host's file");
     file.host = ValidUtf8(name_);
     return {{std::move(file)}, std::make_shared<session::CaptureCache>(0)};
   }

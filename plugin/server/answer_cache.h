@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "convert/session/list_hosts.h"
 #include "convert/session/session.h"
 #include "convert/tools/registry/answer.h"
 #include "plugin/server/file_versions.h"
@@ -37,6 +38,11 @@ class AnswerCache {
   // An answer that is too large to keep streams instead, and must not outlive the cache.
   // Throws what the question's functions throw.
   HttpReply Reply(const Question& question);
+
+  // With one for each host of a file that holds several.
+  std::vector<imports::CaptureFile> HostsOf(std::span<const imports::CaptureFile> files) const {
+    return session::ListHosts(files, *captures_);
+  }
 
  private:
   class Work;

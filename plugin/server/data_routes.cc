@@ -135,8 +135,9 @@ HttpReply DataRoutes::RunTools(const HttpRequest& request) {
 }
 
 HttpReply DataRoutes::Hosts(const HttpRequest& request) {
-  const std::vector<std::string> hosts = HostChoices(
-      request.params.Text("tag").value_or(""), RequestedRun(request.params).Contents().captures);
+  const std::vector<std::string> hosts =
+      HostChoices(request.params.Text("tag").value_or(""),
+                  answers_.HostsOf(RequestedRun(request.params).Contents().captures));
   return HttpReply::Of(tools::kJsonType,
                        JsonArray(hosts, [](emit::JsonWriter& json, const std::string& host) {
                          json.BeginObject().Key("hostname").Text(host).EndObject();

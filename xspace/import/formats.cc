@@ -18,10 +18,15 @@ namespace {
 
 // For readers that need the whole content at hand.
 template <auto Read>
-void ReadInflated(const std::shared_ptr<const ByteSource>& source, Capture& capture) {
+void ReadInflated(const std::shared_ptr<const ByteSource>& source, std::deque<Capture>& hosts) {
+  Capture& capture = hosts.front();
   const Content content = InflatedUpToCut(source);
   Read(content.source, capture);
   if (content.is_cut_off && capture.losses.empty()) capture.losses = {CutOffMessage(*source)};
+}
+
+void ReadGraphOfHost(const std::shared_ptr<const ByteSource>& source, std::deque<Capture>& hosts) {
+  mindspore::ReadGraph(source, hosts.front());
 }
 
 }  // namespace
@@ -38,8 +43,7 @@ std::span<const Format> Formats() {
        riegeli::LooksLikeRiegeli, ReadInflated<riegeli::ReadRiegeli>},
       {"a PyTorch or Chrome trace", ".pt.trace.json", Format::Holds::kProcess,
        chrome::LooksLikeChromeTrace, chrome::ReadChromeTrace, chrome::ReadRecordingHeader},
-      {"a MindSpore graph", "", Format::Holds::kGraph, mindspore::LooksLikeGraph,
-       mindspore::ReadGraph},
+      {"a MindSpore graph", "", Format::Holds::kGraph, mindspore::LooksLikeGraph, ReadGraphOfHost},
   };
   return kFormats;
 }

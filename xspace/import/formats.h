@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <span>
@@ -28,8 +29,10 @@ struct Format {
   Holds holds;
   // `head` is the first 32 KiB of the content, after inflating.
   bool (*matches)(std::string_view head);
-  // `source` is the file as stored, perhaps compressed.
-  void (*read)(const std::shared_ptr<const ByteSource>& source, Capture& capture);
+  // `source` is the file as stored, perhaps compressed. `hosts` holds one capture, which has its
+  // path. A file of several hosts adds the others, and sets each one's `host` to its name within
+  // the file: distinct, and without a dot.
+  void (*read)(const std::shared_ptr<const ByteSource>& source, std::deque<Capture>& hosts);
   // Null if it is not quick to find. A format that holds a process has one.
   RecordingHeader (*read_header)(const std::shared_ptr<const ByteSource>& source,
                                  std::string_view head) = nullptr;

@@ -55,13 +55,14 @@ std::string EventsPath(const std::string& path) {
                    "what the run can show");
 }
 
-void ReadFile(const std::shared_ptr<const ByteSource>& source, Capture& capture) {
+void ReadFile(const std::shared_ptr<const ByteSource>& source, std::deque<Capture>& hosts) {
+  Capture& capture = hosts.front();
   const std::string head = ReadHead(*source);
   const Format* format = FormatByContent(head);
   // Text mangles the lengths, and so may pass for a cut.
   try {
     if (format == nullptr) throw InputError(capture.path, WhyUnrecognised(source, head));
-    format->read(source, capture);
+    format->read(source, hosts);
     if (std::optional<std::string> loss = LossInOwnTrace(head)) capture.losses.push_back(*loss);
     if (capture.losses.empty() || !WasRewrittenAsText(head)) return;
   } catch (const Error&) {
@@ -86,6 +87,23 @@ std::string LossOf(const std::string& path) {
     return absl::StrCat(path, ": ", WhyUnrecognised(source, ReadHead(*source)));
   } catch (const Error& error) {
     return error.what();
+  }
+}
+
+void SettleMessages(const CaptureFile& file, Capture& capture) {
+  if (!file.stands_in_for.empty()) {
+    capture.losses.push_back(absl::StrCat("it may hold less than the file that it stands in for, ",
+                                          LossOf(file.stands_in_for)));
+  }
+  // They may name files, whose names can be any bytes.
+  for (std::string& note : capture.notes) note = ValidUtf8(WithShownPaths(note));
+  for (std::string& loss : capture.losses) {
+    // A folder's reader names the file itself.
+    loss = ValidUtf8(loss.starts_with(file.path) ? loss : absl::StrCat(file.path, ": ", loss));
+    if (file.options.strict) throw Error(Error::Kind::kInput, loss);
+    loss = WithShownPaths(loss);
+    // Each rank may have a folder of its own, with files of the same name.
+    if (!absl::StrContains(loss, file.host)) loss = absl::StrCat("host ", file.host, ": ", loss);
   }
 }
 
@@ -149,30 +167,39 @@ void JoinCompanions(std::vector<CaptureFile>& files) {
   std::erase_if(files, [&](const CaptureFile& file) { return joined.contains(file.path); });
 }
 
-std::unique_ptr<Capture> ImportCapture(const CaptureFile& file) {
-  auto capture = std::make_unique<Capture>();
-  capture->host = file.host;
-  capture->path = file.path;
+bool CaptureFile::MayHoldSeveralHosts() const {
+  if (folder_format != nullptr || !inner_host.empty() || StoredStem(path)) return false;
+  const Format* format = FormatByName(path);
+  return format == nullptr || format->holds == Format::Holds::kProcess;
+}
+
+CaptureFile CaptureFile::InnerHost(std::string_view name) const {
+  CaptureFile inner = *this;
+  absl::StrAppend(&inner.host, ".", name);
+  inner.inner_host = name;
+  return inner;
+}
+
+CaptureFile CaptureFile::WholeFile() const {
+  CaptureFile whole = *this;
+  if (!inner_host.empty()) whole.host.resize(host.size() - inner_host.size() - 1);
+  whole.inner_host.clear();
+  return whole;
+}
+
+std::deque<Capture> ImportCaptures(const CaptureFile& file) {
+  std::deque<Capture> hosts(1);
+  hosts.front().path = file.path;
   if (file.folder_format != nullptr && !file.content) {
-    file.folder_format->read(file.members, file.options, *capture);
+    file.folder_format->read(file.members, file.options, hosts.front());
   } else {
-    ReadFile(file.content ? file.content : OpenFile(EventsPath(file.path)), *capture);
+    ReadFile(file.content ? file.content : OpenFile(EventsPath(file.path)), hosts);
   }
-  if (!file.stands_in_for.empty()) {
-    capture->losses.push_back(absl::StrCat("it may hold less than the file that it stands in for, ",
-                                           LossOf(file.stands_in_for)));
+  for (Capture& capture : hosts) {
+    capture.host = hosts.size() == 1 ? file.host : file.InnerHost(capture.host).host;
+    SettleMessages(file, capture);
   }
-  // They may name files, whose names can be any bytes.
-  for (std::string& note : capture->notes) note = ValidUtf8(WithShownPaths(note));
-  for (std::string& loss : capture->losses) {
-    // A folder's reader names the file itself.
-    loss = ValidUtf8(loss.starts_with(file.path) ? loss : absl::StrCat(file.path, ": ", loss));
-    if (file.options.strict) throw Error(Error::Kind::kInput, loss);
-    loss = WithShownPaths(loss);
-    // Each rank may have a folder of its own, with files of the same name.
-    if (!absl::StrContains(loss, file.host)) loss = absl::StrCat("host ", file.host, ": ", loss);
-  }
-  return capture;
+  return hosts;
 }
 
 }  // namespace xplainer::imports

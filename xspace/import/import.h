@@ -2,6 +2,7 @@
 
 // Opens captures. The format is told by content.
 
+#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,7 +16,7 @@ namespace xplainer::imports {
 
 struct FolderFormat;
 
-// One host's capture, not yet opened.
+// A capture, not yet opened. Nearly always it is one host's.
 struct CaptureFile {
   std::string host;
   std::string path;
@@ -27,6 +28,15 @@ struct CaptureFile {
   ImportOptions options;
   // An unreadable file in whose place this one is read, which is a loss; may be empty.
   std::string stands_in_for;
+
+  // Set if it is one of several hosts in its file. Then `host` is the file's, a dot and this.
+  std::string inner_host;
+
+  // Only reading it tells whether it does.
+  bool MayHoldSeveralHosts() const;
+  CaptureFile InnerHost(std::string_view name) const;
+  // The opposite.
+  CaptureFile WholeFile() const;
 
   // Every file that importing it reads.
   std::vector<std::string> InputPaths() const;
@@ -48,8 +58,8 @@ bool BelongsToParent(const FileTree& tree, const std::string& folder);
 // them.
 void JoinCompanions(std::vector<CaptureFile>& files);
 
-// Throws if the file is missing, empty, foreign or visibly damaged. One that is cut off opens with
-// losses, unless the options are strict.
-std::unique_ptr<Capture> ImportCapture(const CaptureFile& file);
+// A capture for each host in a whole file. Throws if the file is missing, empty, foreign or visibly
+// damaged. One that is cut off opens with losses, unless the options are strict.
+std::deque<Capture> ImportCaptures(const CaptureFile& file);
 
 }  // namespace xplainer::imports

@@ -10,6 +10,7 @@ namespace xplainer::tools {
 bool HasOpSource(const Capture& capture) { return capture.Attachment<MissingOpFiles>() == nullptr; }
 
 void RequireOpSource(const session::Session& session) {
+  if (session.given_files()[0].folder_format == nullptr) return;
   std::optional<MissingOpFiles> first;
   for (size_t host = 0; host < session.host_count(); ++host) {
     if (session.files()[host].folder_format == nullptr) return;

@@ -63,7 +63,7 @@ std::vector<const Tool*> ThoseThatApply(const std::vector<const Tool*>& tools,
 Answer RunOnItsHosts(const Tool& tool, const Request& request) {
   const session::Session& session = request.session;
   const std::optional<std::string> stored =
-      imports::StoredBeside(session.files()[0].path, tool.stored.suffix);
+      imports::StoredBeside(session.given_files()[0].path, tool.stored.suffix);
   if (!stored && tool.hosts == Tool::Hosts::kMerged) return tool.run(request);
   const std::string& host = session.files()[0].host;
   Answer answer = stored ? StoredAnswer(tool, *stored)

@@ -6,6 +6,7 @@
 #include "xspace/import/chrome/json_tokens.h"
 #include "xspace/import/chrome/roles.h"
 #include "xspace/import/chrome/trace_capture.h"
+#include "xspace/import/chrome/trace_hosts.h"
 #include "xspace/import/chrome/trace_json.h"
 #include "xspace/import/chrome/trace_order.h"
 
@@ -25,6 +26,41 @@ bool HasKey(std::string_view json, std::string_view key, std::string_view starts
   return false;
 }
 
+class ParsedTrace {
+ public:
+  explicit ParsedTrace(const ByteSource& source) {
+    ReadTraceJson(source, *trace_);
+    PutInOrder(*trace_);
+    if (trace_->events.empty()) notes().emplace_back("the trace has no events");
+  }
+  // Of the trace, only the texts last.
+  ~ParsedTrace() { trace_->arg_blocks.clear(); }
+
+  std::vector<std::string>& notes() { return trace_->notes; }
+
+  // Call once.
+  HostTrace TakeEvents() {
+    std::vector<EventRole> roles = AssignRoles(*trace_);
+    return {.texts = {trace_, &trace_->texts},
+            .header = std::move(trace_->header),
+            .processes = std::move(trace_->processes),
+            .threads = std::move(trace_->threads),
+            .events = std::move(trace_->events),
+            .roles = std::move(roles)};
+  }
+
+  void Fill(const HostTrace& host, size_t host_count, Capture& capture) const {
+    capture.origin_ns = trace_->origin_ns;
+    capture.notes = trace_->notes;
+    capture.losses = trace_->losses;
+    FillCapture(host, capture);
+    capture.CountShared(trace_->texts.MemoryBytes() / host_count);
+  }
+
+ private:
+  const std::shared_ptr<Trace> trace_ = std::make_shared<Trace>();
+};
+
 }  // namespace
 
 bool LooksLikeChromeTrace(std::string_view head) {
@@ -36,25 +72,21 @@ bool LooksLikeChromeTrace(std::string_view head) {
           HasKey(json, "distributedInfo", "{") || HasKey(json, "displayTimeUnit", "\""));
 }
 
-void ReadChromeTrace(const std::shared_ptr<const ByteSource>& source, Capture& capture) {
-  const auto trace = std::make_shared<Trace>();
-  ReadTraceJson(*source, *trace);
-  PutInOrder(*trace);
-  if (trace->events.empty()) trace->notes.emplace_back("the trace has no events");
-  capture.origin_ns = trace->origin_ns;
-  capture.notes = std::move(trace->notes);
-  capture.losses = std::move(trace->losses);
-  std::vector<EventRole> roles = AssignRoles(*trace);
-  // Of the trace, only the texts last.
-  const std::deque<std::string> arg_blocks = std::exchange(trace->arg_blocks, {});
-  FillCapture({.texts = {trace, &trace->texts},
-               .header = std::move(trace->header),
-               .processes = std::move(trace->processes),
-               .threads = std::move(trace->threads),
-               .events = std::move(trace->events),
-               .roles = std::move(roles)},
-              capture);
-  capture.CountShared(trace->texts.MemoryBytes());
+void ReadChromeTrace(const std::shared_ptr<const ByteSource>& source, std::deque<Capture>& hosts) {
+  ParsedTrace trace(*source);
+  std::vector<HostTrace> parts = SplitIntoHosts(trace.TakeEvents(), trace.notes());
+  hosts.resize(parts.size());
+  for (size_t index = 0; index < parts.size(); ++index) {
+    const HostTrace part = std::move(parts[index]);  // So that it is freed as its capture grows.
+    hosts[index].host = part.name;
+    hosts[index].path = hosts.front().path;
+    trace.Fill(part, parts.size(), hosts[index]);
+  }
+}
+
+void ReadChromeTraceOfHost(const ByteSource& source, Capture& capture) {
+  ParsedTrace trace(source);
+  trace.Fill(trace.TakeEvents(), 1, capture);
 }
 
 }  // namespace xplainer::chrome

@@ -3,6 +3,7 @@
 // Chrome traces: those of PyTorch (Kineto) and of Ascend's profiler with all their meaning, and any
 // other as a plain timeline.
 
+#include <deque>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -15,7 +16,10 @@ namespace xplainer::chrome {
 // Whether a file that starts with `head` is a Chrome trace, as opposed to other JSON.
 bool LooksLikeChromeTrace(std::string_view head);
 
-// `source` may be compressed.
-void ReadChromeTrace(const std::shared_ptr<const ByteSource>& source, Capture& capture);
+// `source` may be compressed. Fills the one capture in `hosts`. A trace that was merged from the
+// recordings of several processes adds more, each with its name in the trace as its `host`.
+void ReadChromeTrace(const std::shared_ptr<const ByteSource>& source, std::deque<Capture>& hosts);
+// The same for a trace that is known to be one host's.
+void ReadChromeTraceOfHost(const ByteSource& source, Capture& capture);
 
 }  // namespace xplainer::chrome

@@ -12,6 +12,7 @@ namespace xplainer::chrome {
 
 // One host's share of a trace that is in order.
 struct HostTrace {
+  std::string name;  // Tells it from the other hosts of the trace; empty if there are none.
   std::shared_ptr<TextTable> texts;  // Those of the whole trace.
   TraceHeader header;
   std::vector<Process> processes;

@@ -22,7 +22,7 @@ constexpr std::string_view kOneOfEach = R"json([
 
 class StatedFacts : public testing::Test {
  protected:
-  StatedFacts() { ReadChromeTrace(MemorySource("file", kOneOfEach), capture_); }
+  StatedFacts() { ReadChromeTraceOfHost(*MemorySource("file", kOneOfEach), capture_); }
 
   const Plane& host() const { return *capture_.FindPlane(PlaneKind::kHost); }
   const Plane& gpu() const { return *capture_.FindPlane(PlaneKind::kGpu); }

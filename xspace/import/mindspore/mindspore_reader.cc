@@ -44,7 +44,7 @@ bool ReadStoredDisplay(const Job& job, Capture& capture, Notes& notes, Notes& fa
   if (!ascend.empty() && !gpu.empty()) {
     notes.push_back(gpu[0].path + " is not in the trace, which shows " + path);
   }
-  return Attempt(failures, [&] { chrome::ReadChromeTrace(OpenFile(path), capture); });
+  return Attempt(failures, [&] { chrome::ReadChromeTraceOfHost(*OpenFile(path), capture); });
 }
 
 bool HasEvents(const Job& job) {
