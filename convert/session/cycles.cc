@@ -55,11 +55,14 @@ bool AreNamedAsCycles(const Recording& a, const Recording& b) {
          (a.name.time_ns != b.name.time_ns || a.name.cycle != b.name.cycle);
 }
 
+bool AreOneProcess(const Recording& a, const Recording& b) {
+  return a.header.pid && a.header.pid == b.header.pid && a.name.worker == b.name.worker;
+}
+
 // Of two recordings with the same seat.
 bool RanSideBySide(const Recording& a, const Recording& b) {
   if (!a.is_readable() || !b.is_readable()) return false;
-  const bool is_one_process =
-      a.header.pid && a.header.pid == b.header.pid && a.name.worker == b.name.worker;
+  const bool is_one_process = AreOneProcess(a, b);
   if (is_one_process && AreNamedAsCycles(a, b)) return false;
   if (a.name.time_ns && b.name.time_ns &&
       !AreWithin(a.name.time_ns, b.name.time_ns, kLongestWritingNs)) {
@@ -74,6 +77,17 @@ bool RanSideBySide(const Recording& a, const Recording& b) {
   return OverlapInTime(a, b).value_or(!are_folders_apart);
 }
 
+// One process's next cycle may start before another process has written its last.
+bool BelongsTo(const Turn& turn, const Recording& recording) {
+  constexpr size_t kMostCompared = 64;
+  const auto is_earlier_cycle = [&](const Recording* other) {
+    return AreOneProcess(*other, recording) && AreNamedAsCycles(*other, recording);
+  };
+  return RanSideBySide(*turn.front(), recording) &&
+         std::ranges::none_of(std::span(turn).last(std::min(kMostCompared, turn.size())),
+                              is_earlier_cycle);
+}
+
 // Oldest first.
 std::vector<Turn> TurnsOf(const FileTree& tree, const std::vector<Recording*>& seat) {
   if (seat.size() == 1) return {seat};
@@ -85,7 +99,7 @@ std::vector<Turn> TurnsOf(const FileTree& tree, const std::vector<Recording*>& s
   std::ranges::stable_sort(order, {}, [&](size_t i) { return times[i]; });
   std::vector<Turn> turns;
   for (const size_t i : order) {
-    const bool joins = !turns.empty() && RanSideBySide(*turns.back().front(), *seat[i]);
+    const bool joins = !turns.empty() && BelongsTo(turns.back(), *seat[i]);
     (joins ? turns.back() : turns.emplace_back()).push_back(seat[i]);
   }
   return turns;
@@ -268,10 +282,13 @@ std::vector<Sessions> SplitIntoSessions(const FileTree& tree, std::vector<Record
 std::optional<std::pair<const Recording*, const Recording*>> TwoRunsAmong(
     const FileTree& tree, std::span<Recording> recordings) {
   std::map<std::pair<Kind, std::string>, std::vector<Recording*>> by_seat;
-  std::map<std::string, const Recording*> summary_by_host;
+  std::map<std::string, const Recording*> by_host;
+  for (const Recording& recording : recordings) {
+    if (recording.kind != Kind::kSummary) by_host.try_emplace(recording.file.host, &recording);
+  }
   for (Recording& recording : recordings) {
     for (const SummarizedHost& host : recording.summarized_hosts) {
-      const Recording* other = summary_by_host.try_emplace(host.name, &recording).first->second;
+      const Recording* other = by_host.try_emplace(host.name, &recording).first->second;
       if (other != &recording) return std::pair(other, &recording);
     }
     const bool has_times = recording.kind == Kind::kTrace || recording.kind == Kind::kXSpace;

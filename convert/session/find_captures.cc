@@ -59,6 +59,7 @@ std::string NameInMessage(const FoundRun& run, std::span<const FoundRun> others)
   });
   if (!shares_folder) return FewOf(folders);
   std::vector<std::string> paths;
+  paths.reserve(run.recordings.size());
   for (const Recording& recording : run.recordings) paths.push_back(recording.file.path);
   return FewOf(paths);
 }
@@ -164,6 +165,26 @@ void SortOutNamedConversions(std::vector<Recording>& recordings) {
   std::erase_if(recordings, [&](const Recording&) { return is_dropped[index++]; });
 }
 
+// An export or a summary adds nothing if its hosts' recordings are there too.
+void DropOutputsOfOthers(std::vector<Recording>& recordings, std::vector<std::string>& notes) {
+  std::set<std::string> recorded;
+  for (const Recording& recording : recordings) {
+    if (!recording.is_own_output && recording.is_readable()) recorded.insert(recording.file.host);
+  }
+  const auto is_recorded = [&](const SummarizedHost& host) { return recorded.contains(host.name); };
+  std::erase_if(recordings, [&](const Recording& recording) {
+    const std::vector<SummarizedHost>& hosts = recording.summarized_hosts;
+    const bool is_repeat = recording.kind == Kind::kSummary
+                               ? !hosts.empty() && std::ranges::all_of(hosts, is_recorded)
+                               : recording.is_own_output && recorded.contains(recording.file.host);
+    if (is_repeat) {
+      notes.push_back(recording.file.path +
+                      " is left out, since recordings of its hosts are given too");
+    }
+    return is_repeat;
+  });
+}
+
 // What several paths name is one session, in which each recording counts once.
 void MakeOneSession(const FileTree& tree, std::vector<Recording>& recordings,
                     std::vector<std::string>& notes) {
@@ -176,6 +197,7 @@ void MakeOneSession(const FileTree& tree, std::vector<Recording>& recordings,
   });
   ParallelFor(recordings.size(), [&](size_t i) { recordings[i].Examine(tree); });
   SortOutNamedConversions(recordings);
+  DropOutputsOfOthers(recordings, notes);
   ReadFolderNames(tree, recordings);
   for (const Copy& copy : DropCopies(tree, recordings)) notes.push_back(copy.Note());
   if (const auto two = TwoRunsAmong(tree, recordings)) {

@@ -229,6 +229,21 @@ void NoteSkipped(std::span<const Recording> skipped, std::span<FoundRun> runs) {
     runs.back().notes.push_back("could not look into " + FewOf(forbidden));
 }
 
+// Ascend's profiler makes the timeline last, so a process that is killed leaves only raw data.
+void NoteUnfinished(std::span<const std::string> folders, std::span<FoundRun> runs) {
+  std::set<std::string_view> finished;
+  for (const FoundRun& run : runs) {
+    for (const Recording& recording : run.recordings) finished.insert(recording.own_folder);
+  }
+  std::vector<std::string> unfinished;
+  for (const std::string& folder : folders) {
+    const std::string_view name = imports::LastName(folder);
+    if (IsAscendProcessFolder(name) && !finished.contains(name)) unfinished.emplace_back(name);
+  }
+  if (unfinished.empty() || runs.empty()) return;
+  runs.back().notes.push_back("passed over folders without a timeline: " + FewOf(unfinished));
+}
+
 }  // namespace
 
 std::vector<std::string> FoundRun::Folders() const {
@@ -265,6 +280,7 @@ FoundRuns FindRuns(const FileTree& tree, std::span<const std::string> folders) {
     first = end;
   }
   NoteSkipped(scanned.skipped, runs);
+  NoteUnfinished(folders, runs);
 
   FoundRuns found = {.runs = std::move(runs)};
   for (const Recording& file : scanned.skipped) {

@@ -132,6 +132,7 @@ std::vector<Recording> FilesIn(const FileTree& tree, const std::string& folder,
   ExamineFiles(tree, files, (is_only_folder && is_leaf) || IsInUsualPlace(folder));
   SortOutConversions(files);
   std::vector<Recording> jobs;
+  jobs.reserve(devices.size());
   for (imports::CaptureFile& device : devices) {
     jobs.push_back(Recording::OfDevice(std::move(device), tree));
   }

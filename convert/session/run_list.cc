@@ -32,7 +32,7 @@ std::string NamingFolder(const FoundRun& run) {
 std::string NameOfFolder(const std::string& root, const std::string& folder) {
   const std::string prefix = PathIn(root, "");
   if (!folder.starts_with(prefix)) return "";
-  const std::string relative = folder.substr(prefix.size());
+  std::string relative = folder.substr(prefix.size());
   if (!IsInUsualPlace(relative)) return relative;
   return PathIn(ParentOf(ParentOf(ParentOf(relative))), LastName(relative));
 }

@@ -74,6 +74,14 @@ def test_summaries_and_their_merge(tmp_path):
     assert convert(OPS, tmp_path) == convert(OPS, *tmp_path.iterdir()) == convert(OPS, hosts)
 
 
+def test_outputs_that_are_named_with_their_recordings(tmp_path, ranks):
+    expected = convert(OPS, *ranks)
+    run("export", "xspace", *ranks, "-o", tmp_path)
+    run("summarize", *ranks, "-o", tmp_path / "all.summary.pb")
+    assert convert(OPS, *sorted(tmp_path.iterdir())) == expected
+    run("explain", ranks[0], tmp_path / "all.summary.pb", status=2)
+
+
 def test_all_that_tensorflow_wrote_is_one_host(tmp_path):
     recorded = xspace(tmp_path / "box.xplane.pb")
     converted = b'{"metadata":{"highres-ticks":true},"traceEvents":[{"ph":"M","pid":1}]}'

@@ -45,6 +45,16 @@ def test_processes_that_ran_side_by_side_on_one_machine(tmp_path):
     assert taken(tmp_path) == both
 
 
+def test_cycles_of_processes_without_ranks(tmp_path):
+    """The second process starts its next cycle before the first has ended its own."""
+    starts = [(11, 0.02), (12, 0), (12, 0.05), (11, 0.07)]
+    files = [
+        trace(tmp_path / f"box_{pid}.{time_ns(1 + i)}.pt.trace.json", at, pid=pid)
+        for i, (pid, at) in enumerate(starts)
+    ]
+    assert taken(tmp_path) == sorted(files[2:])
+
+
 @pytest.mark.parametrize("header", [{}, {"machine": "box"}, {"rank": 0, "of": 1}, {"rank": 0}])
 def test_the_cycles_of_a_schedule(tmp_path, header):
     new = trace(tmp_path / "trace_10.json.gz", 0.05, **header)
@@ -139,6 +149,14 @@ def test_ascend_folders(tmp_path, ranks):
     assert taken(tmp_path) == new
     assert list(listed(tmp_path).values()) == [2, 2]
     assert taken(*(file.parents[1] for file in new)) == new
+
+
+def test_an_ascend_folder_without_a_timeline_is_named(tmp_path):
+    ascend(tmp_path, "npu_10", "20260409070000000", 0, 0)
+    killed = ascend(tmp_path, "npu_11", "20260409070000000", 0, 1)
+    shutil.rmtree(killed.parent)
+    shutil.rmtree(killed.parents[1] / "PROF_000001")
+    assert f"without a timeline: {killed.parents[1].name}" in run("tools", tmp_path).stderr
 
 
 @pytest.mark.parametrize("trace_is_newer", [False, True])

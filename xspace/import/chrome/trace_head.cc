@@ -41,10 +41,9 @@ std::optional<int64_t> WholeNumber(std::string_view value) {
 std::optional<int64_t> MicrosecondsAsNs(std::string_view value) {
   absl::ConsumePrefix(&value, "\"");
   double us = 0;
-  const char* const end = value.data() + value.size();
-  const auto result = absl::from_chars(value.data(), end, us);
-  const bool is_sound = result.ec == std::errc() && result.ptr != end && us >= 0 &&
-                        us * 1000 < static_cast<double>(kLatestNs);
+  const auto result = absl::from_chars(value.data(), value.data() + value.size(), us);
+  const bool is_sound = result.ec == std::errc() && result.ptr != value.data() + value.size() &&
+                        us >= 0 && us * 1000 < static_cast<double>(kLatestNs);
   return is_sound ? std::optional(static_cast<int64_t>(us * 1000)) : std::nullopt;
 }
 
