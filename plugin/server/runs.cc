@@ -104,10 +104,7 @@ RunContents Run::Contents() const {
   session::FoundRuns found = place.Find(tree);
   if (!found.runs.empty())
     return {.captures = session::CapturesOf(tree, std::move(found.runs.back())).files};
-  // A run that was just deleted has no captures, which is no failure of ours.
-  const std::optional<Error>& failure = tree.List(place.path).failure;
-  std::error_code unknown;
-  if (failure && (fs::exists(place.path, unknown) || unknown)) throw Error(*failure);
+  if (const std::optional<Error>& failure = tree.List(place.path).failure) throw Error(*failure);
   return {.skipped = std::move(found.skipped)};
 }
 

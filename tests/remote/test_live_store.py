@@ -17,6 +17,7 @@ from werkzeug.test import Client
 from xplainer.remote.patience import Patience
 from xplainer.tensorboard_plugin.plugin import Plugin
 
+from tests.runs.recordings import trace
 from tests.support.captures import OWN
 from tests.support.program import convert
 from tests.support.server import add_run
@@ -98,6 +99,21 @@ def test_a_folder_that_goes_or_is_forbidden_is_skipped(logs, before, failure):
 
     before(refuse)
     assert xplainer.open(f"live://{logs}").json(TOOL) == convert(TOOL, EXPECTED)
+
+
+def test_a_forbidden_rank_fails_only_its_own_run(logs, before, ask):
+    def refuse(kind, path):
+        if path.endswith("rank1") and kind != "info":
+            raise PermissionError("Access Denied")
+
+    for rank in 0, 1:
+        trace(logs / f"job/rank{rank}/trace.json", rank=rank)
+    before(refuse)
+    with pytest.raises(xplainer.Error, match="rank1: Access Denied"):
+        xplainer.open(f"live://{logs}/job")
+    assert ask("runs")[1] == '["one","job"]'
+    assert ask("data", run="one", tag=TOOL)[0] == 200
+    assert "rank1: Access Denied" in ask("data", run="job", tag=TOOL)[1]
 
 
 @pytest.mark.parametrize(

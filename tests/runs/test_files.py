@@ -10,6 +10,7 @@ import subprocess
 import tarfile
 import zipfile
 
+import pyarrow
 import pytest
 
 from tests.mindspore import jobs
@@ -39,6 +40,14 @@ def test_a_copy_of_an_xspace_counts_once(tmp_path, name):
     original = shutil.copy(OWN / "tf211-slow-map/cpu-0.xplane.pb", tmp_path)
     copy = write(tmp_path / name, (tmp_path / "cpu-0.xplane.pb").read_bytes())
     assert convert(OPS, tmp_path) == convert(OPS, original, copy) == convert(OPS, original)
+
+
+def test_a_copy_in_zstd_counts_once(tmp_path, ranks):
+    packed = pyarrow.compress(ranks[1].read_bytes(), "zstd", asbytes=True)
+    copy = write(tmp_path / "rank1.json.zst", packed)
+    assert taken(tmp_path) == ranks
+    ranks[1].unlink()
+    assert taken(tmp_path) == [ranks[0], copy]
 
 
 def test_a_later_download_under_the_same_name_is_another_run(tmp_path):

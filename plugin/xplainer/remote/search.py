@@ -35,6 +35,7 @@ class Search:
         self._roots: dict[str, Store] = {}
         self._files: dict[str, tuple[Store, RemoteFile]] = {}
         self._failures: list[Error] = []
+        self._refusals: dict[str, Error] = {}  # By forbidden folder.
         stores = [Store(address) for address in dict.fromkeys(addresses)]
         self._width = PARALLEL_REQUESTS if all(store.is_concurrent for store in stores) else 1
         with ThreadPoolExecutor(self._width) as pool:
@@ -52,13 +53,21 @@ class Search:
 
     def newest(self) -> runs.Run:
         """The run that a command would read, given the addresses."""
-        return self._ask_program([])[0]
+        run = self._ask_program([])[0]
+        for path in run.files:
+            if path in self._refusals:
+                raise self._refusals[path]
+        return run
 
     def all(self) -> list[runs.Run]:
         """The runs at the addresses, oldest first."""
         return self._ask_program(["--all"])
 
     def file(self, path: str) -> tuple[Store, RemoteFile]:
+        """A forbidden folder that should hold a host is a file whose download fails."""
+        if path in self._refusals:
+            store, folder = self.in_store(path)
+            return store, RemoteFile(folder, 0, None, 0)
         return self._files[path]
 
     def in_store(self, path: str) -> tuple[Store, str]:
@@ -137,7 +146,15 @@ class Search:
             store, file = self._files[path]
             return store.read_part(file, offset, size)
         store, folder = self.in_store(path)
-        files, folders = store.entries(folder)
+        try:
+            files, folders = store.entries(folder)
+        except ForbiddenError as refusal:
+            self._refusals[path] = refusal
+            raise
+        except NotFoundError:
+            if path in self._roots:
+                raise
+            return b""  # It has just been deleted.
         for file in files:
             self._files.setdefault(f"{path}/{file.name}", (store, file))
         entries = [_entry(file.name, file) for file in files]

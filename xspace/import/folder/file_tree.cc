@@ -77,7 +77,8 @@ Listing LocalTree::ReadListing(const std::string& folder) const {
     entry->is_link = is_link;
     listing.entries.push_back(*std::move(entry));
   }
-  if (error) listing.failure = InputError(folder, error.message());
+  if (error && error != std::errc::no_such_file_or_directory)
+    listing.failure = InputError(folder, error.message());
   return listing;
 }
 

@@ -25,7 +25,7 @@ struct TreeEntry {
 
 struct Listing {
   std::vector<TreeEntry> entries;  // By name, without hidden ones, pipes and devices.
-  std::optional<Error> failure;    // Why the folder cannot be listed.
+  std::optional<Error> failure;    // Why it cannot be listed. One that has gone is just empty.
 
   bool HasFolder(std::string_view name) const;
 };
