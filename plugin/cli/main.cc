@@ -9,7 +9,6 @@
 #include "CLI/CLI.hpp"
 #include "plugin/cli/command.h"
 #include "plugin/cli/console.h"
-#include "plugin/cli/out_of_memory.h"
 #include "xspace/base/error.h"
 #include "xspace/base/parallel.h"
 #include "xspace/base/text.h"
@@ -149,6 +148,5 @@ int main(int argc, char** argv) {
   // Fast bins put off joining small freed blocks until they have left the cache, which is slower
   // for the many messages of a large summary.
   mallopt(M_MXFAST, 0);
-  xplainer::cli::EndWhenOutOfMemory();
   return xplainer::cli::RunReportingErrors(argc, argv);
 }

@@ -1,4 +1,5 @@
-#include "plugin/cli/out_of_memory.h"
+// A failed `new` or `malloc` ends the program with one line and status 1. Throwing is no way out:
+// Abseil's tables crash after a failed growth, and RapidJSON writes to a null pointer.
 
 #include <unistd.h>
 
@@ -26,9 +27,10 @@ void* AllocatedOrEnd(void* memory, size_t bytes) {
   return memory;
 }
 
-}  // namespace
+// Before the tools and commands register themselves, which allocates.
+[[gnu::constructor(101)]] void EndWhenOutOfMemory() { std::set_new_handler(SayOutOfMemoryAndEnd); }
 
-void EndWhenOutOfMemory() { std::set_new_handler(SayOutOfMemoryAndEnd); }
+}  // namespace
 
 // The linker's --wrap sends the program's own calls here, and dictates the names.
 // NOLINTBEGIN(bugprone-reserved-identifier)

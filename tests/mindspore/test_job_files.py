@@ -3,6 +3,7 @@
 import gzip
 import random
 
+import pyarrow
 import pytest
 
 from tests.mindspore import jobs
@@ -41,6 +42,10 @@ def from_windows(name, content):
     return {name: "\ufeff" + content.replace("\n", " \r\n\r\n")}
 
 
+def as_bytes(content):
+    return content if isinstance(content, bytes) else content.encode()
+
+
 LAYOUTS = {
     "sliced": sliced,
     "container": in_container,
@@ -48,8 +53,9 @@ LAYOUTS = {
     "data": lambda name, content: {"data/" + name: content},
     "shadowed": lambda name, content: {name: content, "data/" + name: "?"},
     "markers": lambda name, content: {name: content, name + ".done": "?", name + ".zip": "?"},
-    "gzipped": lambda name, content: {
-        name + ".gz": gzip.compress(content if isinstance(content, bytes) else content.encode())
+    "gzipped": lambda name, content: {name + ".gz": gzip.compress(as_bytes(content))},
+    "zstd": lambda name, content: {
+        name + ".zst": pyarrow.compress(as_bytes(content), "zstd", True)
     },
 }
 

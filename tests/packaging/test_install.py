@@ -64,6 +64,20 @@ def test_program_loads_only_its_own_libraries_and_the_systems_libc(installed):
     assert all(re.match(r"lib(c|m|dl|rt|pthread|resolv)\.so", name) for name in outside), outside
 
 
+def test_what_the_program_loads_later_is_in_the_wheel_too(installed):
+    (program,) = installed.folder.glob("environment/lib/*/site-packages/xplainer/bin/xplainer")
+
+    def initialised(*arguments):
+        options = {"env": {"LD_DEBUG": "libs"}, "capture_output": True, "text": True, "check": True}
+        said = subprocess.run([program, *arguments], **options).stderr
+        return set(re.findall(r"calling init: (\S+)", said))
+
+    later = initialised("explain", OWN / "torch-cpu-slow-loader") - initialised("--version")
+    assert later == {
+        f"{program.parent}/lib/{name}" for name in ["libisal.so.2", "libsimdjson.so.33"]
+    }
+
+
 def test_wheel_carries_licence_notices(wheel):
     with zipfile.ZipFile(wheel) as archive:
         index = archive.read("xplainer/bin/licenses/INDEX").decode()

@@ -105,17 +105,40 @@ enum class Field : uint8_t {
   kOther,
 };
 
+// A key of up to four bytes as one number, which is quicker to compare; otherwise 0.
+constexpr uint32_t CodeOf(std::string_view key) {
+  if (key.size() > sizeof(uint32_t)) return 0;
+  uint32_t code = 0;
+  for (const char c : key) code = code << 8 | static_cast<uint8_t>(c);
+  return code;
+}
+
 [[gnu::always_inline]] inline Field FieldNamed(std::string_view key) {
-  if (key == "ph") return Field::kPhase;
-  if (key == "ts") return Field::kStart;
-  if (key == "cat") return Field::kCategory;
-  if (key == "pid") return Field::kProcess;
-  if (key == "tid") return Field::kThread;
-  if (key == "dur") return Field::kDuration;
-  if (key == "name") return Field::kName;
-  if (key == "args") return Field::kArgs;
-  if (key == "id" || key == "id2") return Field::kId;
-  return key == "bp" ? Field::kBindingPoint : Field::kOther;
+  switch (CodeOf(key)) {
+    case CodeOf("ph"):
+      return Field::kPhase;
+    case CodeOf("name"):
+      return Field::kName;
+    case CodeOf("cat"):
+      return Field::kCategory;
+    case CodeOf("pid"):
+      return Field::kProcess;
+    case CodeOf("tid"):
+      return Field::kThread;
+    case CodeOf("ts"):
+      return Field::kStart;
+    case CodeOf("dur"):
+      return Field::kDuration;
+    case CodeOf("id"):
+    case CodeOf("id2"):
+      return Field::kId;
+    case CodeOf("bp"):
+      return Field::kBindingPoint;
+    case CodeOf("args"):
+      return Field::kArgs;
+    default:
+      return Field::kOther;
+  }
 }
 
 Phase PhaseOf(std::string_view letter) {
@@ -413,7 +436,8 @@ class EventParser::Reader {
     const char* separator = "";
     for (auto element : array) {
       compact_ += std::exchange(separator, ",");
-      json::value value = Get(std::move(element));
+      json::value value;
+      Require(element.get(value) == simdjson::SUCCESS);
       AppendCompact(Token::Of(value), value, holds_numbers, depth);
     }
     compact_ += ']';

@@ -46,7 +46,11 @@ constexpr bool IsJsonLiteral(std::string_view word) {
 
 constexpr bool IsJsonNumber(std::string_view word) {
   size_t at = 0;
-  const auto accept = [&](char c) { return at < word.size() && word[at] == c && ++at > 0; };
+  const auto accept = [&](char c) {
+    const bool is_there = at < word.size() && word[at] == c;
+    if (is_there) ++at;
+    return is_there;
+  };
   const auto accept_digits = [&] {
     const size_t first = at;
     while (at < word.size() && word[at] >= '0' && word[at] <= '9') ++at;
