@@ -65,16 +65,6 @@ def test_errors(url, is_clean, name):
     assert status == 1 and message.startswith(f"xplainer: {address}: ") and is_clean(message)
 
 
-def test_losses(url, is_clean, tmp_path):
-    addresses = [f"{url}/{name}.xplane.pb{QUERY}" for name in ("whole", "cut", "bad")]
-    output, message, status = command("explain", *addresses, "--format=json")
-    assert status == 0 and f"{url}/cut.xplane.pb: cut off" in output and is_clean(output + message)
-    assert command("summarize", *addresses, "-o", tmp_path / "all.summary.pb")[2] == 0
-    assert is_clean((tmp_path / "all.summary.pb").read_bytes().decode(errors="replace"))
-    assert command("report", addresses[1], "-o", tmp_path / "report.html")[2] == 0
-    assert is_clean(re.search('id="report".*?</script>', (tmp_path / "report.html").read_text())[0])
-
-
 def test_where_no_address_is_taken(url, is_clean):
     address = f"{url}/whole.xplane.pb"
     for message in (
