@@ -10,7 +10,8 @@
 namespace xplainer::summary {
 namespace {
 
-// Growth is judged by the last steps, which show the steady state.
+// Allocators' events are slow to read, so growth is judged by the last steps, which show the steady
+// state. The fullest allocator's peak is that of the whole capture.
 constexpr size_t kMostSteps = 16;
 
 // What was allocated within `span` and never freed, by op.
@@ -40,11 +41,11 @@ std::string FindKeeper(const run::AllocatorEvents& events,
 
 void AddMemoryTrends(const Capture& capture, const run::Pieces& steps, HostDelays& delays) {
   if (!run::HasAllocatorEvents(capture)) return;
-  const auto& events = capture.Cached<run::AllocatorEvents>();
   const run::Piece* const first = &steps[steps.size() - std::min(steps.size(), kMostSteps)];
   const run::Piece* const end = steps.data() + steps.size();
   const TimeSpan growth_span = {steps.size() > kMostSteps ? first->span.start_ps : INT64_MIN,
                                 steps.back().span.start_ps};
+  const run::AllocatorEvents events(capture, growth_span.start_ps);
   for (const auto& [allocator, history] : events.by_allocator()) {
     MemoryTrend& trend = *delays.add_memory();
     trend.set_allocator(allocator);

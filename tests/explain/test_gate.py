@@ -143,7 +143,23 @@ def test_the_bazel_macros_script(mishap, base, tmp_path):
     assert process.returncode == bool(mishap) and process.stdout.startswith(opening)
 
 
-def test_peak_memory_covers_every_step(tmp_path):
+def test_peak_memory_of_an_xspace_covers_every_step(tmp_path):
+    def saved(folder, bytes_in_fourth):
+        sizes = iter([2**20] * 3 + [bytes_in_fourth] + [2**20] * 26)
+
+        def step(job):
+            used = {"bytes_allocated": next(sizes), "bytes_reserved": 5}
+            job.host.add("python", "MemoryAllocation", job.now, 0, allocator_name="GPU_0", **used)
+            job.launch("gemm", 1000)
+            job.wait()
+
+        return Job().loop(step, steps=30).save(tmp_path / folder)
+
+    answer = diff(saved("base", 2**20), saved("new", 2**33))
+    assert answer["peak_memory_bytes"] == {"base": 2**20 + 5, "new": 2**33 + 5}
+
+
+def test_peak_memory_of_a_trace_covers_every_step(tmp_path):
     def saved(name, bytes_in_fourth):
         events = []
         for n in range(30):

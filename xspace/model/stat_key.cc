@@ -39,6 +39,8 @@ std::span<const NamedStatKey> StatKeyNames() {
       {"flops", kFlops},
       {"model_flops", kModelFlops},
       {"bytes_accessed", kBytesAccessed},
+      {"bytes_allocated", kBytesAllocated},
+      {"bytes_reserved", kBytesReserved},
       {"parent_id", kParentId},
       {"element_id", kElementId},
       {"_ipl_stage_id", kInputStageId},

@@ -44,6 +44,8 @@ enum class StatKey : uint8_t {
   kFlops,
   kModelFlops,
   kBytesAccessed,
+  kBytesAllocated,
+  kBytesReserved,
   kParentId,
   kElementId,
   kInputStageId,

@@ -84,6 +84,15 @@ TextId ReadStats(std::span<const Stat> stats, RecentTexts& texts, AllocatorEvent
   return allocator;
 }
 
+// As AllocatorEvent::used_bytes, without reading the file again.
+int64_t UsedBytes(const Plane& host, Row row) {
+  const KeyStats stats = host.events.stats(row);
+  if (ReportsMemory(host.RoleOf(row))) return stats.Int(Fact::kBytesInUse).value_or(0);
+  int64_t bytes = stats.IntOr(StatKey::kBytesReserved, 0);
+  AddSaturating(bytes, stats.IntOr(StatKey::kBytesAllocated, 0));
+  return bytes;
+}
+
 // Sorts copies of the times, since following each pointer would miss the cache.
 void SortByTime(std::span<AllocatorEvent*> events) {
   using Timed = std::pair<int64_t, AllocatorEvent*>;
@@ -117,19 +126,27 @@ void Complete(std::span<AllocatorEvent*> events) {
 
 }  // namespace
 
-AllocatorEvents::AllocatorEvents(const Capture& capture)
+AllocatorEvents::AllocatorEvents(const Capture& capture, int64_t from_ps)
     : host_(capture.FindPlane(PlaneKind::kHost)) {
   if (!HasAllocatorEvents(capture)) return;
   const EventColumns& columns = host_->events;
   const std::vector<Action> actions = host_->MapTypes(ActionOf);
   std::vector<Row> rows;
+  Row earlier_peak = kNoRow;
+  int64_t earlier_peak_bytes = INT64_MIN;
   for (const Line& line : host_->lines) {
     for (const Row row : line.rows()) {
       if (actions[columns.type[row]] == Action::kNone) continue;
-      rows.push_back(row);
       base_ps_ = std::min(base_ps_, line.base_ps);
+      if (columns.start_ps[row] >= from_ps) {
+        rows.push_back(row);
+      } else if (const int64_t bytes = UsedBytes(*host_, row); bytes > earlier_peak_bytes) {
+        earlier_peak = row;
+        earlier_peak_bytes = bytes;
+      }
     }
   }
+  if (earlier_peak != kNoRow) rows.push_back(earlier_peak);
   if (rows.empty()) return;
   const link::GroupColumn group_of = capture.Cached<link::Groups>().Of(*host_);
 

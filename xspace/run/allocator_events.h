@@ -45,7 +45,9 @@ class AllocatorEvents {
   // An allocator's events in time order.
   using History = std::vector<const AllocatorEvent*>;
 
-  explicit AllocatorEvents(const Capture& capture);
+  // Of the events that start before `from_ps` on the capture's clock, it keeps only the one at
+  // which an allocator was fullest.
+  explicit AllocatorEvents(const Capture& capture, int64_t from_ps = INT64_MIN);
 
   // What the events' times count from, on the capture's clock.
   int64_t base_ps() const { return base_ps_; }
