@@ -10,7 +10,6 @@
 #include "xspace/link/time_order.h"
 #include "xspace/model/op_name.h"
 #include "xspace/model/stated.h"
-#include "xspace/model/text_classes.h"
 
 namespace xplainer::link {
 namespace {
@@ -109,10 +108,7 @@ class ScopeSweep {
         causes_(causes),
         parts_(host_.MapTypes([&](const EventType& type) { return ScopePart::Of(type, texts_); })),
         backward_(texts_.Intern(kBackwardScope)),
-        full_names_(texts_,
-                    [this](std::string_view path) {
-                      return path.empty() ? 0 : texts_.Intern(PyTorchOpName(path));
-                    }),
+
         forward_scopes_(capture, host_),
         open_by_line_(host_.lines.size(), {Frame()}) {}
 
@@ -143,6 +139,17 @@ class ScopeSweep {
     if (scope == 0 || name == 0) return std::max(scope, name);
     const auto [entry, added] = paths_.try_emplace({scope, name});
     if (added) entry->second = texts_.Intern(absl::StrCat(texts_[scope], "/", texts_[name]));
+    return entry->second;
+  }
+
+  TextId FullName(TextId scope, TextId name) {
+    if (scope == 0 && name == 0) return 0;
+    const auto [entry, added] = full_names_.try_emplace({scope, name});
+    if (added) {
+      const std::string_view slash = scope != 0 && name != 0 ? "/" : "";
+      entry->second =
+          texts_.Intern(PyTorchOpName(absl::StrCat(texts_[scope], slash, texts_[name])));
+    }
     return entry->second;
   }
 
@@ -193,7 +200,7 @@ class ScopeSweep {
         return {.op = outer.innermost_operator != kNoRow ? links_[outer.innermost_operator].op : 0};
       case EventRole::kRuntimeCall:
         if (!frame.has_step) causes_.TieToStep({host_.index, row});
-        return LinkOf(Join(frame.scope, part.name), outer, frame);
+        return LinkOf(FullName(frame.scope, part.name), outer, frame);
       case EventRole::kLoadingBatch:
       case EventRole::kAwaitingBatch:
         // On a thread of its own it loads a later batch, so nothing in it is tied to this step.
@@ -202,13 +209,14 @@ class ScopeSweep {
       case EventRole::kAnnotation:
         EnterOperator(row, frame);
         frame.scope = Extend(frame.scope, part.name);
-        return LinkOf(Join(outer.scope, part.name), outer, frame);
+        return LinkOf(FullName(outer.scope, part.name), outer, frame);
       case EventRole::kOp: {
         EnterOperator(row, frame);
         frame.is_compiled |= part.is_compiled;
         if (part.has_flops && frame.costed_op == kNoRow) frame.costed_op = row;
         const bool is_wrapped = outer.autograd_node != 0 && part.name == outer.autograd_node;
-        return LinkOf(is_wrapped ? frame.scope : PathOfOp(row, part, frame), outer, frame);
+        return LinkOf(is_wrapped ? FullName(frame.scope, 0) : FullNameOfOp(row, part, frame), outer,
+                      frame);
       }
       default:
         return {};
@@ -220,30 +228,30 @@ class ScopeSweep {
     if (!frame.has_step) frame.has_step = causes_.TieToStep({host_.index, row});
   }
 
-  OpLink LinkOf(TextId path, const Frame& outer, const Frame& frame) {
-    return {.op = full_names_[path],
+  static OpLink LinkOf(TextId op, const Frame& outer, const Frame& frame) {
+    return {.op = op,
             .source = outer.source,
             .outer_operator = outer.innermost_operator,
             .costed_op = frame.costed_op,
-            .is_eager = path != 0 && !frame.is_compiled};
+            .is_eager = op != 0 && !frame.is_compiled};
   }
 
   // A backward op also gives the scope of its forward op to the ops within it.
-  TextId PathOfOp(Row row, const ScopePart& part, Frame& frame) {
+  TextId FullNameOfOp(Row row, const ScopePart& part, Frame& frame) {
     const KeyStats stats = host_.events.stats(row);
     const std::optional<int64_t> sequence_number = stats.Int(Fact::kSequenceNumber);
     const int64_t forward_thread =
         sequence_number ? stats.Int(Fact::kForwardThread).value_or(0) : 0;
     if (forward_thread == 0 && part.wrapped_node == 0) {
       if (sequence_number) forward_scopes_.Record(*line_, *sequence_number, frame.scope);
-      return Join(frame.scope, part.name);
+      return FullName(frame.scope, part.name);
     }
     TextId scope = sequence_number ? forward_scopes_.Find(forward_thread, *sequence_number) : 0;
     // A checkpoint repeats its forward ops within the backward pass.
     if (!IsBackwardPath(texts_[scope])) scope = Join(backward_, scope);
     frame.autograd_node = part.wrapped_node;
     frame.scope = Join(scope, part.wrapped_node != 0 ? part.wrapped_node : part.name);
-    return Join(scope, part.name);
+    return FullName(scope, part.name);
   }
 
   const Plane& host_;
@@ -252,8 +260,10 @@ class ScopeSweep {
   Causes& causes_;
   const std::vector<ScopePart> parts_;  // By type.
   const TextId backward_;
-  TextClasses<TextId> full_names_;  // By path.
+
+  // Both by scope and name.
   absl::flat_hash_map<std::pair<TextId, TextId>, TextId> paths_;
+  absl::flat_hash_map<std::pair<TextId, TextId>, TextId> full_names_;
   ForwardScopes forward_scopes_;
   std::vector<std::vector<Frame>> open_by_line_;
   const Line* line_ = nullptr;  // Of the event being added.

@@ -1,6 +1,8 @@
 #include "xspace/link/ops.h"
 
+#include "xspace/base/parallel.h"
 #include "xspace/link/causes.h"
+#include "xspace/link/launches.h"
 #include "xspace/link/op_flops.h"
 #include "xspace/link/op_scopes.h"
 #include "xspace/link/work_ops.h"
@@ -63,7 +65,10 @@ Ops::Ops(const Capture& capture) {
   linked_.planes.resize(capture.plane_count());
   linked_.host = capture.FindPlane(PlaneKind::kHost);
   Causes causes(capture);
-  if (linked_.host != nullptr) FindScopes(capture, linked_, causes);
+  if (linked_.host != nullptr) {
+    ParallelInvoke([&] { FindScopes(capture, linked_, causes); },
+                   [&] { capture.Cached<Launches>(); });
+  }
   causes.AddStatedFlows();
   LinkWork(capture, linked_, causes);
   linked_.causes = causes.All();

@@ -43,7 +43,7 @@ class Capture {
   std::optional<int64_t> world_size;
   // What the importer skipped or guessed.
   std::vector<std::string> notes;
-  // Where the file lacks events, being cut off or damaged. ImportCapture puts its path before each.
+  // Where the file lacks events, being cut off or damaged. Importing puts its path before each.
   std::vector<std::string> losses;
 
   void AddPlane(PlaneHeader header, PlaneDecoder decoder);

@@ -68,6 +68,7 @@ class RoleAssigner {
       marks_annotations_ |= category == Category::kAnnotation;
       has_torch_steps_ |= (category == Category::kAnnotation || category == Category::kOp) &&
                           operators_[event.name] == EventRole::kStep;
+      if (marks_annotations_ && has_torch_steps_) break;
     }
   }
 
@@ -80,12 +81,15 @@ class RoleAssigner {
       return *bytes >= 0 ? EventRole::kAllocation : EventRole::kRelease;
     }
     if (event.phase != Phase::kSlice) return EventRole::kUnstated;
-    const EventRole named = operators_[event.name];
     switch (categories_[event.category]) {
-      case Category::kOp:
+      case Category::kOp: {
+        const EventRole named = operators_[event.name];
         return named == EventRole::kAnnotation && marks_annotations_ ? EventRole::kOp : named;
-      case Category::kAnnotation:
+      }
+      case Category::kAnnotation: {
+        const EventRole named = operators_[event.name];
         return named == EventRole::kOp ? EventRole::kAnnotation : named;
+      }
       case Category::kPython:
         return EventRole::kPythonFrame;
       case Category::kRuntime:

@@ -1,6 +1,8 @@
 #include "xspace/import/chrome/trace_order.h"
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
@@ -17,7 +19,8 @@ namespace {
 // Events further than this from the typical one cannot share its origin.
 constexpr int64_t kFarthestNs = kLongestTimePs / 1000 / 2 - 1;
 constexpr size_t kTimeSamples = 1001;
-constexpr size_t kSmallestParallelSort = 1 << 15;
+constexpr size_t kEventsPerBucket = 8;
+constexpr size_t kBucketsPerTask = 1024;
 
 void NoteCount(Trace& trace, size_t count, std::string_view what) {
   if (count > 0) trace.notes.push_back(absl::StrCat(what, ": ", count));
@@ -101,8 +104,24 @@ class ThreadDirectory {
   uint32_t last_thread_ = 0;
 };
 
+// Spares the passes that a trace does not need.
+struct EventCensus {
+  int64_t first_ns = INT64_MAX;
+  int64_t last_ns = INT64_MIN;
+  bool has_halves = false;
+  bool has_counters = false;
+
+  void Add(const TraceEvent& event) {
+    first_ns = std::min(first_ns, event.start - (event.start_fraction_ps < 0 ? 1 : 0));
+    last_ns = std::max(last_ns, event.start);
+    has_halves |= event.phase >= Phase::kBegin;
+    has_counters |= event.phase == Phase::kCounter;
+  }
+};
+
 // Leaves only events that have a time.
-void CollectThreads(Trace& trace) {
+EventCensus CollectThreads(Trace& trace) {
+  EventCensus census;
   const TextId instant_category = trace.texts.Intern("cpu_instant_event");
   ThreadDirectory directory(trace);
   size_t unsupported = 0;
@@ -121,12 +140,14 @@ void CollectThreads(Trace& trace) {
         event.phase = Phase::kInstant;
       event.thread = directory.ThreadOf(event);
       event.process = kept;
+      census.Add(event);
       trace.events[kept++] = event;
     }
   }
   trace.events.Resize(kept);
   NoteCount(trace, unsupported, "events skipped because their phase is not a span, point or flow");
   NoteCount(trace, timeless, "events skipped because they have no valid ts");
+  return census;
 }
 
 int64_t TypicalStartNs(const Trace& trace) {
@@ -137,17 +158,19 @@ int64_t TypicalStartNs(const Trace& trace) {
   return samples[samples.size() / 2];
 }
 
-void CountFromOrigin(Trace& trace) {
+// Returns the census of those that stay.
+EventCensus DropFarEvents(Trace& trace) {
   const int64_t typical_ns = TypicalStartNs(trace);
   const auto is_far = [&](const TraceEvent& event) {
     return std::abs(event.start - typical_ns) > kFarthestNs;
   };
   NoteCount(trace, EraseEvents(trace, is_far), "events skipped that lie weeks from the others");
+  EventCensus census;
+  for (const TraceEvent& event : trace.events) census.Add(event);
+  return census;
+}
 
-  int64_t first_ns = typical_ns;
-  for (const TraceEvent& event : trace.events) {
-    first_ns = std::min(first_ns, event.start - (event.start_fraction_ps < 0 ? 1 : 0));
-  }
+void CountFromOrigin(int64_t first_ns, Trace& trace) {
   size_t without_duration = 0;
   for (TraceEvent& event : trace.events) {
     event.start = (event.start - first_ns) * 1000 + event.start_fraction_ps;
@@ -181,7 +204,7 @@ void CloseSlice(Trace& trace, TraceEvent& begin, const TraceEvent& end) {
 
 void PairBeginsWithEnds(Trace& trace) {
   const std::vector<TraceEvent*> halves = BeginsAndEnds(trace);
-  if (halves.empty()) return;
+
   int64_t last_ps = 0;
   for (const TraceEvent& event : trace.events) last_ps = std::max(last_ps, event.end_ps());
 
@@ -218,29 +241,32 @@ bool ComesFirst(const TraceEvent& a, const TraceEvent& b) {
   return std::tie(b.duration_ps, a.phase, a.process) < std::tie(a.duration_ps, b.phase, b.process);
 }
 
-void SortEvents(std::span<TraceEvent> events) {
-  std::vector<std::span<TraceEvent>> parts = {events};
-  const auto comes_first = [](const auto& a, const auto& b) { return ComesFirst(a, b); };
-  while (std::ssize(parts) < ThreadCount() && parts[0].size() >= kSmallestParallelSort) {
-    std::vector<std::span<TraceEvent>> halves(2 * parts.size());
-    ParallelFor(parts.size(), [&](size_t index) {
-      const std::span<TraceEvent> part = parts[index];
-      const auto half = std::ssize(part) / 2;
-      std::nth_element(part.begin(), part.begin() + half, part.end(), comes_first);
-      halves[2 * index] = part.first(half);
-      halves[2 * index + 1] = part.subspan(half);
-    });
-    parts = std::move(halves);
-  }
-  ParallelFor(parts.size(), [&](size_t index) {
-    std::sort(parts[index].begin(), parts[index].end(), comes_first);
+// Deals the events into short stretches of time, and sorts each. A recorder writes a few long runs
+// that are each nearly in order, so the dealing moves through memory in few places at a time.
+void SortEvents(int64_t latest_start_ps, Buffer<TraceEvent>& events) {
+  const auto latest = static_cast<uint64_t>(latest_start_ps);
+  const int shift = std::bit_width(latest / (events.size() / kEventsPerBucket + 1));
+  const auto bucket_of = [&](const TraceEvent& event) { return event.start >> shift; };
+  // A bucket's entry moves from its first position to its end as it is filled.
+  std::vector<EventIndex> next((latest >> shift) + 2);
+  for (const TraceEvent& event : events) ++next[bucket_of(event) + 1];
+  std::partial_sum(next.begin(), next.end(), next.begin());
+  Buffer<TraceEvent> dealt(events.size());
+  for (const TraceEvent& event : events) dealt[next[bucket_of(event)]++] = event;
+  events = std::move(dealt);
+  ParallelFor((next.size() + kBucketsPerTask - 1) / kBucketsPerTask, [&](size_t task) {
+    const size_t end = std::min((task + 1) * kBucketsPerTask, next.size());
+    for (size_t bucket = task * kBucketsPerTask; bucket < end; ++bucket) {
+      std::sort(events.begin() + (bucket > 0 ? next[bucket - 1] : 0), events.begin() + next[bucket],
+                [](const auto& a, const auto& b) { return ComesFirst(a, b); });
+    }
   });
 }
 
 // Each argument of a counter is a series, and gets an event of its own.
 void SplitCounters(Trace& trace) {
   const auto is_counter = [](const TraceEvent& event) { return event.phase == Phase::kCounter; };
-  if (std::ranges::none_of(trace.events, is_counter)) return;
+
   size_t count = 0;
   size_t arg_bytes = 0;
   for (const TraceEvent& event : trace.events) {
@@ -286,12 +312,14 @@ void SplitCounters(Trace& trace) {
 }  // namespace
 
 void PutInOrder(Trace& trace) {
-  CollectThreads(trace);
+  EventCensus census = CollectThreads(trace);
   if (trace.events.empty()) return;
-  CountFromOrigin(trace);
-  PairBeginsWithEnds(trace);
-  SortEvents(trace.events);
-  SplitCounters(trace);
+  if (__int128{census.last_ns} - census.first_ns > kFarthestNs) census = DropFarEvents(trace);
+  CountFromOrigin(census.first_ns, trace);
+  if (census.has_halves) PairBeginsWithEnds(trace);
+  // A start may have up to a nanosecond more in picoseconds.
+  SortEvents((census.last_ns - census.first_ns + 1) * 1000, trace.events);
+  if (census.has_counters) SplitCounters(trace);
 }
 
 }  // namespace xplainer::chrome
