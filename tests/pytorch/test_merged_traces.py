@@ -115,8 +115,14 @@ def test_cpu_ranks_without_marks_are_hosts_too(tmp_path):
 
 
 def test_stray_python_frames_make_no_second_host(tmp_path):
-    events = recording(0) + [span("python_function", "a.py(1): f", 3000, 5, pid=9, tid=9)]
+    events = [*recording(0), span("python_function", "a.py(1): f", 3000, 5, pid=9, tid=9)]
     assert host_names(write_trace(tmp_path / "worker.json", events)) == ["worker"]
+
+
+def test_ranks_with_the_same_pid_are_said_to_be_mixed(merged, tmp_path):
+    mixed = write_trace(tmp_path / "mixed.json", recording(0) + recording(0, gpu=1))
+    assert "ranks with the same pid" in run("explain", mixed).stderr
+    assert "ranks with the same pid" not in run("explain", merged).stderr
 
 
 def test_its_hosts_can_be_chosen(merged):

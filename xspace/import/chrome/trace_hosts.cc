@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 #include <tuple>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -88,6 +89,18 @@ std::vector<uint32_t> HostProcesses(const HostTrace& trace) {
       hosts.push_back(process);
   }
   return hosts;
+}
+
+// Ranks in containers may have the same pid, and a merge that keeps it mixes their events for good.
+bool MarksAStepTwiceAtOnce(const HostTrace& trace) {
+  absl::flat_hash_map<std::tuple<uint32_t, TextId, TextId>, int64_t> ends_ps;
+  for (EventIndex index = 0; index < trace.roles.size(); ++index) {
+    if (trace.roles[index] != EventRole::kStep) continue;
+    const TraceEvent& mark = trace.events[index];
+    int64_t& end_ps = ends_ps[{mark.thread, mark.category, mark.name}];
+    if (std::exchange(end_ps, mark.end_ps()) > mark.start) return true;
+  }
+  return false;
 }
 
 // Says whose each event is. The events of devices and of the profiler lie in processes of their
@@ -283,6 +296,11 @@ class HostCollector {
 }  // namespace
 
 std::vector<HostTrace> SplitIntoHosts(HostTrace whole, std::vector<std::string>& notes) {
+  if (MarksAStepTwiceAtOnce(whole)) {
+    notes.emplace_back(
+        "a thread marks the same step twice at once, as if ranks with the same pid were merged. "
+        "They cannot be told apart, so the figures mix them; give each rank's own file");
+  }
   std::vector<HostTrace> hosts;
   std::vector<uint32_t> processes = HostProcesses(whole);
   if (processes.empty()) {
