@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "convert/job/paired_steps.h"
+#include "convert/job/job.h"
 
 namespace xplainer::explain {
 namespace {
@@ -12,9 +12,8 @@ namespace {
 constexpr int kDeepestScope = 24;
 
 std::string_view SourceOf(const job::HostRun& run) {
-  if (run.delays.is_whole_capture()) return "whole_capture";
-  if (run.host->steps().source() == StepTable::MARKED) return "marked";
-  return run.host->steps().source() == StepTable::INFERRED ? "repeats" : "runtime_calls";
+  constexpr std::string_view kNames[] = {"marked", "runtime_calls", "repeats", "whole_capture"};
+  return kNames[run.delays.step_source()];
 }
 
 }  // namespace
@@ -22,10 +21,10 @@ std::string_view SourceOf(const job::HostRun& run) {
 StepSpread::StepSpread(const job::Job& job) : source(SourceOf(job.lead())) {
   for (const StepWindow& step : job.lead().delays.steps()) {
     times_ms.push_back(PsToMs(step.duration_ps()));
-    outside_marks_ms += job.lead().PerStepMs(step.outside_mark_ps());
   }
   std::ranges::sort(times_ms);
   mean_ms = job.step_ms();
+  outside_marks_ms = job.lead().OutsideMarksMs();
   deviation_ms = job::Describe(times_ms).standard_deviation();
 }
 

@@ -24,11 +24,7 @@ Explanation::Explanation(std::shared_ptr<const Summary> summary)
                                  FormatMs(PsToMs(largest.longest_start_ps())), " on."));
   }
   if (!steps.inferred() || steps.times_ms.empty()) return;
-  std::string_view how = "steps are inferred from what repeats";
-  if (steps.source == "runtime_calls") how = "each call of the runtime is taken as one";
-  if (steps.source == "whole_capture") how = "as nothing repeats, the capture is taken as one span";
-  notes.push_back(
-      absl::StrCat("No step is marked; ", how, ". To mark steps, ", xprof::kHowToMark, "."));
+  notes.push_back(xprof::HowStepsWereFound(job.lead().delays.step_source()));
 }
 
 }  // namespace xplainer::explain

@@ -12,7 +12,8 @@ namespace xplainer::explain {
 
 // Where a job's time goes and what slows it.
 struct Explanation {
-  static constexpr summary::SummaryParts kNeededParts = summary::kStepsPart | summary::kDelaysPart;
+  static constexpr summary::SummaryParts kNeededParts =
+      summary::kStepsPart | summary::kStepTotalsPart;
 
   explicit Explanation(std::shared_ptr<const Summary> summary);
 

@@ -45,10 +45,4 @@ RegisteredRule::RegisteredRule(Rule rule) { Registered().push_back(rule); }
 
 Findings FindAll(const job::Job& job) { return Apply(Registered(), job); }
 
-Findings FindForOverview(const job::Job& job) {
-  std::vector<Rule> rules = Registered();
-  std::erase_if(rules, [](const Rule& rule) { return !rule.informs_overview; });
-  return Apply(std::move(rules), job);
-}
-
 }  // namespace xplainer::explain

@@ -14,9 +14,6 @@ struct Rule {
   void (*find)(const job::Job&, Findings&) = nullptr;
   // If so, `find` is only called for a step time above 0.
   bool needs_steps = true;
-  // Whether it may overrule the overview's verdict. It must then do without the totals of ops and
-  // functions, which only `explain` pays for.
-  bool informs_overview = false;
   // Whether findings at two places are two problems, and not one whose largest place has moved.
   bool is_per_place = false;
 };
@@ -28,7 +25,5 @@ struct RegisteredRule {
 
 // The findings of all rules: those of missing events, then the largest first.
 Findings FindAll(const job::Job& job);
-// The same of the rules that inform the overview.
-Findings FindForOverview(const job::Job& job);
 
 }  // namespace xplainer::explain

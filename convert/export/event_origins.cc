@@ -1,9 +1,9 @@
 #include "convert/export/event_origins.h"
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "xspace/hlo/modules.h"
 #include "xspace/model/op_name.h"
+#include "xspace/vocabulary/op_names.h"
 
 namespace xplainer::exports {
 namespace {
@@ -68,7 +68,7 @@ EventOrigin EventOrigins::Describe(Row row) {
   }
   const OpName op = OpName::Parse(full_name);
   if (!op.recognised()) return origin;
-  origin.scope = absl::StrJoin(op.Scopes(), "/");
+  origin.scope = vocabulary::ScopedOp::Of(full_name).scope;
   origin.op = op.DisplayName();
   return origin;
 }

@@ -14,6 +14,7 @@
 #include "xspace/link/nesting.h"
 #include "xspace/model/output_marks.h"
 #include "xspace/run/self_times.h"
+#include "xspace/run/steps.h"
 
 namespace xplainer::exports::events_export {
 namespace {
@@ -82,6 +83,7 @@ class HostRows {
   HostRows(const Capture& capture, __int128 shift_ps, bool verbatim, LossColumn& loss, Sink& sink)
       : capture_(capture),
         timeline_(capture.Cached<views::Timeline>()),
+        steps_(capture.Cached<run::Steps>()),
         shift_ps_(shift_ps),
         verbatim_(verbatim),
         loss_(loss),
@@ -127,20 +129,23 @@ class HostRows {
         AppendMicroseconds(out_.pending(), ps);
         out_.pending() += ',';
       }
-      const StepFields& step = StepOf(timeline_.GroupOf(track, event));
+      const StepFields& step = FieldsOf(StepOf(track, event));
       out_.Add(step.id, is_derived ? ",,," : OriginOf(track.row(event)), step.name,
                is_derived ? "true" : "false");
       loss_.EndRow(out_);
     }
   }
 
-  const StepFields& StepOf(int64_t group_id) {
-    const auto [entry, added] = step_fields_.try_emplace(group_id);
-    if (added) {
-      const link::Group* group = capture_.Cached<link::Groups>().Find(group_id);
-      entry->second = {group_id == link::kNoGroup ? "," : absl::StrCat(group_id, ","),
-                       Field(group != nullptr ? group->name : "")};
-    }
+  const run::Step* StepOf(const views::Track& track, uint32_t event) const {
+    if (steps_.source() == WHOLE_CAPTURE) return nullptr;
+    const TimeSpan span = {track.start_ps[event], track.start_ps[event] + track.duration_ps[event]};
+    return steps_.Of(*track.plane, timeline_.GroupOf(track, event), span);
+  }
+
+  const StepFields& FieldsOf(const run::Step* step) {
+    const auto [entry, added] = step_fields_.try_emplace(step, StepFields{",", ","});
+    if (added && step != nullptr)
+      entry->second = {absl::StrCat(step->number, ","), Field(step->name)};
     return entry->second;
   }
 
@@ -156,11 +161,12 @@ class HostRows {
 
   const Capture& capture_;
   const views::Timeline& timeline_;
+  const run::Steps& steps_;
   const __int128 shift_ps_;
   const bool verbatim_;
   LossColumn& loss_;
   BufferedWriter out_;
-  absl::flat_hash_map<int64_t, StepFields> step_fields_;
+  absl::flat_hash_map<const run::Step*, StepFields> step_fields_;
   // Of the process being written.
   std::optional<EventOrigins> origins_;
   std::vector<std::string> origin_fields_;

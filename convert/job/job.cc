@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <tuple>
-
-#include "xspace/base/error.h"
 
 namespace xplainer::job {
 namespace {
@@ -41,11 +40,64 @@ std::vector<Straggler> Outstanding(std::vector<Straggler> candidates, double ste
   return stragglers;
 }
 
+// Moves each wait from the communication of the step in which its collective ends, or of the steps
+// before that if it does not fit.
+void ChargeWaits(const Peer& peer, HostDelays& delays) {
+  auto& steps = *delays.mutable_steps();
+  if (peer.waits.empty() || steps.empty()) return;
+  const auto end_ps = [](const StepWindow& step) { return step.start_ps() + step.duration_ps(); };
+  std::vector<int64_t> waited_ps(steps.size());
+  for (const Peer::Wait& wait : peer.waits) {
+    const auto step =
+        std::ranges::lower_bound(steps.begin(), steps.end() - 1, wait.end_ps, {}, end_ps);
+    AddSaturating(waited_ps[step - steps.begin()], wait.waited_ps);
+  }
+  int64_t left_ps = 0;
+  for (int i = steps.size() - 1; i >= 0; --i) {
+    auto& part_ps = *steps[i].mutable_part_ps();
+    part_ps.Resize(StepPart_ARRAYSIZE, 0);
+    AddSaturating(left_ps, waited_ps[i]);
+    const int64_t moved_ps = std::min(left_ps, part_ps[PART_COMMUNICATION]);
+    part_ps[PART_COMMUNICATION] -= moved_ps;
+    part_ps[PART_WAITING_FOR_PEERS] += moved_ps;
+    left_ps -= moved_ps;
+  }
+}
+
+// Which host should stand for the job. Earlier members decide first, and greater is better.
+struct Standing {
+  bool has_steps;
+  bool has_real_steps;  // Rather than the whole capture.
+  bool has_accelerator;
+  bool meets_others;
+  bool is_punctual;
+  int64_t negated_wait_ps;
+  bool sets_pace;
+  // Hosts that keep one pace differ only in how much of it their steps need.
+  double inside_marks_ms;
+
+  auto operator<=>(const Standing&) const = default;
+};
+
 }  // namespace
+
+std::vector<const StepWindow*> HostRun::AllSteps() const {
+  std::vector<const StepWindow*> all(delays.steps().pointer_begin(), delays.steps().pointer_end());
+  all.insert(all.end(), delays.uncounted_steps().pointer_begin(),
+             delays.uncounted_steps().pointer_end());
+  std::ranges::stable_sort(all, {}, &StepWindow::start_ps);
+  return all;
+}
 
 double HostRun::StepMs() const {
   int64_t total_ps = 0;
   for (const StepWindow& step : delays.steps()) AddSaturating(total_ps, step.duration_ps());
+  return PerStepMs(total_ps);
+}
+
+double HostRun::OutsideMarksMs() const {
+  int64_t total_ps = 0;
+  for (const StepWindow& step : delays.steps()) AddSaturating(total_ps, step.outside_mark_ps());
   return PerStepMs(total_ps);
 }
 
@@ -83,21 +135,20 @@ std::vector<Delay> HostRun::DelaysOf(StepPart part) const {
 
 Job::Job(std::shared_ptr<const Summary> summary) : summary_(std::move(summary)) {
   for (const Host& host : summary_->hosts()) {
-    HostRun& run = hosts_.emplace_back();
-    run.host = &host;
-    if (!run.delays.ParseFromString(host.delays()))
-      throw InputError(host.name(), "damaged summary");
+    hosts_.push_back({&host, host.delays()});
   }
   CompareHosts();
   ChooseLead();
-  const int64_t waited_ps = std::max(lead_->peer.waited_ps, CompareDevices());
+  const Peer among_devices = CompareDevices();
+  for (HostRun& run : hosts_) {
+    const bool waits_for_own_devices =
+        &run == lead_ && among_devices.waited_ps > run.peer.waited_ps;
+    ChargeWaits(waits_for_own_devices ? among_devices : run.peer, run.delays);
+  }
   step_ms_ = lead_->StepMs();
   for (int part = 0; part < StepPart_ARRAYSIZE; ++part) {
     part_ms_[part] = lead_->PartMs(static_cast<StepPart>(part));
   }
-  part_ms_[PART_WAITING_FOR_PEERS] =
-      std::min(lead_->PerStepMs(waited_ps), part_ms_[PART_COMMUNICATION]);
-  part_ms_[PART_COMMUNICATION] -= part_ms_[PART_WAITING_FOR_PEERS];
 }
 
 void Job::CompareHosts() {
@@ -122,33 +173,45 @@ void Job::ChooseLead() {
   for (const HostRun& run : hosts_) slowest_ms = std::max(slowest_ms, run.StepMs());
   const auto rank = [&](const HostRun& run) {
     const bool is_late = std::ranges::count(stragglers_, &run, &Straggler::run) > 0;
-    int64_t inside_marks_ps = 0;
-    for (const StepWindow& step : run.delays.steps()) {
-      AddSaturating(inside_marks_ps, step.duration_ps() - step.outside_mark_ps());
-    }
-    // Hosts that keep one pace differ only in how much of it their steps need.
-    const bool is_slowest = run.StepMs() >= (1 - kStragglerShare) * slowest_ms;
-    return std::tuple(!run.delays.steps().empty(), !run.delays.is_whole_capture(),
-                      run.host->hardware().type() != Hardware::CPU_ONLY, run.peer.collectives > 0,
-                      !is_late, -run.peer.waited_ps, is_slowest, run.PerStepMs(inside_marks_ps));
+    return Standing{.has_steps = !run.delays.steps().empty(),
+                    .has_real_steps = run.delays.step_source() != WHOLE_CAPTURE,
+                    .has_accelerator = run.host->hardware().type() != Hardware::CPU_ONLY,
+                    .meets_others = run.peer.collectives > 0,
+                    .is_punctual = !is_late,
+                    .negated_wait_ps = -run.peer.waited_ps,
+                    .sets_pace = run.StepMs() >= (1 - kStragglerShare) * slowest_ms,
+                    .inside_marks_ms = run.StepMs() - run.OutsideMarksMs()};
   };
   lead_ = &*std::ranges::max_element(hosts_, {}, rank);
 }
 
-int64_t Job::CompareDevices() {
+Peer Job::CompareDevices() {
   const auto& devices = lead_->delays.collectives();
   const std::vector<const DeviceCollectives*> participants(devices.pointer_begin(),
                                                            devices.pointer_end());
   const std::vector<Peer> peers = ComparePeers(participants);
   std::vector<Straggler> candidates;
-  int64_t waited_ps = 0;
+  Peer busiest;
   for (size_t i = 0; i < peers.size(); ++i) {
     const std::string& device = participants[i]->device();
     candidates.push_back({lead_, device, peers[i], lead_->PerStepMs(peers[i].held_up_ps)});
-    if (device == lead_->delays.device()) waited_ps = peers[i].waited_ps;
+    if (device == lead_->delays.device()) busiest = peers[i];
   }
   if (stragglers_.empty()) stragglers_ = Outstanding(std::move(candidates), lead_->StepMs());
-  return waited_ps;
+  return busiest;
+}
+
+tensorflow::profiler::StepSummary Describe(const std::vector<double>& values) {
+  tensorflow::profiler::StepSummary summary;
+  if (values.empty()) return summary;
+  const double mean = Share(std::accumulate(values.begin(), values.end(), 0.0), values.size());
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  summary.set_average(mean);
+  summary.set_standard_deviation(std::sqrt(Share(squares, values.size() - 1)));
+  summary.set_minimum(std::ranges::min(values));
+  summary.set_maximum(std::ranges::max(values));
+  return summary;
 }
 
 PartName NameOf(StepPart part) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "protos/delays.pb.h"
+#include "protos/input_pipeline.pb.h"
 #include "protos/summary.pb.h"
 #include "xspace/base/time_span.h"
 
@@ -21,6 +22,12 @@ struct Peer {
   // What it lost itself by arriving before the last.
   int64_t waited_ps = 0;
   int64_t collectives = 0;
+  // Each of its waits, with the end of that collective.
+  struct Wait {
+    int64_t end_ps;
+    int64_t waited_ps;
+  };
+  std::vector<Wait> waits;
   // Its worst lateness, on its own clock.
   TimeSpan worst;
   // How far its clock is ahead of the first participant's; absent if they share no collective.
@@ -34,11 +41,16 @@ std::vector<Peer> ComparePeers(std::span<const DeviceCollectives* const> partici
 
 struct HostRun {
   const Host* host = nullptr;
+  // As stored, but with the waiting for peers taken out of the communication.
   HostDelays delays;
   Peer peer;  // Among the hosts.
 
   double PerStepMs(int64_t total_ps) const { return Share(PsToMs(total_ps), delays.steps_size()); }
+  // Counted or not, in time order.
+  std::vector<const StepWindow*> AllSteps() const;
   double StepMs() const;
+  // Of that, the time between the marks.
+  double OutsideMarksMs() const;
   double PartMs(StepPart part) const;
   // The part's delays, those of one place joined, largest first.
   std::vector<Delay> DelaysOf(StepPart part) const;
@@ -54,7 +66,22 @@ struct Straggler {
   bool takes_turns = false;
 };
 
-// The hosts of a summary, compared. The summary has kStepsPart and kDelaysPart.
+// One step of the job, on every host that recorded it.
+struct PairedStep {
+  struct Member {
+    int host;  // Its position in the job.
+    const StepWindow* step;
+  };
+
+  int64_t number = 0;  // With several hosts, its position.
+  std::vector<Member> members;
+  // Null if the lead lacks it. The job's means are over the lead's counted steps.
+  const StepWindow* of_lead = nullptr;
+
+  bool counts() const { return of_lead != nullptr && of_lead->set_aside() == COUNTED; }
+};
+
+// The hosts of a summary, compared. The summary has kStepsPart.
 class Job {
  public:
   explicit Job(std::shared_ptr<const Summary> summary);
@@ -71,14 +98,18 @@ class Job {
   // is the slowest.
   const HostRun& lead() const { return *lead_; }
   double step_ms() const { return step_ms_; }
-  // The lead's, with the waiting for stragglers taken out of the communication.
   double PartMs(StepPart part) const { return part_ms_[part]; }
+
+  // In time order. Hosts' steps pair by name where the program gave them distinct ones, and
+  // otherwise by the shift that makes them overlap most. Hosts without an accelerator take no part
+  // if any other has one.
+  std::vector<PairedStep> PairSteps() const;
 
  private:
   void CompareHosts();
   void ChooseLead();
-  // Returns how long the lead's busiest device waited for the others.
-  int64_t CompareDevices();
+  // Returns how the lead's busiest device fares against its others.
+  Peer CompareDevices();
 
   std::shared_ptr<const Summary> summary_;
   std::vector<HostRun> hosts_;
@@ -87,6 +118,9 @@ class Job {
   double step_ms_ = 0;
   std::array<double, StepPart_ARRAYSIZE> part_ms_ = {};
 };
+
+// The mean, the sample deviation and the extremes; all 0 for no values.
+tensorflow::profiler::StepSummary Describe(const std::vector<double>& values);
 
 struct PartName {
   std::string_view key;

@@ -82,6 +82,9 @@ void CompareRun(const std::vector<Member>& members, int run, std::vector<Peer>& 
     waits_ps.push_back(std::min(duration_ps(member) - duration_ps(last),
                                 member.series->exposed_ps(run + member.shift)));
     AddSaturating(peers[member.peer].waited_ps, waits_ps.back());
+    if (waits_ps.back() > 0)
+      peers[member.peer].waits.push_back(
+          {member.series->end_ps(run + member.shift), waits_ps.back()});
   }
   const int64_t late_ps = Median(std::move(waits_ps));
   if (late_ps <= 0) return;

@@ -63,7 +63,7 @@ void WriteStepsJson(const explain::Explanation& explanation, emit::JsonWriter& j
   };
   json.BeginObject().Key("count").Int(std::ssize(steps.times_ms));
   json.Key("inferred").Bool(steps.inferred()).Key("source").Text(steps.source);
-  json.Key("set_aside").Int(explanation.job.lead().delays.steps_set_aside());
+  json.Key("set_aside").Int(explanation.job.lead().delays.uncounted_steps_size());
   time("mean_ms", steps.mean_ms);
   time("median_ms", steps.Quantile(0.5));
   time("min_ms", steps.Quantile(0));

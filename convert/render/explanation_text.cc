@@ -36,7 +36,7 @@ void AddRow(double ms, double whole_ms, std::string_view name, std::string& text
 void AddStepTime(const explain::Explanation& explanation, std::string& text) {
   const explain::StepSpread& steps = explanation.steps;
   const job::HostRun& lead = explanation.job.lead();
-  if (lead.delays.is_whole_capture()) {
+  if (lead.delays.step_source() == WHOLE_CAPTURE) {
     absl::StrAppend(&text, "No steps; the whole capture takes ", explain::FormatMs(steps.mean_ms),
                     "\n");
   } else {
@@ -55,8 +55,8 @@ void AddStepTime(const explain::Explanation& explanation, std::string& text) {
     absl::StrAppend(&text, "  of which ", explain::FormatMs(steps.outside_marks_ms),
                     " lies between steps\n");
   }
-  if (lead.delays.steps_set_aside() > 0) {
-    absl::StrAppend(&text, "  ", lead.delays.steps_set_aside(),
+  if (lead.delays.uncounted_steps_size() > 0) {
+    absl::StrAppend(&text, "  ", lead.delays.uncounted_steps_size(),
                     " more set aside as warm-up or cut off\n");
   }
 }
@@ -76,9 +76,11 @@ void AddCosts(const explain::Explanation& explanation, std::string& text) {
   double all_ms = 0;
   for (const explain::OpCost& op : explanation.ops) all_ms += op.ms;
   const auto scopes = explain::MainScopes(explanation.scopes, kRowsPerList);
-  if (scopes.size() > 1 && scopes[1].second >= 0.005 * all_ms) {
-    text += "\nCostliest scopes (share of all op time)\n";
-    for (const auto& [path, ms] : scopes) AddRow(ms, all_ms, vocabulary::PathEnd(path), text);
+  double compute_ms = 0;
+  for (const auto& [path, cost] : explanation.scopes) compute_ms += cost.self_ms;
+  if (scopes.size() > 1 && scopes[1].second >= 0.005 * compute_ms) {
+    text += "\nCostliest scopes (share of all computing)\n";
+    for (const auto& [path, ms] : scopes) AddRow(ms, compute_ms, vocabulary::PathEnd(path), text);
   }
   if (!explanation.ops.empty()) text += "\nCostliest ops\n";
   for (size_t i = 0; i < std::min(explanation.ops.size(), kRowsPerList); ++i) {

@@ -8,7 +8,6 @@
 #include "convert/session/list_hosts.h"
 #include "convert/session/stored_summary.h"
 #include "convert/summary/summarize.h"
-#include "convert/summary/summarize_delays.h"
 #include "xspace/base/error.h"
 #include "xspace/base/parallel.h"
 #include "xspace/base/shown_path.h"
@@ -211,11 +210,8 @@ Summary Session::SummaryOf(const imports::CaptureFile& file, summary::SummaryPar
   }
   const std::vector<std::shared_ptr<const Capture>> captures = OpenHosts(file);
   std::vector<Summary> summaries(captures.size());
-  ParallelFor(captures.size(), [&](size_t i) {
-    const Capture& capture = *captures[i];
-    summaries[i] = summary::SummarizeHost(
-        capture, parts, [&](Host& made) { summary::AddDelays(capture, parts, made); });
-  });
+  ParallelFor(captures.size(),
+              [&](size_t i) { summaries[i] = summary::SummarizeHost(*captures[i], parts); });
   SummaryTree tree;
   for (Summary& of_host : summaries) tree.Add(std::move(of_host));
   return std::move(tree).Finish();

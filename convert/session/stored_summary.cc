@@ -4,12 +4,14 @@
 #include <array>
 #include <vector>
 
-#include "google/protobuf/stubs/logging.h"
+#include "absl/strings/str_cat.h"
+#include "convert/summary/summary_parts.h"
 #include "protos/delays.pb.h"
 #include "xspace/base/error.h"
 #include "xspace/base/gzip.h"
 #include "xspace/base/shown_path.h"
 #include "xspace/base/time_span.h"
+#include "xspace/run/ledger.h"
 
 namespace xplainer::session {
 namespace {
@@ -33,26 +35,22 @@ bool AreParts(const Durations& durations_ps) {
   return true;
 }
 
-bool IsSoundCore(const CoreStep& core) {
-  std::vector<int64_t> categories_ps;
-  for (const auto& [category, time_ps] : core.category_ps()) categories_ps.push_back(time_ps);
-  return IsSpan(kAllTime.start_ps, core.duration_ps()) && AreParts(categories_ps);
-}
-
-bool IsSoundStep(const Step& step) {
-  const StepParts& parts = step.parts();
-  const std::array parts_ps = {parts.device_compute_ps(),   parts.device_to_host_ps(),
-                               parts.device_to_device_ps(), parts.input_wait_ps(),
-                               parts.collectives_ps(),      parts.launch_ps(),
-                               parts.host_to_device_ps(),   parts.compile_ps(),
-                               parts.host_compute_ps(),     parts.other_ps()};
-  return IsSpan(step.start_ps(), step.duration_ps()) && AreParts(parts_ps) &&
-         std::ranges::all_of(step.cores(), IsSoundCore);
+// Whether they can be the parts of a step, and each detail fits its part.
+template <typename Stored>
+bool AreSoundParts(const Stored& stored) {
+  if (!AreParts(stored.part_ps()) || !AreParts(stored.detail_ps())) return false;
+  const auto [part_ps, detail_ps] = run::PartTimes::Of(stored);
+  return detail_ps[COMPUTE_COPYING] + detail_ps[COMPUTE_WAITING_FOR_UNIT] +
+                 detail_ps[COMPUTE_ON_SPARSE_CORE_V0] <=
+             part_ps[PART_COMPUTE] &&
+         detail_ps[COPY_FROM_DEVICE] + detail_ps[COPY_BY_PROGRAM] <= part_ps[PART_COPY];
 }
 
 bool IsSoundWindow(const StepWindow& step) {
-  return IsSpan(step.start_ps(), step.duration_ps()) && AreParts(step.part_ps()) &&
-         step.outside_mark_ps() >= 0 && step.outside_mark_ps() <= step.duration_ps();
+  return IsSpan(step.start_ps(), step.duration_ps()) && AreSoundParts(step) &&
+         std::ranges::all_of(step.cores(), AreSoundParts<CoreParts>) &&
+         SetAside_IsValid(step.set_aside()) && step.outside_mark_ps() >= 0 &&
+         step.outside_mark_ps() <= step.duration_ps();
 }
 
 template <typename Total>
@@ -75,13 +73,13 @@ bool IsSoundSeries(const DeviceCollectives::Series& series) {
   return true;
 }
 
-bool AreSoundDelays(const std::string& encoded) {
-  const google::protobuf::LogSilencer silencer;
-  HostDelays delays;
+bool AreSoundDelays(const HostDelays& delays) {
   const auto has_sound_series = [](const DeviceCollectives& device) {
     return std::ranges::all_of(device.series(), IsSoundSeries);
   };
-  return delays.ParseFromString(encoded) && std::ranges::all_of(delays.steps(), IsSoundWindow) &&
+  return StepSource_IsValid(delays.step_source()) &&
+         std::ranges::all_of(delays.uncounted_steps(), IsSoundWindow) &&
+         std::ranges::all_of(delays.steps(), IsSoundWindow) &&
          std::ranges::all_of(delays.delays(), IsSoundTotal<Delay>) &&
          std::ranges::all_of(delays.work(), IsSoundTotal<WorkTotal>) &&
          std::ranges::all_of(delays.collectives(), has_sound_series);
@@ -93,8 +91,15 @@ Summary ReadSummary(const std::string& path) {
   Summary summary;
   ParseStored(*Inflated(OpenFile(path)), summary);
   if (summary.hosts().empty()) throw InputError(path, "damaged: a summary of no host");
+  if (summary.version() > summary::kSummaryVersion) {
+    throw InputError(path, absl::StrCat("a summary of version ", summary.version(),
+                                        ", which needs a newer xplainer"));
+  }
+  if (summary.version() != summary::kSummaryVersion && !MigrateFromVersion1(summary)) {
+    throw InputError(path, "damaged: its steps do not parse");
+  }
   for (const Host& host : summary.hosts()) {
-    if (!std::ranges::all_of(host.steps().steps(), IsSoundStep) || !AreSoundDelays(host.delays())) {
+    if (!AreSoundDelays(host.delays())) {
       throw InputError(path, "damaged: the steps of host " + host.name() + " are impossible");
     }
   }

@@ -15,4 +15,8 @@ void ParseStored(const ByteSource& file, google::protobuf::Message& message);
 // unchecked.
 Summary ReadSummary(const std::string& path);
 
+// Makes it a summary of the current version, with the figures that it stored. False if it is
+// damaged.
+bool MigrateFromVersion1(Summary& summary);
+
 }  // namespace xplainer::session

@@ -88,8 +88,26 @@ void AddStatedCosts(std::optional<int64_t> flops, std::optional<int64_t> bytes, 
   }
 }
 
-OpTable DeviceOps(const run::GpuWork::Device& device, const link::OpColumn& ops,
-                  const link::Eagerness* eagerness) {
+// One execution of a framework's op may launch several kernels, or one kernel several times.
+void CountExecutions(const Capture& capture, const run::GpuWork::Device& device,
+                     const std::vector<uint32_t>& op_of_kind, OpTable& table) {
+  const Plane* host = capture.FindPlane(PlaneKind::kHost);
+  if (host == nullptr) return;
+  const link::OpColumn ops = capture.Cached<link::Ops>().Of(*device.plane);
+  std::vector<bool> has_begun(host->events.size());
+  for (const Line* stream : device.streams) {
+    for (const Row row : stream->rows()) {
+      const Row execution = ops.Execution(row);
+      if (execution == kNoRow) continue;
+      Op& op = *table.mutable_ops(op_of_kind[device.kind_of_row[row]]);
+      op.set_executions_begun(op.executions_begun() + (has_begun[execution] ? 0 : 1));
+      has_begun[execution] = true;
+    }
+  }
+}
+
+OpTable DeviceOps(const Capture& capture, const run::GpuWork::Device& device,
+                  const link::OpColumn& ops, const link::Eagerness* eagerness) {
   OpTable table;
   std::vector<uint32_t> op_of_kind;
   std::vector<int> kinds_of_op;
@@ -113,43 +131,52 @@ OpTable DeviceOps(const run::GpuWork::Device& device, const link::OpColumn& ops,
       const KeyStats stats = events.stats(row);
       const bool starts = executions.Starts(op, kinds_of_op[op] > 1, kind, stats);
       if (starts || device.kinds[kind].in_graph || device.kinds[kind].hlo_op.empty()) {
-        ++totals[op].occurrences;
+        AddSaturating(totals[op].occurrences, device.ExecutionsOf(row));
         AddStatedCosts(ops.Flops(row), stats.Int(kBytesAccessed), *table.mutable_ops(op));
       }
-      AddSaturating(totals[op].time_ps, events.duration_ps[row]);
+      AddSaturating(totals[op].time_ps, device.span(row).duration_ps());
+      AddSaturating(totals[op].self_time_ps, device.self_ps(row));
       totals[op].is_eager |= eagerness != nullptr && eagerness->IsEager(*device.plane, row);
     }
   }
   for (size_t op = 0; op < totals.size(); ++op) {
-    totals[op].self_time_ps = totals[op].time_ps;
     totals[op].WriteTo(*table.mutable_ops(op));
   }
+  if (eagerness != nullptr) CountExecutions(capture, device, op_of_kind, table);
+  if (device.is_aggregated) return table;
   Coverage busy;
-  link::ForEachInTimeOrder(*device.plane, [&](Row row) { busy.Add(events.span(row)); });
+  link::ForEachInTimeOrder(*device.plane, [&](Row row) { busy.Add(device.span(row)); });
   table.set_idle_ps(busy.extent.duration_ps() - busy.covered_ps);
   return table;
 }
 
-// Such as "bf16", "s8" or "f8e4m3fn", whose first number is the width.
-bool IsNarrowElementType(std::string_view type) {
+enum class Width : uint8_t { kUnknown, kNarrow, kWide };
+
+// Of a type such as "bf16", "s8" or "f8e4m3fn", whose first number is its bits.
+Width WidthOfElementType(std::string_view type) {
   const char* const digits = std::ranges::find_if(type, absl::ascii_isdigit);
   int bits = 0;
-  return std::from_chars(digits, type.data() + type.size(), bits).ec == std::errc() && bits <= 16;
+  if (std::from_chars(digits, type.data() + type.size(), bits).ec != std::errc())
+    return Width::kUnknown;
+  return bits <= 16 ? Width::kNarrow : Width::kWide;
 }
 
-bool IsNarrow(const Plane& plane, const link::OpColumn& ops, const run::WorkKind& kind) {
+Width WidthOf(const Plane& plane, const link::OpColumn& ops, const run::WorkKind& kind) {
   if (const hlo::Instruction* instruction = kind.instruction) {
     const hlo::Cost& cost = instruction->parent->module->Cached<hlo::Costs>().Of(*instruction);
-    return IsNarrowElementType(hlo::OperandType(*instruction, cost));
+    return WidthOfElementType(hlo::OperandType(*instruction, cost));
   }
   const std::span<const InputTensor> inputs = ops.Tensors(kind.first_row);
   if (std::ranges::any_of(inputs, &InputTensor::is_tensor)) {
-    return std::ranges::any_of(inputs, [](const InputTensor& input) {
+    const auto is_narrow = [](const InputTensor& input) {
       return vocabulary::NamesNarrowType(input.element_type);
-    });
+    };
+    return std::ranges::any_of(inputs, is_narrow) ? Width::kNarrow : Width::kWide;
   }
   const std::string_view tensors = plane.TextOf(kind.first_row, kShape);
-  return vocabulary::NamesNarrowType(tensors.empty() ? kind.name : tensors);
+  const std::string_view text = tensors.empty() ? kind.name : tensors;
+  if (vocabulary::NamesNarrowType(text)) return Width::kNarrow;
+  return !tensors.empty() || vocabulary::NamesWideType(text) ? Width::kWide : Width::kUnknown;
 }
 
 }  // namespace
@@ -160,7 +187,7 @@ OpTable SummarizeGpuOps(const Capture& capture, bool mark_eager) {
   std::vector<OpTable> by_device(devices.size());
   const auto& ops = capture.Cached<link::Ops>();
   ParallelFor(devices.size(), [&](size_t i) {
-    by_device[i] = DeviceOps(devices[i], ops.Of(*devices[i].plane), eagerness);
+    by_device[i] = DeviceOps(capture, devices[i], ops.Of(*devices[i].plane), eagerness);
   });
   OpTable table;
   for (OpTable& device_ops : by_device) AppendOps(std::move(device_ops), table);
@@ -170,22 +197,27 @@ OpTable SummarizeGpuOps(const Capture& capture, bool mark_eager) {
 
 void AddGpuPrecision(const Capture& capture, DeviceUse& use) {
   for (const run::GpuWork::Device& device : capture.Cached<run::GpuWork>().devices()) {
+    if (device.is_aggregated) continue;
     const link::OpColumn ops = capture.Cached<link::Ops>().Of(*device.plane);
-    std::vector<bool> is_narrow;
-    is_narrow.reserve(device.kinds.size());
+    std::vector<Width> widths;
+    widths.reserve(device.kinds.size());
     for (const run::WorkKind& kind : device.kinds)
-      is_narrow.push_back(IsNarrow(*device.plane, ops, kind));
+      widths.push_back(WidthOf(*device.plane, ops, kind));
     Coverage narrow;
+    Coverage known;
     Coverage any;
     link::ForEachInTimeOrder(*device.plane, [&](Row row) {
       const uint32_t kind = device.kind_of_row[row];
-      if (device.kinds[kind].role != run::WorkRole::kCompute) return;
-      any.Add(device.plane->events.span(row));
-      if (is_narrow[kind]) narrow.Add(device.plane->events.span(row));
+      if (device.kinds[kind].role != vocabulary::WorkRole::kCompute) return;
+      any.Add(device.span(row));
+      if (widths[kind] != Width::kUnknown) known.Add(device.span(row));
+      if (widths[kind] == Width::kNarrow) narrow.Add(device.span(row));
     });
     use.set_compute_16bit_ps(SaturatedSum(use.compute_16bit_ps(), narrow.covered_ps));
     use.set_compute_32bit_ps(
-        SaturatedSum(use.compute_32bit_ps(), any.covered_ps - narrow.covered_ps));
+        SaturatedSum(use.compute_32bit_ps(), known.covered_ps - narrow.covered_ps));
+    use.set_compute_unknown_ps(
+        SaturatedSum(use.compute_unknown_ps(), any.covered_ps - known.covered_ps));
   }
 }
 

@@ -62,12 +62,13 @@ std::vector<Durations> DurationsByKind(const run::GpuWork::Device& device) {
   std::vector<Durations> by_kind(device.kinds.size());
   for (const Line* stream : device.streams) {
     for (const Row row : stream->rows()) {
-      const int64_t duration_ns = device.plane->events.duration_ps[row] / 1000;
+      const int64_t count = device.ExecutionsOf(row);
+      const int64_t duration_ns = device.span(row).duration_ps() / 1000;
       Durations& durations = by_kind[device.kind_of_row[row]];
-      ++durations.count;
+      AddSaturating(durations.count, count);
       AddSaturating(durations.total_ns, duration_ns);
-      durations.shortest_ns = std::min(durations.shortest_ns, duration_ns);
-      durations.longest_ns = std::max(durations.longest_ns, duration_ns);
+      durations.shortest_ns = std::min(durations.shortest_ns, duration_ns / count);
+      durations.longest_ns = std::max(durations.longest_ns, duration_ns / count);
     }
   }
   return by_kind;
@@ -92,7 +93,7 @@ KernelList DeviceKernels(const run::GpuWork::Device& device, const link::OpColum
     kernel.set_uses_tensor_cores(vocabulary::UsesTensorCores(vendor, kind.name));
     kernel.set_is_tensor_core_eligible(
         kernel.uses_tensor_cores() ||
-        vocabulary::IsTensorCoreEligible(kernel.op_name(),
+        vocabulary::IsTensorCoreEligible(OpName::Parse(kind.provenance).type,
                                          plane.TextOf(kind.first_row, StatKey::kEquation)));
     kernel.set_occurrences(by_kind[i].count);
     kernel.set_total_ns(by_kind[i].total_ns);

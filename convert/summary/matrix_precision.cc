@@ -1,12 +1,14 @@
 #include "convert/summary/matrix_precision.h"
 
 #include <algorithm>
+#include <climits>
 #include <initializer_list>
 
 #include "absl/strings/match.h"
 #include "protos/hlo.pb.h"
 #include "xspace/hlo/cost.h"
 #include "xspace/vocabulary/kernel_names.h"
+#include "xspace/vocabulary/word_list.h"
 
 namespace xplainer::summary {
 namespace {
@@ -14,15 +16,13 @@ namespace {
 constexpr int kHighestPrecision = 2;
 constexpr int kFloat32Algorithm = 11;
 
-bool ContainsAny(std::string_view text, std::initializer_list<std::string_view> words) {
-  return std::ranges::any_of(words, [&](auto word) { return absl::StrContains(text, word); });
-}
+constexpr std::string_view kFullPrecisionWords[] = {"\"HIGHEST\"", "ALG_DOT_F32_F32_F32"};
 
 bool AsksForFullPrecision(const hlo::Instruction& instruction) {
   const auto& config = instruction.proto->precision_config();
   return std::ranges::count(config.operand_precision(), kHighestPrecision) > 0 ||
          config.algorithm() == kFloat32Algorithm ||
-         ContainsAny(instruction.backend_config(), {"\"HIGHEST\"", "ALG_DOT_F32_F32_F32"});
+         vocabulary::ContainsAny<kFullPrecisionWords>(instruction.backend_config());
 }
 
 WorkTotal::Precision ByInstruction(const hlo::Instruction& instruction, bool on_tpu) {
@@ -40,28 +40,28 @@ WorkTotal::Precision ByInstruction(const hlo::Instruction& instruction, bool on_
   return on_tpu ? WorkTotal::NARROW : WorkTotal::TF32;
 }
 
-WorkTotal::Precision ByKernel(std::string_view kernel, std::string_view vendor) {
-  if (ContainsAny(kernel, {"dgemm", "d884gemm", "gemm_f64", "_DB_"})) return WorkTotal::FLOAT64;
-  const bool multiplies =
-      ContainsAny(kernel, {"gemm", "scudnn", "convolve", "Cijk_", "nvjet", "s1688cudnn",
-                           "s884cudnn", "wgrad_alg", "dgrad_engine"});
-  // XLA's own kernels are named after their instruction.
-  if (!multiplies || absl::StrContains(kernel, "fusion")) return WorkTotal::UNKNOWN_PRECISION;
-  if (absl::StrContains(kernel, "tf32")) return WorkTotal::TF32;
-  if (vocabulary::NamesNarrowType(kernel)) return WorkTotal::NARROW;
-  if (vendor != "AMD" && vocabulary::UsesTensorCores(vendor, kernel)) return WorkTotal::TF32;
-  const bool is_float32 =
-      ContainsAny(kernel, {"sgemm", "scudnn", "ffma", "f32f32_f32f32", "<float", "_SB_", "_S_B_"});
-  return is_float32 ? WorkTotal::FULL_FLOAT32 : WorkTotal::UNKNOWN_PRECISION;
+// The op's recorded inputs say what is multiplied, and the kernel's name how float32 is.
+WorkTotal::Precision ByInputs(std::span<const InputTensor> inputs, WorkTotal::Precision by_name) {
+  int narrowest_bytes = INT_MAX;
+  for (const InputTensor& input : inputs) {
+    if (input.dims.size() >= 2 && input.element_bytes > 0)
+      narrowest_bytes = std::min(narrowest_bytes, input.element_bytes);
+  }
+  if (narrowest_bytes <= 2) return WorkTotal::NARROW;
+  return narrowest_bytes == 8 ? WorkTotal::FLOAT64 : by_name;
 }
 
 }  // namespace
 
-WorkTotal::Precision MatrixPrecision(const run::WorkType& type, const Plane& device) {
-  const WorkTotal::Precision by_kernel =
-      ByKernel(type.kernel, FindStat(device.stats, "device_vendor").Text());
-  if (by_kernel != WorkTotal::UNKNOWN_PRECISION || type.instruction == nullptr) return by_kernel;
-  return ByInstruction(*type.instruction, device.is_tpu());
+WorkTotal::Precision MatrixPrecision(const run::WorkType& type, const Plane& device,
+                                     const link::OpColumn& ops) {
+  if (vocabulary::MultipliesMatrices(type.kernel)) {
+    const WorkTotal::Precision known =
+        ByInputs(ops.Tensors(type.first_row), vocabulary::MatrixPrecisionInName(type.kernel));
+    if (known != WorkTotal::UNKNOWN_PRECISION) return known;
+  }
+  return type.instruction != nullptr ? ByInstruction(*type.instruction, device.is_tpu())
+                                     : WorkTotal::UNKNOWN_PRECISION;
 }
 
 bool HasMatrixCores(const Plane& device) {

@@ -1,6 +1,10 @@
+#include <map>
+#include <set>
+
 #include "convert/summary/op_table.h"
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "convert/summary/join_equal.h"
 
 namespace xplainer::summary {
@@ -18,6 +22,46 @@ void AddFusedCosts(const Op& later, Op& op) {
     AddCosts(later.fused(i), 1, *op.mutable_fused(i));
     AddFusedCosts(later.fused(i), *op.mutable_fused(i));
   }
+}
+
+// "jit_step" for "jit_step(17)".
+std::string_view WithoutId(std::string_view program_name) {
+  return program_name.substr(0, program_name.rfind('('));
+}
+
+// A program's id holds for its own process only. Programs of one name pair by their ids if those
+// agree, and else in the order of their ids. One that `table` lacks gets an id that is free.
+void AlignProgramIds(const OpTable& table, OpTable& later) {
+  const std::map<uint64_t, std::string> theirs(later.program_names().begin(),
+                                               later.program_names().end());
+  const auto has_same = [](const OpTable& other, uint64_t id, const std::string& name) {
+    const auto found = other.program_names().find(id);
+    return found != other.program_names().end() && found->second == name;
+  };
+  std::map<std::string_view, std::set<uint64_t>> unpaired;
+  uint64_t free_id = 0;
+  for (const auto& [id, name] : table.program_names()) {
+    if (!has_same(later, id, name)) unpaired[WithoutId(name)].insert(id);
+  }
+  absl::flat_hash_map<uint64_t, uint64_t> new_ids;
+  for (const auto& [id, name] : theirs) {
+    if (has_same(table, id, name)) continue;
+    if (std::set<uint64_t>& namesakes = unpaired[WithoutId(name)]; !namesakes.empty()) {
+      new_ids[id] = namesakes.extract(namesakes.begin()).value();
+    } else if (table.program_names().contains(id)) {
+      do ++free_id;
+      while (table.program_names().contains(free_id) || theirs.contains(free_id));
+      new_ids[id] = free_id;
+    }
+  }
+  if (new_ids.empty()) return;
+  const auto new_id = [&](uint64_t id) { return new_ids.contains(id) ? new_ids[id] : id; };
+  later.clear_program_names();
+  for (const auto& [id, name] : theirs) {
+    (*later.mutable_program_names())[new_id(id)] =
+        new_id(id) == id ? name : absl::StrCat(WithoutId(name), "(", new_id(id), ")");
+  }
+  for (Op& op : *later.mutable_ops()) op.set_program_id(new_id(op.program_id()));
 }
 
 }  // namespace
@@ -83,6 +127,7 @@ bool IsFeed(std::string_view category) {
 }
 
 void MergeOps(OpTable later, OpTable& table) {
+  AlignProgramIds(table, later);
   AppendOps(std::move(later), table);
   JoinEqualOps(table);
 }
@@ -99,6 +144,8 @@ void JoinEqualOps(OpTable& table) {
       [](const Op& op) { return std::pair(op.program_id(), std::string_view(op.name())); },
       [](const Op& later, Op& op) {
         op.set_occurrences(SaturatedSum(op.occurrences(), later.occurrences()));
+        if (later.has_executions_begun())
+          op.set_executions_begun(SaturatedSum(op.executions_begun(), later.executions_begun()));
         if (op.category().empty()) op.set_category(later.category());
         op.set_core_count(op.core_count() + later.core_count());
         AddTimesAndCosts(later, op);

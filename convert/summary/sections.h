@@ -7,8 +7,9 @@
 #include "convert/summary/summary_parts.h"
 #include "protos/summary.pb.h"
 #include "xspace/model/capture.h"
-#include "xspace/run/device_work.h"
 #include "xspace/run/ledger.h"
+#include "xspace/run/run.h"
+#include "xspace/run/work.h"
 
 namespace xplainer::summary {
 
@@ -39,13 +40,11 @@ KernelList SummarizeKernels(const Capture& capture);
 // Joins the entries that have the same key, keeping the order of first appearance.
 void JoinEqualKernels(KernelList& kernels);
 
-// Fills each step's parts. Every instant of a step goes to the foremost activity among the host and
-// GPU events of its group, or else to `other`.
-void SplitSteps(const Capture& capture, StepTable& table);
+// The steps with their ledger, the collectives, and what the capture lacks.
+HostDelays SummarizeSteps(const run::Run& run);
 
-// The steps of a host's TPUs, with each core's time by category. They come from the steps lines or,
-// where there are none, from the modules that the program's marks on the host lead to.
-StepTable SummarizeTpuSteps(const Capture& capture);
+// The other fields of a HostDelays: the totals of ops, functions and memory.
+HostDelays SummarizeStepTotals(const run::Run& run);
 
 // Adds how each allocator's use changes over the last steps.
 void AddMemoryTrends(const Capture& capture, const run::Pieces& steps, HostDelays& delays);

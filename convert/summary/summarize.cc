@@ -13,17 +13,21 @@
 #include "xspace/link/ops.h"
 #include "xspace/run/gpu_work.h"
 #include "xspace/run/stated_figures.h"
-#include "xspace/run/step_spans.h"
 
 namespace xplainer::summary {
 namespace {
 
-StepTable SummarizeSteps(const Capture& capture) {
-  if (capture.Has(PlaneKind::kTensorCore)) return SummarizeTpuSteps(capture);
-  if (std::optional<StepTable> stated = run::StatedSteps(capture)) return *std::move(stated);
-  StepTable table = run::FindSteps(capture);
-  SplitSteps(capture, table);
-  return table;
+void AddSteps(const Capture& capture, SummaryParts parts, Host& host) {
+  const auto& run = capture.Cached<run::Run>();
+  HostDelays totals;
+  ParallelInvoke([&] { *host.mutable_delays() = SummarizeSteps(run); },
+                 [&] {
+                   if ((parts & kStepTotalsPart) != 0) totals = SummarizeStepTotals(run);
+                   if ((parts & kStepCostsPart) != 0)
+                     AddTpuStepCosts(run, *host.mutable_step_costs());
+                 });
+  host.mutable_delays()->MergeFrom(totals);
+  for (std::string& note : run.Notes()) host.add_notes(std::move(note));
 }
 
 bool HasDevice(const Capture& capture) {
@@ -114,10 +118,10 @@ void AddMessages(const Capture& capture, const std::vector<const Plane*>& planes
 
 }  // namespace
 
-Summary SummarizeHost(const Capture& capture, SummaryParts parts,
-                      absl::FunctionRef<void(Host&)> after_steps) {
+Summary SummarizeHost(const Capture& capture, SummaryParts parts) {
   const std::vector<const Plane*> planes = PlanesUsed(capture, parts);
   Summary summary;
+  summary.set_version(kSummaryVersion);
   AddLosses(capture.losses, summary);
   Host& host = *summary.add_hosts();
   host.set_name(capture.host);
@@ -129,11 +133,7 @@ Summary SummarizeHost(const Capture& capture, SummaryParts parts,
   const bool wants_step_costs =
       (parts & kStepCostsPart) != 0 && capture.Has(PlaneKind::kTensorCore);
   if ((parts & kStepsPart) != 0 || wants_step_costs) {
-    jobs.emplace_back([&] {
-      *host.mutable_steps() = SummarizeSteps(capture);
-      if (wants_step_costs) AddTpuStepCosts(capture, *host.mutable_steps());
-      after_steps(host);
-    });
+    jobs.emplace_back([&] { AddSteps(capture, parts, host); });
   }
   const bool wants_ops = (parts & (kOpsPart | kInstructionsPart)) != 0;
   if ((parts & kOpsPart) != 0 || (wants_ops && !HasDevice(capture))) {
@@ -150,7 +150,7 @@ Summary SummarizeHost(const Capture& capture, SummaryParts parts,
       if (ops) *summary.mutable_device_ops() = std::move(*ops);
     });
   }
-  if ((parts & kStepsPart) != 0) {
+  if ((parts & kDeviceUsePart) != 0) {
     jobs.emplace_back([&] { *host.mutable_device_use() = SummarizeDeviceUse(capture); });
   }
   if ((parts & kKernelsPart) != 0) {

@@ -3,17 +3,13 @@
 #include <span>
 #include <string>
 
-#include "absl/functional/function_ref.h"
 #include "convert/summary/summary_parts.h"
 #include "protos/summary.pb.h"
 #include "xspace/model/capture.h"
 
 namespace xplainer::summary {
 
-// `after_steps` runs once the host has its steps, beside the work on the other parts.
-Summary SummarizeHost(
-    const Capture& capture, SummaryParts parts,
-    absl::FunctionRef<void(Host&)> after_steps = [](Host&) {});
+Summary SummarizeHost(const Capture& capture, SummaryParts parts);
 
 // Adds the hosts of `later` after those of `summary`.
 void MergeSummary(Summary later, Summary& summary);

@@ -1,8 +1,10 @@
 #include "convert/summary/summarize.h"
 
+#include <numeric>
 #include <random>
 
 #include "absl/strings/str_cat.h"
+#include "convert/summary/op_table.h"
 #include "gmock/gmock.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "xspace/base/parallel.h"
@@ -17,7 +19,8 @@ using google::protobuf::util::MessageDifferencer;
 constexpr int64_t kUs = kMicrosecondPs;
 
 Summary Summarize(std::string_view text, std::string_view host = "host") {
-  return SummarizeHost(*TextCapture(text, host), kKernelsPart | kOpsPart | kStepsPart);
+  return SummarizeHost(*TextCapture(text, host),
+                       kKernelsPart | kOpsPart | kStepsPart | kDeviceUsePart);
 }
 
 const Op& OpNamed(const OpTable& table, std::string_view name) {
@@ -53,7 +56,8 @@ TEST(GpuOps, OverlappingKernelsAreBusyOnce) {
         9 1 c)");
   EXPECT_EQ(summary.device_ops().ops_size(), 3);
   EXPECT_EQ(summary.device_ops().idle_ps(), 2 * kUs);
-  EXPECT_EQ(summary.hosts(0).device_use().compute_32bit_ps(), 5 * kUs);
+  EXPECT_EQ(OpTimePs(summary.device_ops()), 5 * kUs);
+  EXPECT_EQ(summary.hosts(0).device_use().compute_unknown_ps(), 5 * kUs);
 }
 
 TEST(GpuOps, AnInstructionOfSeveralKernelsRunsOnce) {
@@ -95,8 +99,8 @@ TEST(Kernels, NamesShowMatrixUnitsAndPrecision) {
   EXPECT_FALSE(vocabulary::NamesNarrowType("ampere_sgemm_128x64_nn"));
 }
 
-TEST(Steps, EachInstantGoesToTheForemostActivity) {
-  const Step step = Summarize(R"(
+TEST(Steps, WorkOnTheDeviceComesBeforeAnythingOnTheHost) {
+  const StepWindow step = Summarize(R"(
     plane /host:CPU
       line 1 main
         0 100 train | _r=1; step_num=0
@@ -113,33 +117,29 @@ TEST(Steps, EachInstantGoesToTheForemostActivity) {
         80 5 MemcpyD2H | correlation_id=4
       line 2 Stream #2
         50 20 ncclAllReduce | correlation_id=3)")
-                        .hosts(0)
-                        .steps()
-                        .steps(0);
+                              .hosts(0)
+                              .delays()
+                              .steps(0);
   EXPECT_EQ(step.name(), "train 0");
-  EXPECT_EQ(step.parts().input_wait_ps(), 20 * kUs);
-  EXPECT_EQ(step.parts().host_compute_ps(), 6 * kUs);
-  EXPECT_EQ(step.parts().host_to_device_ps(), 3 * kUs);
-  EXPECT_EQ(step.parts().launch_ps(), 4 * kUs);
-  EXPECT_EQ(step.parts().device_compute_ps(), 27 * kUs);
-  EXPECT_EQ(step.parts().collectives_ps(), 10 * kUs);
-  EXPECT_EQ(step.parts().device_to_host_ps(), 5 * kUs);
-  EXPECT_EQ(step.parts().other_ps(), 25 * kUs);
+  EXPECT_EQ(step.part_ps(PART_INPUT), 20 * kUs);
+  EXPECT_EQ(step.part_ps(PART_COMPUTE), 27 * kUs);
+  EXPECT_EQ(step.part_ps(PART_COMMUNICATION), 10 * kUs);
+  EXPECT_GE(step.part_ps(PART_COPY), 8 * kUs);
+  EXPECT_GE(step.detail_ps(COPY_FROM_DEVICE), 5 * kUs);
 }
 
-TEST(Steps, OnlyTheOutermostInputStageIsAWait) {
-  const Step step = Summarize(R"(
+TEST(Steps, OnlyTheLoopsOwnInputStageIsAWait) {
+  const StepWindow step = Summarize(R"(
     plane /host:CPU
       line 1 main
         0 100 train | _r=1; step_num=0
         0 10 Batch | _ipl_stage_name=batch; _pt=0; _p=1
       line 2 loader
         5 30 Read | _ipl_stage_name=read; _ct=0; _c=1)")
-                        .hosts(0)
-                        .steps()
-                        .steps(0);
-  EXPECT_EQ(step.parts().input_wait_ps(), 10 * kUs);
-  EXPECT_EQ(step.parts().host_compute_ps(), 25 * kUs);
+                              .hosts(0)
+                              .delays()
+                              .steps(0);
+  EXPECT_EQ(step.part_ps(PART_INPUT), 10 * kUs);
 }
 
 constexpr int kRandomSteps = 4;
@@ -172,14 +172,10 @@ std::string RandomHost(std::mt19937& random) {
 TEST(Steps, PartsAddUpToTheStep) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   for (int round = 0; round < 100; ++round) {
-    const StepTable table = Summarize(RandomHost(random)).hosts(0).steps();
-    ASSERT_EQ(table.steps_size(), kRandomSteps);
-    for (const Step& step : table.steps()) {
-      const StepParts& parts = step.parts();
-      EXPECT_EQ(parts.device_compute_ps() + parts.device_to_host_ps() +
-                    parts.device_to_device_ps() + parts.input_wait_ps() + parts.collectives_ps() +
-                    parts.launch_ps() + parts.host_to_device_ps() + parts.host_compute_ps() +
-                    parts.other_ps(),
+    const HostDelays delays = Summarize(RandomHost(random)).hosts(0).delays();
+    ASSERT_EQ(delays.steps_size(), kRandomSteps);
+    for (const StepWindow& step : delays.steps()) {
+      EXPECT_EQ(std::accumulate(step.part_ps().begin(), step.part_ps().end(), int64_t{0}),
                 step.duration_ps());
     }
   }

@@ -4,16 +4,17 @@
 
 namespace xplainer::summary {
 
+constexpr int kSummaryVersion = 2;
+
 // Which parts of a Summary a tool needs, so that it pays for no others. Each host's name, hardware
 // and messages are always there.
 enum SummaryParts : uint8_t {
   kKernelsPart = 1 << 0,
   kOpsPart = 1 << 1,
-  kStepsPart = 1 << 2,
-  // These two need kStepsPart. The first is the cheap part of the second, and is made only where
-  // the steps' own parts leave much unexplained.
-  kVerdictPart = 1 << 3,
-  kDelaysPart = 1 << 4,
+  kStepsPart = 1 << 2,  // With their ledger.
+  kStepTotalsPart =
+      1 << 3,  // With the former: the totals of ops, functions and memory over the steps.
+  kDeviceUsePart = 1 << 4,  // Precision and duty cycle.
   // The ops of devices, or of XLA on the CPU, with their HLO text.
   kInstructionsPart = 1 << 5,
   kFusedPart = 1 << 6,      // With the former: the instructions inside fusions.

@@ -9,10 +9,9 @@
 #include "convert/summary/op_table.h"
 #include "xspace/base/wire.h"
 #include "xspace/link/groups.h"
-#include "xspace/link/runtime_names.h"
 #include "xspace/model/stat_reader.h"
-#include "xspace/run/step_spans.h"
 #include "xspace/run/tpu_events.h"
+#include "xspace/vocabulary/runtime_names.h"
 
 namespace xplainer::summary {
 namespace {
@@ -198,30 +197,21 @@ void TpuCosts::AddRareStats(const Line& line, std::vector<Op>& totals) const {
   }
 }
 
-void AddTpuStepCosts(const Capture& capture, StepTable& steps) {
-  std::map<int64_t, Step*> by_number;
-  for (Step& step : *steps.mutable_steps()) by_number[step.number()] = &step;
-  if (by_number.empty()) return;
-  // A marked step's number is its group's. An inferred one's is its position, and it holds the ops
-  // of its time.
-  const bool is_marked = steps.source() == StepTable::MARKED;
-  const run::StepIndex index(steps);
-  for (const Plane* core : capture.Planes(PlaneKind::kTensorCore)) {
-    const Line* ops = link::TpuLines(*core).ops;
+void AddTpuStepCosts(const run::Run& run, google::protobuf::Map<int64_t, StepCosts>& by_step) {
+  for (const Plane* core : run.capture().Planes(PlaneKind::kTensorCore)) {
+    const Line* ops = vocabulary::TpuLines(*core).ops;
     if (ops == nullptr) continue;
     const auto& costs = core->Cached<TpuCosts>();
-    const link::GroupColumn group_of = capture.Cached<link::Groups>().Of(*core);
+    const link::GroupColumn group_of = run.capture().Cached<link::Groups>().Of(*core);
     const std::vector<std::string_view> categories = core->MapTypes(run::TpuCategory);
-    const std::vector<bool> repeats_others = core->MapTypes(
-        [](const EventType& type) { return RepeatsCostsOfOthers(run::TpuCategory(type)); });
-    run::StepIndex::Cursor cursor(index);
     for (const Row row : ops->rows()) {
-      const int64_t number =
-          is_marked ? group_of[row] : cursor.StepOf(link::kNoGroup, core->events.span(row));
-      const auto step = by_number.find(number);
-      if (step == by_number.end() || repeats_others[core->events.type[row]]) continue;
-      const bool feeds = IsFeed(categories[core->events.type[row]]);
-      costs.Charge(row, feeds ? *step->second->mutable_feed_work() : *step->second->mutable_work());
+      const std::string_view category = categories[core->events.type[row]];
+      const run::Step* step = run.steps().Of(*core, group_of[row], core->events.span(row));
+      if (step == nullptr || RepeatsCostsOfOthers(category)) continue;
+      StepCosts& total = by_step[step->number];
+      costs.Charge(row, IsFeed(category) ? *total.mutable_feed_work() : *total.mutable_work());
+      if (IsFeed(category))
+        total.set_feed_ps(SaturatedSum(total.feed_ps(), core->events.duration_ps[row]));
     }
   }
 }

@@ -5,6 +5,7 @@
 
 #include "protos/summary.pb.h"
 #include "xspace/model/capture.h"
+#include "xspace/run/run.h"
 
 namespace xplainer::summary {
 
@@ -30,6 +31,6 @@ class TpuCosts {
 };
 
 // Adds to each step the work of all cores in it.
-void AddTpuStepCosts(const Capture& capture, StepTable& steps);
+void AddTpuStepCosts(const run::Run& run, google::protobuf::Map<int64_t, StepCosts>& by_step);
 
 }  // namespace xplainer::summary

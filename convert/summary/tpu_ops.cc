@@ -6,10 +6,10 @@
 #include "convert/summary/sections.h"
 #include "convert/summary/tpu_costs.h"
 #include "xspace/base/parallel.h"
-#include "xspace/link/runtime_names.h"
 #include "xspace/model/stat_reader.h"
 #include "xspace/run/self_times.h"
 #include "xspace/run/tpu_events.h"
+#include "xspace/vocabulary/runtime_names.h"
 
 namespace xplainer::summary {
 namespace {
@@ -48,13 +48,13 @@ OpTable CoreOps(const Plane& plane) {
   std::vector<OpTotals> by_type(plane.types.size());
   TimeSpan extent = TimeSpan::None();
   for (const Line& line : plane.lines) {
-    if (line.name != link::kTpuOpsLine && line.name != link::kStepsLine) continue;
+    if (line.name != vocabulary::kTpuOpsLine && line.name != vocabulary::kStepsLine) continue;
     run::SelfTimes self_times(
         [&](TypeIndex type, int64_t ps) { by_type[type].self_time_ps += ps; });
     for (const Row row : run::InDeviceOrder(events, line)) {
       const TimeSpan span = run::DeviceSpan(events, row);
       extent.Enclose(span);
-      if (line.name == link::kStepsLine) continue;
+      if (line.name == vocabulary::kStepsLine) continue;
       OpTotals& totals = by_type[events.type[row]];
       AddSaturating(totals.occurrences,
                     std::max<int64_t>(events.stats(row).IntOr(kOccurrences, 1), 1));
@@ -64,7 +64,8 @@ OpTable CoreOps(const Plane& plane) {
     self_times.Finish();
   }
   std::vector<Op> costs(by_type.size());
-  if (const Line* ops = link::TpuLines(plane).ops) costs = plane.Cached<TpuCosts>().Totals(*ops);
+  if (const Line* ops = vocabulary::TpuLines(plane).ops)
+    costs = plane.Cached<TpuCosts>().Totals(*ops);
   for (TypeIndex type = 0; type < by_type.size(); ++type) {
     if (by_type[type].occurrences > 0 && IsInstruction(plane.types[type])) {
       Describe(plane.types[type], by_type[type], *table.add_ops() = std::move(costs[type]));
@@ -75,9 +76,10 @@ OpTable CoreOps(const Plane& plane) {
 }
 
 bool IsWaiting(const EventType& type) {
-  const std::string_view category = run::TpuCategory(type);
-  return category == "infeed" || category == "outfeed" || category == "async-done" ||
-         category == "megacore fusion" || run::IsHostTransfer(category);
+  using vocabulary::WorkRole;
+  const WorkRole role = run::RoleOfTpuEvent(type);
+  return role == WorkRole::kWaitForUnit || role == WorkRole::kHostTransfer ||
+         IsFeed(run::TpuCategory(type));
 }
 
 }  // namespace
@@ -104,7 +106,7 @@ void AddDutyCycle(const Capture& capture, DeviceUse& use) {
     const std::optional<run::CoreDetails> details = run::CoreDetails::Of(*plane);
     Chip& chip = chips[{details.has_value(), details ? details->local_chip_id : plane->index}];
     const std::vector<bool> is_waiting = plane->MapTypes(IsWaiting);
-    const link::TpuLines lines(*plane);
+    const vocabulary::TpuLines lines(*plane);
     for (const Line* line : {lines.modules, lines.ops}) {
       if (line == nullptr) continue;
       for (const Row row : line->rows()) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <tuple>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/match.h"
@@ -12,6 +13,7 @@
 #include "xspace/link/ops.h"
 #include "xspace/model/op_name.h"
 #include "xspace/model/stat_reader.h"
+#include "xspace/run/gpu_work.h"
 #include "xspace/vocabulary/op_names.h"
 
 namespace xplainer::summary {
@@ -22,23 +24,29 @@ struct Tally {
   int64_t count = 0;
   double stated_flops = 0;
   TimeSpan longest;
+  Row last_row = kNoRow;
 };
 
-std::vector<Tally> TallyRuns(const run::DeviceWork& device, const link::OpColumn& ops,
-                             const run::Pieces& steps) {
+std::vector<Tally> TallyRuns(const Capture& capture, const run::DeviceWork& device,
+                             const link::OpColumn& ops, const run::Pieces& steps) {
   std::vector<Tally> tallies(device.types.size());
   const bool states_flops =
       device.plane->states_facts || (device.plane->declared_keys & MaskOf(StatKey::kFlops)) != 0;
+  const std::vector<run::GpuWork::Device>& gpus = capture.Cached<run::GpuWork>().devices();
+  const auto gpu = std::ranges::find(gpus, device.plane, &run::GpuWork::Device::plane);
   auto step = steps.begin();
   for (const run::WorkRun& run : device.runs) {
     while (step != steps.end() && step->span.end_ps <= run.span.start_ps) ++step;
     if (step == steps.end()) break;
     if (run.span.start_ps < step->span.start_ps) continue;
     Tally& tally = tallies[run.type];
-    ++tally.count;
-    AddSaturating(tally.time_ps, run.span.duration_ps());
+    // An op that compiles in between has several runs.
+    const bool starts = std::exchange(tally.last_row, run.row) != run.row;
+    if (starts) ++tally.count;
+    AddSaturating(tally.time_ps,
+                  gpu != gpus.end() ? gpu->self_ps(run.row) : run.span.duration_ps());
     if (run.span.duration_ps() > tally.longest.duration_ps()) tally.longest = run.span;
-    if (!states_flops) continue;
+    if (!states_flops || !starts) continue;
     tally.stated_flops += static_cast<double>(ops.Flops(run.row).value_or(0));
   }
   return tallies;
@@ -69,7 +77,11 @@ void Name(const run::WorkType& type, const Plane& plane, const link::OpColumn& o
   total.set_scope(scoped.scope);
   total.set_op(scoped.op.empty() ? std::string(vocabulary::WithoutNumber(total.name()))
                                  : scoped.op);
-  total.set_part(type.part);
+  // XLA names a collective that it inserts after the op that needs the data.
+  const bool is_inserted =
+      type.part() == PART_COMMUNICATION && vocabulary::IsCollectiveInstruction(type.Opcode());
+  if (is_inserted) total.set_op(std::string(type.Opcode()));
+  total.set_part(type.part());
   if (named != nullptr) {
     const hlo::Source source = named->FindSource();
     if (!source.file.empty()) total.set_source(absl::StrCat(source.file, ":", source.line));
@@ -107,7 +119,7 @@ void AddWorkTotals(const Capture& capture, const run::DeviceWork& device, const 
                    HostDelays& delays) {
   const Plane& plane = *device.plane;
   const link::OpColumn ops = capture.Cached<link::Ops>().Of(plane);
-  const std::vector<Tally> tallies = TallyRuns(device, ops, steps);
+  const std::vector<Tally> tallies = TallyRuns(capture, device, ops, steps);
   // An instruction may launch several kernels, and a kernel may have several launch shapes.
   absl::flat_hash_map<std::tuple<uint64_t, std::string_view, std::string_view>, size_t> numbers;
   std::vector<std::vector<uint32_t>> types_of_op;
@@ -148,7 +160,7 @@ void AddWorkTotals(const Capture& capture, const run::DeviceWork& device, const 
     total.set_longest_ps(sum.longest.duration_ps());
     SetCosts(type, plane, executions, total);
     if (sum.stated_flops > 0) total.set_flops(sum.stated_flops);
-    if (!plane.is_host()) total.set_matrix_precision(MatrixPrecision(type, plane));
+    if (!plane.is_host()) total.set_matrix_precision(MatrixPrecision(type, plane, ops));
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "convert/explain/overview_verdict.h"
 #include "convert/tools/common/dialect.h"
 #include "convert/tools/common/step_tables.h"
 #include "convert/tools/registry/registry.h"
@@ -80,9 +79,9 @@ Answer LayOut(const std::shared_ptr<const InputPipelineAnalysisResult>& result) 
 template <emit::Dialect kDialect>
 Answer Run(const Request& request) {
   const auto summary =
-      request.session.Summarize(summary::kOpsPart | summary::kStepsPart | summary::kVerdictPart);
-  const auto result = std::make_shared<InputPipelineAnalysisResult>(xprof::InputAnalysis(*summary));
-  explain::ReviseVerdict(summary, *result);
+      request.session.Summarize(summary::kOpsPart | summary::kStepsPart | summary::kDeviceUsePart);
+  const auto result =
+      std::make_shared<InputPipelineAnalysisResult>(xprof::InputAnalysis(job::Job(summary)));
   Answer answer = LayOut<kDialect>(result);
   answer.notes = xprof::MessageLines(*summary, result->diagnostics());
   return answer;

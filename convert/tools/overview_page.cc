@@ -3,7 +3,6 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "convert/explain/overview_verdict.h"
 #include "convert/tools/common/dialect.h"
 #include "convert/tools/common/peak_params.h"
 #include "convert/tools/common/step_tables.h"
@@ -236,12 +235,9 @@ Answer LayOut(const std::shared_ptr<const OverviewPage>& page) {
 template <emit::Dialect kDialect>
 Answer Run(const Request& request) {
   const auto summary = request.session.Summarize(summary::kKernelsPart | summary::kOpsPart |
-                                                 summary::kStepsPart | summary::kVerdictPart);
+                                                 summary::kStepsPart | summary::kDeviceUsePart);
   const auto page = std::make_shared<OverviewPage>(
-      xprof::Overview(*summary, RequestedHardware(*summary, request.params)));
-  const auto verdict = explain::ReviseVerdict(summary, *page->mutable_input_analysis());
-  page->mutable_recommendation()->set_bottleneck(verdict.input_classification());
-  page->mutable_recommendation()->set_statement(verdict.input_statement());
+      xprof::Overview(job::Job(summary), RequestedHardware(*summary, request.params)));
   if (kDialect == emit::Dialect::k2021) AddTfDataTip(*page->mutable_recommendation());
   Answer answer = LayOut<kDialect>(page);
   answer.notes = xprof::MessageLines(page->diagnostics());

@@ -126,13 +126,14 @@ Answer Run(const Request& request) {
   const auto view =
       std::make_shared<const OpView>(request, summary::kInstructionsPart | summary::kStepCostsPart);
   const Summary& summary = *view->summary;
-  emit::Table table = OpRowTable(xprof::RooflineRows(summary, view->ops),
-                                 RooflineColumns(view->ops.hardware), view);
+  const job::Job job(view->summary);
+  emit::Table table =
+      OpRowTable(xprof::RooflineRows(job, view->ops), RooflineColumns(view->ops.hardware), view);
   table.properties = PeakProperties(view->ops);
 
   tensorflow::profiler::Diagnostics diagnostics = xprof::CaptureDiagnostics(summary);
   if (view->ops.hardware.type() == Hardware::TPU) {
-    diagnostics.MergeFrom(xprof::StepDiagnostics(summary, job::PairSteps(summary)));
+    diagnostics.MergeFrom(xprof::StepDiagnostics(job));
   }
   for (const std::string& warning : view->ops.Warnings()) diagnostics.add_warnings(warning);
   Answer answer =

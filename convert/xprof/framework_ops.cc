@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "convert/summary/join_equal.h"
 #include "convert/summary/op_table.h"
 #include "xspace/base/time_span.h"
 #include "xspace/model/op_name.h"
@@ -25,12 +26,17 @@ OpTable ByFrameworkOp(const OpTable& device_ops) {
       op->set_category(framework_op.type.empty() ? "Unknown" : std::string(framework_op.type));
     }
     op->set_occurrences(std::max(op->occurrences(), member.occurrences()));
+    if (member.has_executions_begun())
+      op->set_executions_begun(
+          summary::SaturatedSum(op->executions_begun(), member.executions_begun()));
     summary::AddTimesAndCosts(member, *op);
     if (member.is_instruction() && !member.has_flops()) {
       AddSaturating(uncounted_ps[op], member.time_ps());
     }
   }
   for (Op& op : *table.mutable_ops()) {
+    // Otherwise its commonest kernel or instruction is taken to run once in each execution.
+    if (op.executions_begun() > 0) op.set_occurrences(op.executions_begun());
     const auto uncounted = uncounted_ps.find(&op);
     if (uncounted == uncounted_ps.end() ||
         Share(uncounted->second, op.time_ps()) <= kMostUncountedShare)

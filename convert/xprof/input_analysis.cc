@@ -1,8 +1,10 @@
 #include "convert/xprof/input_analysis.h"
 
-#include "convert/job/paired_steps.h"
+#include "absl/strings/str_cat.h"
+#include "convert/job/job.h"
 #include "convert/summary/hardware.h"
 #include "convert/xprof/messages.h"
+#include "convert/xprof/step_columns.h"
 #include "convert/xprof/step_diagnostics.h"
 #include "convert/xprof/verdicts.h"
 #include "xspace/base/time_span.h"
@@ -29,37 +31,38 @@ constexpr const char* kAdvice[] = {
     "up stage by stage.",
 };
 
-Details DetailsOf(const job::PairedStep& paired) {
-  const Step& step = paired.slowest();
-  const StepParts& parts = step.parts();
+Details DetailsOf(const job::PairedStep& paired, const HostDelays& lead) {
+  const StepWindow& step = *paired.of_lead;
+  const run::PartTimes times = run::PartTimes::Of(step);
+  const StepColumnsPs columns = StepColumns(times, lead);
   Details details;
   details.set_step_number(static_cast<int32_t>(paired.number));
-  details.set_step_name(step.name());
-  details.set_truncated(paired.truncated);
+  if (step.name() != absl::StrCat(step.number())) details.set_step_name(step.name());
+  details.set_truncated(!paired.counts());
   details.set_step_time_ms(PsToMs(step.duration_ps()));
-  details.set_unknown_time_ms(PsToMs(parts.other_ps()));
-  details.set_output_ms(PsToMs(parts.device_to_host_ps()));
-  details.set_device_compute_ms(PsToMs(parts.device_compute_ps()));
-  details.set_device_to_device_ms(PsToMs(parts.device_to_device_ps()));
-  details.set_host_compute_ms(PsToMs(parts.host_compute_ps()));
-  details.set_host_prepare_ms(PsToMs(parts.launch_ps()));
-  details.set_host_compile_ms(PsToMs(parts.compile_ps()));
-  details.set_host_wait_input_ms(PsToMs(parts.input_wait_ps()));
-  details.set_host_to_device_ms(PsToMs(parts.host_to_device_ps()));
-  details.set_device_collectives_ms(PsToMs(parts.collectives_ps()));
+  details.set_unknown_time_ms(PsToMs(columns[kOther]));
+  details.set_output_ms(PsToMs(columns[kOutput]));
+  details.set_device_compute_ms(PsToMs(columns[kDeviceCompute]));
+  details.set_device_to_device_ms(PsToMs(columns[kDeviceToDevice]));
+  details.set_host_compute_ms(PsToMs(columns[kHostCompute]));
+  details.set_host_prepare_ms(PsToMs(columns[kLaunch]));
+  details.set_host_compile_ms(PsToMs(columns[kCompilation]));
+  details.set_host_wait_input_ms(PsToMs(times.part_ps[PART_INPUT]));
+  details.set_host_to_device_ms(PsToMs(UploadPs(times)));
+  details.set_device_collectives_ms(PsToMs(columns[kCollectives]));
+  details.set_outside_marks_ms(PsToMs(step.outside_mark_ps()));
   return details;
 }
 
 double InputMs(const Details& step) { return step.host_wait_input_ms() + step.host_to_device_ms(); }
 
-StepShares AddGenericSteps(const std::vector<job::PairedStep>& steps,
+StepShares AddGenericSteps(const job::Job& job, const std::vector<job::PairedStep>& steps,
                            InputPipelineAnalysisResult& result) {
-  const std::vector<bool> is_counted = job::CountedSteps(steps);
   std::vector<Details> counted;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const Details details = DetailsOf(steps[i]);
+  for (const job::PairedStep& step : steps) {
+    const Details details = DetailsOf(step, job.lead().delays);
     result.add_step_details()->PackFrom(details);
-    if (is_counted[i]) counted.push_back(details);
+    if (step.counts()) counted.push_back(details);
   }
   const auto describe = [&](const std::function<double(const Details&)>& value_of) {
     std::vector<double> values(counted.size());
@@ -93,34 +96,33 @@ StepShares AddGenericSteps(const std::vector<job::PairedStep>& steps,
           .other = percent(parts.unknown_time_ms_summary())};
 }
 
-tensorflow::profiler::StepSummary StepTimes(const std::vector<job::PairedStep>& steps) {
-  const std::vector<bool> is_counted = job::CountedSteps(steps);
+tensorflow::profiler::StepSummary StepTimes(const HostDelays& lead) {
   std::vector<double> times_ms;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    if (is_counted[i]) times_ms.push_back(PsToMs(steps[i].slowest().duration_ps()));
-  }
+  for (const StepWindow& step : lead.steps()) times_ms.push_back(PsToMs(step.duration_ps()));
   return job::Describe(times_ms);
 }
 
 }  // namespace
 
-InputPipelineAnalysisResult InputAnalysis(const Summary& summary) {
+InputPipelineAnalysisResult InputAnalysis(const job::Job& job) {
+  const Summary& summary = job.summary();
   const Hardware::Type hardware = summary::CombinedHardware(summary).type();
-  const std::vector<job::PairedStep> steps = job::PairSteps(summary);
+  std::vector<job::PairedStep> steps = job.PairSteps();
+  std::erase_if(steps, [](const job::PairedStep& step) { return step.of_lead == nullptr; });
   InputPipelineAnalysisResult result;
   result.set_hardware_type(Hardware::Type_Name(hardware));
   result.set_tag(hardware == Hardware::TPU);
   *result.mutable_diagnostics() = LossDiagnostics(summary);
-  result.mutable_diagnostics()->MergeFrom(StepDiagnostics(summary, steps));
-  *result.mutable_step_time_summary() = StepTimes(steps);
+  result.mutable_diagnostics()->MergeFrom(StepDiagnostics(job));
+  *result.mutable_step_time_summary() = StepTimes(job.lead().delays);
   const StepShares shares =
-      result.tag() ? AddTpuSteps(summary, steps, result) : AddGenericSteps(steps, result);
+      result.tag() ? AddTpuSteps(job, steps, result) : AddGenericSteps(job, steps, result);
   AddInputOps(summary.host_ops(), result);
 
   const auto& input = result.input_time_breakdown();
   const bool uses_tf_data =
       input.demanded_file_read_us() + input.advanced_file_read_us() + input.preprocessing_us() > 0;
-  const tensorflow::profiler::BottleneckAnalysis verdict = Judge(shares, uses_tf_data);
+  const tensorflow::profiler::BottleneckAnalysis verdict = Judge(job, shares, uses_tf_data);
   result.set_input_percent(verdict.input_percent());
   result.set_output_percent(verdict.output_percent());
   result.set_idle_percent(verdict.idle_percent());

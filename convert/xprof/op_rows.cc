@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "convert/job/paired_steps.h"
+#include "convert/job/job.h"
 #include "convert/summary/op_table.h"
 #include "xspace/base/time_span.h"
 
@@ -35,36 +35,35 @@ OpRow ProgramRow(std::string step, const Work& work, const Hardware& hardware, b
 }
 
 // Over all TensorCores of all hosts.
-Work StepWork(const job::PairedStep& step, bool include_feeds) {
+Work StepWork(const Summary& summary, const job::PairedStep& step, bool include_feeds) {
   Work work;
-  for (const job::PairedStep::Member& member : step.members) {
-    work.Add(Work::Of(member.step->work()));
-    if (include_feeds) work.Add(Work::Of(member.step->feed_work()));
-    for (const CoreStep& core : member.step->cores()) {
-      if (core.is_sparse_core()) continue;
-      work.time_ps += static_cast<double>(core.duration_ps());
-      for (const auto& [category, time_ps] : core.category_ps()) {
-        if (!include_feeds && summary::IsFeed(category))
-          work.time_ps -= static_cast<double>(time_ps);
-      }
+  for (const auto& [host, member] : step.members) {
+    const auto& by_step = summary.hosts(host).step_costs();
+    if (const auto costs = by_step.find(member->number()); costs != by_step.end()) {
+      work.Add(Work::Of(costs->second.work()));
+      if (include_feeds) work.Add(Work::Of(costs->second.feed_work()));
+      if (!include_feeds) work.time_ps -= static_cast<double>(costs->second.feed_ps());
     }
+    const auto tensor_cores =
+        std::ranges::count(member->cores(), false, &CoreParts::is_sparse_core);
+    work.time_ps += static_cast<double>(tensor_cores) * static_cast<double>(member->duration_ps());
   }
   return work;
 }
 
-void AddStepRows(const std::vector<job::PairedStep>& steps, const Hardware& hardware,
-                 bool include_feeds, std::vector<OpRow>& rows) {
-  const std::vector<bool> counted = job::CountedSteps(steps);
+void AddStepRows(const job::Job& job, const Hardware& hardware, bool include_feeds,
+                 std::vector<OpRow>& rows) {
+  const std::vector<job::PairedStep> steps = job.PairSteps();
   std::vector<OpRow> step_rows;
   Work all;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const Work work = StepWork(steps[i], include_feeds);
-    if (counted[i]) all.Add(work);
-    step_rows.push_back(ProgramRow(absl::StrCat(steps[i].number), work, hardware, include_feeds));
+  for (const job::PairedStep& step : steps) {
+    const Work work = StepWork(job.summary(), step, include_feeds);
+    if (step.counts()) all.Add(work);
+    step_rows.push_back(ProgramRow(absl::StrCat(step.number), work, hardware, include_feeds));
   }
   OpRow& mean = rows.emplace_back(ProgramRow("Average", all, hardware, include_feeds));
   mean.time_us.reset();
-  if (!steps.empty()) mean.time_us = Share(all.time_ps / 1e6, std::ranges::count(counted, true));
+  if (!steps.empty()) mean.time_us = Share(all.time_ps / 1e6, job.lead().delays.steps_size());
   mean.mean_time_us = mean.time_us;
   rows.insert(rows.end(), step_rows.begin(), step_rows.end());
 }
@@ -94,17 +93,15 @@ std::vector<OpRow> OpRows(const CompilerOps& ops, bool include_feeds) {
   return rows;
 }
 
-std::vector<OpRow> RooflineRows(const Summary& summary, const CompilerOps& ops) {
+std::vector<OpRow> RooflineRows(const job::Job& job, const CompilerOps& ops) {
   std::vector<OpRow> rows;
   if (ops.ops.empty()) return rows;
   const bool on_tpu = ops.hardware.type() == Hardware::TPU;
-  const std::vector<job::PairedStep> steps =
-      on_tpu ? job::PairSteps(summary) : std::vector<job::PairedStep>();
   for (const bool include_feeds : {true, false}) {
     const Work work = ProgramWork(Included(ops, include_feeds), ops.idle_ps, ops.hardware);
     rows.push_back(ProgramRow("Total", work, ops.hardware, include_feeds));
     std::ranges::move(OpRows(ops, include_feeds), std::back_inserter(rows));
-    if (on_tpu) AddStepRows(steps, ops.hardware, include_feeds, rows);
+    if (on_tpu) AddStepRows(job, ops.hardware, include_feeds, rows);
   }
   return rows;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "convert/job/job.h"
 #include "convert/xprof/compiler_ops.h"
 #include "convert/xprof/rates.h"
 
@@ -31,6 +32,6 @@ std::vector<OpRow> OpRows(const CompilerOps& ops, bool include_feeds);
 
 // The program, its ops, and on a TPU the mean step and each step; with feeds, then without. The
 // steps need kStepCostsPart.
-std::vector<OpRow> RooflineRows(const Summary& summary, const CompilerOps& ops);
+std::vector<OpRow> RooflineRows(const job::Job& job, const CompilerOps& ops);
 
 }  // namespace xplainer::xprof

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
-#include "convert/job/paired_steps.h"
+#include "convert/job/job.h"
 #include "convert/summary/op_table.h"
 #include "convert/xprof/compiler_ops.h"
 #include "convert/xprof/framework_ops.h"
@@ -19,6 +19,7 @@ using tensorflow::profiler::OverviewPageAnalysis;
 
 constexpr size_t kTopOpCount = 10;
 constexpr double kLittleNarrowComputePercent = 10;
+constexpr double kMuchWideComputePercent = 25;
 
 // Where XLA computes on the CPU, its instructions stand in for a device's ops.
 OpTable CpuInstructions(const OpTable& host_ops) {
@@ -94,6 +95,7 @@ void AddUtilization(const CompilerOps& ops, OverviewPageAnalysis& analysis) {
 void AddDeviceUse(const Summary& summary, OverviewPageAnalysis& analysis) {
   int64_t narrow_ps = 0;
   int64_t wide_ps = 0;
+  int64_t unknown_ps = 0;
   int64_t active_ps = 0;
   int64_t window_ps = 0;
   std::vector<double> matrix_percents;
@@ -102,12 +104,14 @@ void AddDeviceUse(const Summary& summary, OverviewPageAnalysis& analysis) {
     const DeviceUse& use = host.device_use();
     AddSaturating(narrow_ps, use.compute_16bit_ps());
     AddSaturating(wide_ps, use.compute_32bit_ps());
+    AddSaturating(unknown_ps, use.compute_unknown_ps());
     AddSaturating(active_ps, use.active_ps());
     AddSaturating(window_ps, use.window_ps());
     if (use.has_matrix_unit_percent()) matrix_percents.push_back(use.matrix_unit_percent());
     if (use.has_hbm_percent()) hbm_percents.push_back(use.hbm_percent());
   }
-  const double compute_ps = static_cast<double>(narrow_ps) + static_cast<double>(wide_ps);
+  const double compute_ps = static_cast<double>(narrow_ps) + static_cast<double>(wide_ps) +
+                            static_cast<double>(unknown_ps);
   analysis.set_device_compute_16bit_percent(100 * Share(narrow_ps, compute_ps));
   analysis.set_device_compute_32bit_percent(100 * Share(wide_ps, compute_ps));
   if (window_ps > 0) analysis.set_device_duty_cycle_percent(100 * Share(active_ps, window_ps));
@@ -146,7 +150,7 @@ void AddRecommendation(OverviewPage& page) {
   generic.set_device_collectives_bottleneck(verdict.device_collectives_classification());
   generic.set_device_collectives_statement(verdict.device_collectives_statement());
   const double narrow_percent = page.analysis().device_compute_16bit_percent();
-  if (page.analysis().device_compute_32bit_percent() > 0 &&
+  if (page.analysis().device_compute_32bit_percent() >= kMuchWideComputePercent &&
       narrow_percent < kLittleNarrowComputePercent) {
     generic.set_precision_statement(absl::StrFormat(
         "Kernels that show a type of 16 bits or fewer take %.1f%% of the compute time. Mixed "
@@ -175,9 +179,10 @@ void AddEnvironment(const Summary& summary, const Hardware& hardware,
 
 }  // namespace
 
-OverviewPage Overview(const Summary& summary, const Hardware& hardware) {
+OverviewPage Overview(const job::Job& job, const Hardware& hardware) {
+  const Summary& summary = job.summary();
   OverviewPage page;
-  *page.mutable_input_analysis() = InputAnalysis(summary);
+  *page.mutable_input_analysis() = InputAnalysis(job);
   const OpTable framework_ops = ByFrameworkOp(summary.device_ops());
   OverviewPageAnalysis& analysis = *page.mutable_analysis();
   analysis.set_omits_unknown_figures(true);

@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "convert/job/job.h"
 #include "protos/kernel_stats.pb.h"
 #include "protos/overview_page.pb.h"
 #include "protos/pod_viewer.pb.h"
@@ -19,10 +20,10 @@ tensorflow::profiler::KernelStatsDb KernelStats(const Summary& summary);
 tensorflow::profiler::TfStatsDatabase FrameworkOpStats(const Summary& summary,
                                                        const Hardware& hardware);
 
-// Needs kKernelsPart, kOpsPart and kStepsPart.
-tensorflow::profiler::OverviewPage Overview(const Summary& summary, const Hardware& hardware);
+// Needs kKernelsPart, kOpsPart and kDeviceUsePart.
+tensorflow::profiler::OverviewPage Overview(const job::Job& job, const Hardware& hardware);
 
-// Each step's parts on every host and TensorCore. Needs kStepsPart.
-std::shared_ptr<const PodViewer> Pod(const Summary& summary);
+// Each step's parts on every host and TensorCore.
+std::shared_ptr<const PodViewer> Pod(const job::Job& job);
 
 }  // namespace xplainer::xprof

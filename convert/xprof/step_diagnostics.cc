@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 
 namespace xplainer::xprof {
@@ -16,55 +17,65 @@ std::string FewOf(std::vector<std::string> names) {
   return count > kMostNamed ? absl::StrCat(list, " and ", count - kMostNamed, " more") : list;
 }
 
+void AddStepsSetAside(const HostDelays& lead, tensorflow::profiler::Diagnostics& diagnostics) {
+  constexpr std::pair<SetAside, std::string_view> kReasons[] = {
+      {WARM_UP, "are warm-up"},
+      {CUT_OFF, "are truncated by the recording"},
+      {OUTSIDE_MARKS, "lie outside the program's marks"},
+      {NOT_RECORDED, "lack their device's events"}};
+  for (const auto& [set_aside, reason] : kReasons) {
+    std::vector<std::string> names;
+    for (const StepWindow& step : lead.uncounted_steps()) {
+      if (step.set_aside() == set_aside) names.push_back(step.name());
+    }
+    if (names.empty()) continue;
+    diagnostics.add_info(absl::StrCat("These steps ", reason, ": ", FewOf(names),
+                                      ". They are listed but left out of the averages."));
+  }
+}
+
 }  // namespace
 
-tensorflow::profiler::Diagnostics StepDiagnostics(const Summary& summary,
-                                                  const std::vector<job::PairedStep>& steps) {
+std::string HowStepsWereFound(StepSource source) {
+  constexpr std::string_view kWays[] = {
+      "", "so each call of the runtime is taken as one", "so steps are inferred from what repeats",
+      "and nothing repeats, so the whole capture is taken as one"};
+  if (source == MARKED) return "";
+  return absl::StrCat("No step is marked, ", kWays[source], ". To mark steps, ", kHowToMark, ".");
+}
+
+tensorflow::profiler::Diagnostics StepDiagnostics(const job::Job& job) {
+  // Less time between the marks than this share of the step is not worth a line.
+  constexpr double kNotableOutsideShare = 0.02;
   tensorflow::profiler::Diagnostics diagnostics;
-  if (steps.empty()) {
+  const HostDelays& lead = job.lead().delays;
+  for (const std::string& problem : lead.problems()) diagnostics.add_warnings(problem);
+  if (lead.device_unrecorded() && lead.problems().empty()) {
+    diagnostics.add_warnings(
+        "The host uses an accelerator, but none of its work was recorded. The time that it "
+        "computes is among the other parts.");
+  }
+  if (lead.steps().empty()) {
     diagnostics.add_warnings(absl::StrCat("The capture has no steps. To get step times, ",
                                           kHowToMark, ", and record at least one whole step."));
     return diagnostics;
   }
   std::vector<std::string> hosts_without_steps;
-  bool from_runtime_calls = false;
-  bool from_repeats = false;
-  for (const Host& host : summary.hosts()) {
-    if (host.steps().steps().empty()) {
-      hosts_without_steps.push_back(host.name());
-    } else {
-      from_runtime_calls |= host.steps().source() == StepTable::RUNTIME_CALLS;
-      from_repeats |= host.steps().source() == StepTable::INFERRED;
-    }
+  for (const job::HostRun& run : job.hosts()) {
+    if (run.delays.steps().empty()) hosts_without_steps.push_back(run.host->name());
   }
   if (!hosts_without_steps.empty()) {
     diagnostics.add_info(
         absl::StrCat("These hosts have no steps: ", FewOf(hosts_without_steps), "."));
   }
-  if (from_runtime_calls) {
-    diagnostics.add_info(absl::StrCat(
-        "No step is marked, so steps are inferred: each call of the runtime is taken as one. To "
-        "mark them, ",
-        kHowToMark, "."));
+  if (lead.step_source() != MARKED) diagnostics.add_info(HowStepsWereFound(lead.step_source()));
+  if (const double outside_ms = job.lead().OutsideMarksMs();
+      outside_ms > kNotableOutsideShare * job.step_ms()) {
+    diagnostics.add_info(absl::StrFormat(
+        "The step time includes %.3f ms that lie between the marks (outside_marks_ms).",
+        outside_ms));
   }
-  if (from_repeats) {
-    diagnostics.add_info(
-        absl::StrCat("No step is marked, so steps are inferred from what repeats. To mark them, ",
-                     kHowToMark, "."));
-  }
-  std::vector<std::string> truncated;
-  for (const job::PairedStep& step : steps) {
-    if (step.truncated) truncated.push_back(step.Label());
-  }
-  if (!truncated.empty()) {
-    diagnostics.add_info(absl::StrCat(
-        from_repeats
-            ? "These steps are warm-up or truncated by the recording: "
-            : "These steps are truncated by the recording or lie outside the program's marks: ",
-        FewOf(truncated),
-        truncated.size() < steps.size() ? ". They are listed but left out of the averages."
-                                        : ". No step is whole, so the averages use them."));
-  }
+  AddStepsSetAside(lead, diagnostics);
   return diagnostics;
 }
 

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "convert/job/paired_steps.h"
+#include "convert/job/job.h"
 #include "protos/diagnostics.pb.h"
 
 namespace xplainer::xprof {
@@ -15,7 +15,9 @@ constexpr std::string_view kHowToMark =
 
 // Says why there are no steps, or how they were found if they were not marked, and which are left
 // out of the means.
-tensorflow::profiler::Diagnostics StepDiagnostics(const Summary& summary,
-                                                  const std::vector<job::PairedStep>& steps);
+tensorflow::profiler::Diagnostics StepDiagnostics(const job::Job& job);
+
+// A sentence with the way to mark them; empty if they are marked.
+std::string HowStepsWereFound(StepSource source);
 
 }  // namespace xplainer::xprof

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "xspace/base/text.h"
 
 namespace xplainer::xprof {
 namespace {
@@ -14,6 +16,7 @@ constexpr double kHighTransferPercent = 20;
 constexpr double kModerateTransferPercent = 5;
 constexpr double kHighOverheadPercent = 15;
 constexpr double kModerateOverheadPercent = 3;
+constexpr double kNotableLossPercent = 10;
 
 std::string OverheadClass(double percent) {
   if (percent >= kHighOverheadPercent) return "high";
@@ -54,15 +57,31 @@ bool JudgeInput(const StepShares& shares, BottleneckAnalysis& verdict) {
   return false;
 }
 
+// XProf's verdict is on the input alone, which must not read as an all-clear.
+std::string LargestLoss(const job::Job& job) {
+  StepPart largest = PART_INPUT;
+  for (const StepPart part : {PART_COMPILE, PART_HOST, PART_LAUNCH, PART_COPY, PART_COMMUNICATION,
+                              PART_WAITING_FOR_PEERS}) {
+    if (job.PartMs(part) > job.PartMs(largest)) largest = part;
+  }
+  const double percent = 100 * Share(job.PartMs(largest), job.step_ms());
+  if (percent < kNotableLossPercent) return "";
+  const std::vector<Delay> places = job.lead().DelaysOf(largest);
+  return absl::StrFormat(
+      " The largest loss is %s, %.1f%% of the step%s.", job::NameOf(largest).label, percent,
+      places.empty() ? "" : ", most of all in " + HtmlEscaped(places[0].where()));
+}
+
 }  // namespace
 
-BottleneckAnalysis Judge(const StepShares& shares, bool uses_tf_data) {
+BottleneckAnalysis Judge(const job::Job& job, const StepShares& shares, bool uses_tf_data) {
   BottleneckAnalysis verdict;
   const double other = JudgeInput(shares, verdict) ? 0 : shares.other;
   const auto class_of = [&](double percent) {
     return shares.has_steps ? OverheadClass(percent) : "unknown";
   };
   verdict.set_all_other_classification(class_of(other));
+  absl::StrAppend(verdict.mutable_input_statement(), LargestLoss(job));
   verdict.set_all_other_statement(
       OverheadStatement(other, "nothing that was traced, which is often Python or file access."));
   verdict.set_kernel_launch_classification(class_of(shares.launch));

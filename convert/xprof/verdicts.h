@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "convert/job/job.h"
 #include "protos/input_pipeline.pb.h"
 
 namespace xplainer::xprof {
@@ -20,7 +21,8 @@ struct StepShares {
   double other = 0;
 };
 
-tensorflow::profiler::BottleneckAnalysis Judge(const StepShares& shares, bool uses_tf_data);
+tensorflow::profiler::BottleneckAnalysis Judge(const job::Job& job, const StepShares& shares,
+                                               bool uses_tf_data);
 
 // Empty unless a TPU waits notably for its output to leave.
 std::string OutputStatement(double output_percent);

@@ -38,7 +38,7 @@ struct NamedStep {
 
 // The timeline's page opens on the same two.
 std::vector<NamedStep> StepsToKeep(const HostDelays& delays) {
-  if (delays.steps().empty() || delays.is_whole_capture()) return {};
+  if (delays.steps().empty() || delays.step_source() == WHOLE_CAPTURE) return {};
   std::vector<const StepWindow*> by_time;
   for (const StepWindow& step : delays.steps()) by_time.push_back(&step);
   std::ranges::stable_sort(by_time, {}, &StepWindow::duration_ps);

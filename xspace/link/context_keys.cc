@@ -6,7 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "xspace/link/contexts.h"
 #include "xspace/link/ops.h"
-#include "xspace/link/runtime_names.h"
+#include "xspace/vocabulary/runtime_names.h"
 
 namespace xplainer::link {
 namespace {
@@ -33,7 +33,7 @@ enum class Implied : uint8_t {
 
 Implied ImpliedBy(const EventType& type) {
   static const auto* const kNames = new absl::flat_hash_map<std::string_view, Implied>{
-      {kExecutorRun, Implied::kExecutorRun},
+      {vocabulary::kExecutorRun, Implied::kExecutorRun},
       {"TpuExecuteOp", Implied::kTpuExecute},
       {"IteratorGetNextOp::DoCompute", Implied::kIteratorCall},
       {"IteratorGetNextAsOptionalOp::DoCompute", Implied::kIteratorCall},
@@ -88,7 +88,8 @@ class PlaneKeys {
       : plane_(plane),
         process_(FindStat(plane.stats, "process_id").Int().value_or(host_process)),
         implied_(plane.MapTypes(ImpliedBy)),
-        modules_(plane.kind == PlaneKind::kTensorCore ? plane.FindLine(kTpuModulesLine) : nullptr),
+        modules_(plane.kind == PlaneKind::kTensorCore ? plane.FindLine(vocabulary::kTpuModulesLine)
+                                                      : nullptr),
         has_tpu_execute_(std::ranges::count(implied_, Implied::kTpuExecute) > 0),
         has_iterator_calls_(std::ranges::count(implied_, Implied::kIteratorCall) > 0),
         visit_(visit) {}

@@ -5,8 +5,8 @@
 #include "xspace/base/parallel.h"
 #include "xspace/link/labels.h"
 #include "xspace/link/roots.h"
-#include "xspace/link/runtime_names.h"
 #include "xspace/link/time_order.h"
+#include "xspace/vocabulary/runtime_names.h"
 
 namespace xplainer::link {
 namespace {
@@ -98,7 +98,7 @@ void Groups::AddGroup(const std::vector<EventRef>& roots, Labels& labels) {
 void Groups::GroupUnreachedTpus(Labels& labels) {
   std::vector<std::pair<uint32_t, const Line*>> lines;
   for (const Plane* plane : capture_.Planes(PlaneKind::kTensorCore)) {
-    const Line* line = TpuLines(*plane).grouping();
+    const Line* line = vocabulary::TpuLines(*plane).grouping();
     if (line == nullptr) continue;
     const auto reached = [&](Row row) { return labels.Of({plane->index, row}) != Labels::kNone; };
     if (std::ranges::any_of(line->rows(), reached)) return;
@@ -123,7 +123,8 @@ const Group* Groups::Find(int64_t id) const {
 std::string_view Groups::StepName(EventRef event) const {
   const Plane& plane = capture_.plane(event.plane);
   if (const Group* group = pre_grouped_ ? nullptr : Find(Of(event))) {
-    const bool is_tpu_step = plane.is_tpu() && plane.LineOf(event.row).name.ends_with(kStepsLine);
+    const bool is_tpu_step =
+        plane.is_tpu() && plane.LineOf(event.row).name.ends_with(vocabulary::kStepsLine);
     if (is_tpu_step || (group->root == event && !group->implicit)) return group->name;
   }
   return plane.TextOf(event.row, StatKey::kStepName);

@@ -4,7 +4,7 @@
 
 #include "xspace/base/parallel.h"
 #include "xspace/link/launches.h"
-#include "xspace/link/runtime_names.h"
+#include "xspace/vocabulary/runtime_names.h"
 
 namespace xplainer::link {
 namespace {
@@ -13,7 +13,7 @@ enum Role : uint8_t { kOrdinary, kRegion, kRun };
 
 uint8_t RoleOf(const EventType& type) {
   if (type.name == kThreadPoolRegion) return kRegion;
-  return type.name == kExecutorRun ? kRun : kOrdinary;
+  return type.name == vocabulary::kExecutorRun ? kRun : kOrdinary;
 }
 
 // The first row of the line that starts after `time_ps`.
@@ -31,7 +31,7 @@ Labels::Labels(const Capture& capture) : capture_(capture), planes_(capture.plan
     state.plane = planes[i];
     state.labels.Resize(planes[i]->events.size());
     if (planes[i]->is_tpu()) {
-      state.grouping_line = TpuLines(*planes[i]).grouping();
+      state.grouping_line = vocabulary::TpuLines(*planes[i]).grouping();
     } else {
       state.nesting = &planes[i]->Cached<Nesting>();
       state.roles = planes[i]->MapTypes(RoleOf);
@@ -147,7 +147,7 @@ void Labels::LabelByGroupingLine(PlaneState& state) {
   const Line& grouping = *state.grouping_line;
   const EventColumns& events = state.plane->events;
   for (const Line& line : state.plane->lines) {
-    if (&line == &grouping || line.name == kCountersLine) continue;
+    if (&line == &grouping || line.name == vocabulary::kCountersLine) continue;
     Row step = grouping.begin;
     for (const Row row : line.rows()) {
       // Steps are half open: an event that starts at one's end belongs to the next.

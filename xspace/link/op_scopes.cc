@@ -10,6 +10,7 @@
 #include "xspace/link/time_order.h"
 #include "xspace/model/op_name.h"
 #include "xspace/model/stated.h"
+#include "xspace/vocabulary/op_names.h"
 
 namespace xplainer::link {
 namespace {
@@ -52,7 +53,9 @@ struct ScopePart {
     }
     if (type.role == EventRole::kUnstated) return part;
     std::string_view name = type.name;
-    part.name = texts.Intern(name);
+    const bool is_keyed = type.role == EventRole::kAnnotation ||
+                          name.starts_with("Torch-Compiled") || name.starts_with("## ");
+    part.name = is_keyed ? texts.Intern(vocabulary::StableName(name)) : texts.Intern(name);
     part.has_flops = HasFlopFormula(name);
     part.is_compiled =
         name.starts_with("Torch-Compiled Region") || name.starts_with("CompiledFunction");

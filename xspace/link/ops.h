@@ -100,6 +100,8 @@ class OpColumn {
   std::string_view Source(Row row) const {
     return links_ != nullptr ? linked_.texts[links_[row].source] : "";
   }
+  // For work on a device, the host's row of the operator that launched it, or kNoRow.
+  Row Execution(Row row) const { return links_ != nullptr ? links_[row].outer_operator : kNoRow; }
   WorkLink Work(Row row) const { return work_ != nullptr ? work_[row] : WorkLink(); }
   // The inputs of a kernel's op.
   std::span<const InputTensor> Tensors(Row row) const;

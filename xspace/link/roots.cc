@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "xspace/link/contexts.h"
 #include "xspace/link/nesting.h"
-#include "xspace/link/runtime_names.h"
+#include "xspace/vocabulary/runtime_names.h"
 
 namespace xplainer::link {
 namespace {
@@ -20,7 +20,7 @@ enum class Kind : uint8_t { kOther, kRun, kTfDataFunction, kTraceContext, kReque
 
 Kind KindOf(const EventType& type) {
   const std::string_view name = type.name;
-  if (name == kExecutorRun) return Kind::kRun;
+  if (name == vocabulary::kExecutorRun) return Kind::kRun;
   if (name.starts_with("InstantiatedCapturedFunction::Run")) return Kind::kTfDataFunction;
   if (name == "TraceContext") return Kind::kTraceContext;
   if (name == "BatchingSessionRun") return Kind::kRequest;
@@ -163,7 +163,7 @@ std::vector<RootEvents> FindRoots(const Capture& capture) { return RootFinder(ca
 
 bool IsRuntimeRoot(std::string_view name) {
   return name == "FunctionRun" || name == "SessionRun" || name == "RunGraph" ||
-         name == kExecutorRun;
+         name == vocabulary::kExecutorRun;
 }
 
 std::string GroupName(const Capture& capture, EventRef root, bool implicit, int64_t group_id) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "xspace/model/plane.h"
+#include "xspace/vocabulary/runtime_names.h"
 
 namespace xplainer::link {
 
@@ -22,7 +23,8 @@ void ForEachInTimeOrder(const Plane& plane, Visit visit) {
   };
   std::vector<Cursor> heap;
   for (const Line& line : plane.lines) {
-    if (!line.empty() && !line.is_derived()) heap.push_back({line.begin, line.end});
+    if (!line.empty() && !line.is_derived() && line.name != vocabulary::kCountersLine)
+      heap.push_back({line.begin, line.end});
   }
   std::ranges::make_heap(heap, later);
   while (!heap.empty()) {

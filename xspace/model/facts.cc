@@ -14,11 +14,12 @@ CopyDirection DirectionInName(std::string_view name) {
     return std::ranges::any_of(
         words, [&](std::string_view word) { return absl::StrContains(name, word); });
   };
-  if (mentions({"DtoD", "PtoP", "DeviceToDevice", "SDMA"})) return CopyDirection::kDeviceToDevice;
-  if (mentions({"DtoH", "AtoH", "DeviceToHost", "device_to_host"})) {
+  if (mentions({"DtoD", "PtoP", "D2D", "DeviceToDevice", "SDMA"}))
+    return CopyDirection::kDeviceToDevice;
+  if (mentions({"DtoH", "AtoH", "D2H", "D2M", "DeviceToHost", "device_to_host"})) {
     return CopyDirection::kDeviceToHost;
   }
-  if (mentions({"HtoD", "HtoA", "HostToDevice", "host_to_device"})) {
+  if (mentions({"HtoD", "HtoA", "H2D", "M2D", "HostToDevice", "host_to_device"})) {
     return CopyDirection::kHostToDevice;
   }
   return CopyDirection::kUnknown;

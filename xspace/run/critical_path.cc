@@ -17,27 +17,34 @@ namespace {
 // A queued kernel starts within microseconds. After longer than this it waits for something else.
 constexpr int64_t kLongestLaunchLatencyPs = 50'000'000;
 
-std::vector<WorkRun> RunsOf(const DeviceWork& device, StepPart part) {
+// The runs whose type `matches`.
+template <typename Matches>
+std::vector<WorkRun> RunsWhere(const DeviceWork& device, Matches matches) {
   std::vector<WorkRun> runs;
-  if (std::ranges::count(device.types, part, &WorkType::part) == 0) return runs;
+  std::vector<uint8_t> is_match(device.types.size());
+  std::ranges::transform(device.types, is_match.begin(), matches);
+  if (std::ranges::count(is_match, 1) == 0) return runs;
   runs.reserve(device.runs.size());
   for (const WorkRun& run : device.runs) {
-    if (device.types[run.type].part == part) runs.push_back(run);
+    if (is_match[run.type] != 0) runs.push_back(run);
   }
   return runs;
 }
 
-// Each step takes what it can explain out of `open_`, so their order is their priority.
+std::vector<WorkRun> RunsOf(const DeviceWork& device, StepPart part) {
+  return RunsWhere(device, [&](const WorkType& type) { return type.part() == part; });
+}
+
+// Each rule takes what it can explain out of `open_`, so their order is their priority.
 class CriticalPath {
  public:
-  CriticalPath(const Capture& capture, const DeviceWork& device, const HostEvents& events,
-               HostDelays& delays)
+  CriticalPath(const Capture& capture, const DeviceWork& device, bool shows_work, Ledger& ledger)
       : device_(device),
-        events_(events),
+        events_(capture.Cached<HostEvents>()),
         calls_(capture.Cached<HostCalls>()),
         launches_(capture.Cached<link::Launches>()),
-        sees_device_(!delays.device_unrecorded()),
-        ledger_(delays) {
+        sees_device_(shows_work),
+        ledger_(ledger) {
     if (calls_.plane() != nullptr) sites_.emplace(capture);
   }
 
@@ -46,10 +53,10 @@ class CriticalPath {
     for (const StepPart part : {PART_COMMUNICATION, PART_COPY, PART_INPUT, PART_HOST}) {
       ChargeWork(part);
     }
-    if (!sites_) return ChargeRest();
-    if (device_.plane != nullptr && device_.plane->kind == PlaneKind::kGpu) ChargeGpuGaps();
     const bool on_host = device_.plane == calls_.plane();
     if (!on_host) ChargeAll(device_.programs, PART_COMPUTE);
+    if (!sites_) return ChargeRest();
+    if (device_.plane != nullptr && device_.plane->kind == PlaneKind::kGpu) ChargeGpuGaps();
     ChargeProfiling();
     ChargeCompiling();
     ChargeInputWaits();
@@ -119,25 +126,42 @@ class CriticalPath {
   }
 
   void ChargeComputing() {
-    const Pieces steps = ledger_.Steps();
+    const Pieces steps = ledger_.Windows();
     open_ = WithoutComputing(steps, device_);
     Pieces computing = steps;
     Carve(computing, open_, [](const Piece&, Piece) {});
     for (const Piece& piece : computing) ledger_.Charge(PART_COMPUTE, piece);
+    const std::vector<WorkRun> special = RunsWhere(device_, [](const WorkType& type) {
+      return type.part() == PART_COMPUTE && DetailOf(type.role);
+    });
+    if (special.empty()) return;
+    // A detail counts only while nothing else computes.
+    const auto is_plain = [](const WorkType& type) {
+      return type.role == vocabulary::WorkRole::kCompute;
+    };
+    Carve(computing, RunsWhere(device_, is_plain), [](const WorkRun&, Piece) {});
+    Carve(computing, special, [&](const WorkRun& run, Piece piece) { AddDetail(run, piece); });
+  }
+
+  void AddDetail(const WorkRun& run, Piece piece) {
+    if (const auto detail = DetailOf(device_.types[run.type].role))
+      ledger_.AddDetail(*detail, piece);
   }
 
   void ChargeWork(StepPart part) {
-    Carve(open_, RunsOf(device_, part),
-          [&](const WorkRun& run, Piece piece) { ledger_.ChargeAccount(WorkAccount(run), piece); });
+    Carve(open_, RunsOf(device_, part), [&](const WorkRun& run, Piece piece) {
+      ledger_.ChargeAccount(WorkAccount(run), piece);
+      AddDetail(run, piece);
+    });
   }
 
   // A copy is named after the call that asked for it, if that is known.
   Ledger::Account WorkAccount(const WorkRun& run) {
     const WorkType& type = device_.types[run.type];
-    if (const Call* call = type.part == PART_COPY ? CallOfCopy(run) : nullptr) {
+    if (const Call* call = type.part() == PART_COPY ? CallOfCopy(run) : nullptr) {
       return CallAccount(PART_COPY, call->named_row, true);
     }
-    return AccountOf(type.part, {-1, run.type}, [&](Delay& delay) {
+    return AccountOf(type.part(), {-1, run.type}, [&](Delay& delay) {
       const vocabulary::ScopedOp op = vocabulary::ScopedOp::Of(type.provenance);
       const std::string name(vocabulary::WithoutNumber(vocabulary::ShortKernelName(type.name)));
       delay.set_where(op.scope.empty() ? name
@@ -152,7 +176,7 @@ class CriticalPath {
     }
     // The runtime's own threads may launch it, soon after the call.
     constexpr int kCallsToSearch = 8;
-    const vocabulary::CallRole role = device_.types[run.type].is_upload
+    const vocabulary::CallRole role = device_.types[run.type].is_upload()
                                           ? vocabulary::CallRole::kTransfer
                                           : vocabulary::CallRole::kReadback;
     const std::span<const Call> calls = calls_.main_calls();
@@ -167,7 +191,7 @@ class CriticalPath {
   // The start of the last transfer call inside `gap`, if `next` is the upload of its data: the
   // runtime stages data before the copy starts.
   std::optional<int64_t> StagingStart(TimeSpan gap, const WorkRun& next) const {
-    if (!device_.types[next.type].is_upload || next.span.start_ps != gap.end_ps ||
+    if (!device_.types[next.type].is_upload() || next.span.start_ps != gap.end_ps ||
         !std::ranges::binary_search(events_.data_uploads,
                                     EventRef{device_.plane->index, next.row})) {
       return std::nullopt;
@@ -216,7 +240,7 @@ class CriticalPath {
   // Starting the profiler may seem to reach into the first step, since a device's clock is its own.
   void ChargeProfiling() {
     std::vector<WorkRun> profiling = events_.profiling;
-    const int64_t start_ps = ledger_.Steps().front().span.start_ps;
+    const int64_t start_ps = ledger_.Windows().front().span.start_ps;
     std::erase_if(profiling, [&](const WorkRun& run) { return run.span.start_ps < start_ps; });
     ChargeAll(profiling, PART_PROFILER);
   }
@@ -257,12 +281,12 @@ class CriticalPath {
 
   void ChargeCopyCalls() {
     const std::span<const Call> calls = calls_.main_calls();
-    std::vector<WorkRun> copies;
+    std::vector<WorkRun> copies;  // Their type is the position of their call.
     for (size_t i = 0; i < calls.size(); ++i) {
       if (calls[i].role != vocabulary::CallRole::kTransfer &&
           calls[i].role != vocabulary::CallRole::kReadback)
         continue;
-      copies.push_back({calls[i].span, calls[i].named_row});
+      copies.push_back({calls[i].span, calls[i].named_row, static_cast<uint32_t>(i)});
       // Waiting for a copy drains the device's queue, and it idles until the next launch.
       if (device_.plane != calls_.plane() && i + 1 < calls.size() &&
           calls[i + 1].role == vocabulary::CallRole::kDispatch &&
@@ -273,6 +297,8 @@ class CriticalPath {
     }
     Carve(open_, copies, [&](const WorkRun& run, Piece piece) {
       ledger_.ChargeAccount(CallAccount(PART_COPY, run.row, true), piece);
+      if (calls[run.type].role == vocabulary::CallRole::kReadback)
+        ledger_.AddDetail(COPY_FROM_DEVICE, piece);
     });
   }
 
@@ -322,7 +348,7 @@ class CriticalPath {
   const HostCalls& calls_;
   const link::Launches& launches_;
   const bool sees_device_;
-  Ledger ledger_;
+  Ledger& ledger_;
   std::optional<CallSites> sites_;
   Pieces open_;  // What has not been charged yet.
   absl::flat_hash_map<std::tuple<StepPart, int64_t, int64_t>, Ledger::Account> accounts_;
@@ -335,9 +361,9 @@ Pieces WithoutComputing(Pieces open, const DeviceWork& device) {
   return open;
 }
 
-void FollowCriticalPath(const Capture& capture, const DeviceWork& device, const HostEvents& events,
-                        HostDelays& delays) {
-  CriticalPath(capture, device, events, delays).Follow();
+void FollowCriticalPath(const Capture& capture, const DeviceWork& device, bool shows_work,
+                        Ledger& ledger) {
+  CriticalPath(capture, device, shows_work, ledger).Follow();
 }
 
 }  // namespace xplainer::run

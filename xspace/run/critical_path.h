@@ -1,17 +1,16 @@
 #pragma once
 
 #include "xspace/run/call_sites.h"
-#include "xspace/run/device_work.h"
 #include "xspace/run/host_events.h"
 #include "xspace/run/ledger.h"
+#include "xspace/run/work.h"
 
 namespace xplainer::run {
 
-// Charges every instant of the steps in `delays`. While the device computes, nothing else costs
-// anything. Otherwise the time goes to the collective or copy that it runs, or to whatever kept its
-// next work from being launched.
-void FollowCriticalPath(const Capture& capture, const DeviceWork& device, const HostEvents& events,
-                        HostDelays& delays);
+// Does the work of Run::LedgerOf. Unless the capture `shows_work`, the host is not blamed for time
+// in which the device may have been busy.
+void FollowCriticalPath(const Capture& capture, const DeviceWork& device, bool shows_work,
+                        Ledger& ledger);
 
 // Takes out of `open` the time in which the device computes, and returns the rest.
 Pieces WithoutComputing(Pieces open, const DeviceWork& device);

@@ -4,16 +4,25 @@
 #include <array>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "xspace/base/parallel.h"
 #include "xspace/hlo/modules.h"
 #include "xspace/link/ops.h"
+#include "xspace/model/op_name.h"
+#include "xspace/run/self_times.h"
+#include "xspace/vocabulary/runtime_names.h"
 
 namespace xplainer::run {
 namespace {
 
 using enum StatKey;
+using vocabulary::WorkRole;
+
+// A stream runs its launches in order, and only neighbours overlap, by microseconds. So a kernel
+// cannot outlast this many later launches by this much.
+constexpr size_t kLaunchesToShowFalseEnd = 3;
+constexpr int64_t kLongestOverlapPs = 1'000'000'000;
+constexpr Row kRowsToSearchForLaunches = 64;
 
 // Everything that a WorkKind, or an analysis of its first row, may depend on.
 using KindKey = std::array<uint64_t, 5>;
@@ -32,35 +41,78 @@ KindKey KeyOf(const Plane& plane, const link::OpColumn& ops, Row row) {
           static_cast<uint64_t>(stats.IntOr(kProgramId, 0))};
 }
 
-WorkRole RoleOf(std::string_view name) {
-  const bool collective =
-      absl::StartsWithIgnoreCase(name, "nccl") || absl::StartsWithIgnoreCase(name, "rccl") ||
-      name.starts_with("void rccl") || name.starts_with("void nccl") || name.starts_with("hcom_");
-  return collective ? WorkRole::kCollective : CopyRole(name);
-}
-
 WorkRole RoleOfCopy(CopyDirection direction) {
   switch (direction) {
     case CopyDirection::kHostToDevice:
-      return WorkRole::kHostToDevice;
+      return WorkRole::kUpload;
     case CopyDirection::kDeviceToHost:
-      return WorkRole::kDeviceToHost;
+      return WorkRole::kDownload;
     case CopyDirection::kDeviceToDevice:
-      return WorkRole::kDeviceToDevice;
+      return WorkRole::kCopyWithinDevice;
     default:
       return WorkRole::kCompute;
   }
 }
 
+// By what the trace states, then by the op that launched it, then by its name.
+WorkRole RoleOfKind(const Plane& plane, const link::OpColumn& ops, const WorkKind& kind) {
+  const Row row = kind.first_row;
+  if (plane.RoleOf(row) == EventRole::kCopy) return RoleOfCopy(ops.Work(row).direction);
+  if (plane.RoleOf(row) == EventRole::kCollectiveKernel ||
+      plane.events.stats(row).Has(Fact::kCollective)) {
+    return WorkRole::kCollective;
+  }
+  const std::optional<WorkRole> by_name = vocabulary::RoleOfGpuEvent(kind.name);
+  // A collective's op may also copy or fill its buffers.
+  const bool is_kernel = ops.IsKernel(row) && !by_name;
+  const std::string_view opcode =
+      kind.instruction != nullptr ? kind.instruction->opcode : kind.hlo_op;
+  if (is_kernel && (vocabulary::IsCollectiveInstruction(opcode) ||
+                    vocabulary::IsCollectiveOp(OpName::Parse(kind.provenance).type))) {
+    return WorkRole::kCollective;
+  }
+  return by_name.value_or(WorkRole::kCompute);
+}
+
+bool HasFalseEnd(const EventColumns& events, const Line& stream, Row row) {
+  int64_t launch_id = events.stats(row).IntOr(kCorrelationId, INT64_MAX);
+  size_t outlasted = 0;
+  for (Row later = row + 1; later < stream.end && later - row <= kRowsToSearchForLaunches;
+       ++later) {
+    if (events.end_ps(later) + kLongestOverlapPs > events.end_ps(row)) break;
+    const int64_t later_id = events.stats(later).IntOr(kCorrelationId, 0);
+    if (later_id <= launch_id) continue;
+    launch_id = later_id;
+    if (++outlasted == kLaunchesToShowFalseEnd) return true;
+  }
+  return false;
+}
+
+void ResolveOverlaps(const Line& stream, GpuWork::Device& device) {
+  const EventColumns& events = device.plane->events;
+  bool overlaps = false;
+  for (Row row = stream.begin; row + 1 < stream.end; ++row) {
+    if (events.end_ps(row) <= events.start_ps[row + 1]) continue;
+    if (HasFalseEnd(events, stream, row)) {
+      device.mended_durations_ps[row] = events.start_ps[row + 1] - events.start_ps[row];
+    } else {
+      overlaps = true;
+    }
+  }
+  if (!overlaps) return;
+  std::vector<int64_t> self_ps(stream.end - stream.begin);
+  SelfTimes times([&](Row row, int64_t ps) { self_ps[row - stream.begin] += ps; });
+  for (const Row row : stream.rows()) times.Add(device.span(row), row);
+  times.Finish();
+  for (const Row row : stream.rows()) {
+    const int64_t overlapped_ps = device.span(row).duration_ps() - self_ps[row - stream.begin];
+    if (overlapped_ps > 0) device.overlapped_ps[row] = overlapped_ps;
+  }
+}
+
 WorkKind Describe(const Plane& plane, const link::OpColumn& ops, Row row) {
   WorkKind kind = {.first_row = row, .name = plane.NameOf(row)};
-  if (plane.RoleOf(row) == EventRole::kCopy) {
-    kind.name = CopyName(ops.Work(row).direction);
-    kind.role = RoleOfCopy(ops.Work(row).direction);
-  } else {
-    const bool is_collective = plane.RoleOf(row) == EventRole::kCollectiveKernel;
-    kind.role = is_collective ? WorkRole::kCollective : RoleOf(kind.name);
-  }
+  if (plane.RoleOf(row) == EventRole::kCopy) kind.name = CopyName(ops.Work(row).direction);
   kind.program_id = plane.events.stats(row).IntOr(kProgramId, 0);
   kind.hlo_op = plane.TextOf(row, kHloOp);
   if (const size_t nested = kind.hlo_op.rfind("::"); nested != std::string_view::npos) {
@@ -83,8 +135,13 @@ void SortIntoKinds(const link::OpColumn& ops, GpuWork::Device& device) {
   absl::flat_hash_map<KindKey, uint32_t> numbers;
   device.kind_of_row.Resize(plane.events.size());
   for (const Line& line : plane.lines) {
-    if (line.is_derived()) continue;
+    if (line.is_derived() || line.name == vocabulary::kCountersLine) continue;
     device.streams.push_back(&line);
+    if ((line.keys & MaskOf(kOccurrences)) != 0) {
+      device.is_aggregated = true;
+    } else {
+      ResolveOverlaps(line, device);
+    }
     for (const Row row : line.rows()) {
       const auto [entry, added] = numbers.try_emplace(KeyOf(plane, ops, row), device.kinds.size());
       if (added) device.kinds.push_back(Describe(plane, ops, row));
@@ -95,24 +152,19 @@ void SortIntoKinds(const link::OpColumn& ops, GpuWork::Device& device) {
 
 }  // namespace
 
-WorkRole CopyRole(std::string_view event_name) {
-  const auto is = [&](std::string_view tracer_name, std::string_view framework_name) {
-    return event_name.starts_with(tracer_name) ||
-           absl::StartsWithIgnoreCase(event_name, framework_name);
-  };
-  if (is("MemcpyH2D", "MemcpyHToD")) return WorkRole::kHostToDevice;
-  if (is("MemcpyD2H", "MemcpyDToH")) return WorkRole::kDeviceToHost;
-  if (is("MemcpyD2D", "MemcpyDToD") || event_name.starts_with("MemcpyP2P")) {
-    return WorkRole::kDeviceToDevice;
-  }
-  return WorkRole::kCompute;
-}
-
 GpuWork::GpuWork(const Capture& capture) {
   for (const Plane* plane : capture.Planes(PlaneKind::kGpu)) devices_.push_back({.plane = plane});
   const auto& ops = capture.Cached<link::Ops>();
   ParallelFor(devices_.size(),
               [&](size_t i) { SortIntoKinds(ops.Of(*devices_[i].plane), devices_[i]); });
+  FindInstructions(capture);
+  for (Device& device : devices_) {
+    const link::OpColumn column = ops.Of(*device.plane);
+    for (WorkKind& kind : device.kinds) kind.role = RoleOfKind(*device.plane, column, kind);
+  }
+}
+
+void GpuWork::FindInstructions(const Capture& capture) {
   const std::vector<uint64_t> program_ids = ProgramIds();
   if (program_ids.empty() && (empty() || !capture.Has(PlaneKind::kMetadata))) return;
   const auto& modules = capture.Cached<hlo::Modules>();

@@ -16,9 +16,9 @@ using enum vocabulary::CallRole;
 
 constexpr std::string_view kTfFunctionStat = "tf_function_call";
 
-uint8_t LaunchedAs(WorkRole role) {
-  if (role == WorkRole::kHostToDevice) return HostCalls::kUpload;
-  return role == WorkRole::kDeviceToHost ? HostCalls::kDownload : HostCalls::kKernel;
+uint8_t LaunchedAs(vocabulary::WorkRole role) {
+  if (role == vocabulary::WorkRole::kUpload) return HostCalls::kUpload;
+  return role == vocabulary::WorkRole::kDownload ? HostCalls::kDownload : HostCalls::kKernel;
 }
 
 // On a host with a GPU, an op that launches nothing is ordinary host code.
@@ -150,7 +150,8 @@ Call HostCalls::Describe(Row row) const {
   }
   const bool has_gpu = !launched_.empty();
   const bool is_op = plane_->NameOf(row).starts_with("aten::") || call.role == kEagerOp;
-  if (call.role == kPlain || (is_op && has_gpu)) {
+  const bool bounds_graph = call.role == kBeginGraph || call.role == kEndGraph;
+  if (call.role == kPlain || bounds_graph || (is_op && has_gpu)) {
     call.role = RoleByLaunches(launched, waits);
   } else if (call.role == kExecutor || call.role == kLaunchCall || call.role == kEagerOp) {
     call.role = kDispatch;

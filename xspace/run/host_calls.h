@@ -16,7 +16,8 @@ struct Call {
   Row row = kNoRow;
   // The event that says best what was called: `row`, or one inside it.
   Row named_row = kNoRow;
-  // Never kPlain, kEagerOp, kExecutor or kLaunchCall: those are told apart by what they launched.
+  // Never kPlain, kEagerOp, kExecutor or a driver's call: those are told apart by what they
+  // launched.
   vocabulary::CallRole role = vocabulary::CallRole::kPlain;
   // The end of the last tracing or compiling inside it; its start if there is none.
   int64_t compiled_until_ps = 0;

@@ -39,7 +39,7 @@ std::vector<EventRef> AddUploads(const Capture& capture, const Plane& host,
     StatReader reader(*device.plane);
     for (const Line* stream : device.streams) {
       for (const Row row : stream->rows()) {
-        if (device.kinds[device.kind_of_row[row]].role != WorkRole::kHostToDevice) continue;
+        if (device.kinds[device.kind_of_row[row]].role != vocabulary::WorkRole::kUpload) continue;
         const std::optional<int64_t> bytes = CopiedBytes(*device.plane, reader, row);
         if (bytes && *bytes < kSmallestBatchBytes) continue;
         uploads.push_back({device.plane->index, row});
@@ -94,6 +94,7 @@ HostEvents EventsOfThread(const HostCalls& calls, std::span<const NameKind> kind
   const auto describes_kernel = [&](Row row) {
     return has_launches && host.events.stats(row).HasAll(MaskOf(kKernelDetails, kCorrelationId));
   };
+  bool records_graph = false;  // Its launches do not run.
   for (const Row row : line.rows()) {
     const TypeIndex type = host.events.type[row];
     const auto add = [&](std::vector<WorkRun>& list) {
@@ -107,7 +108,9 @@ HostEvents EventsOfThread(const HostCalls& calls, std::span<const NameKind> kind
         (has_stages && host.events.stats(row).Has(kInputStageName))) {
       add(events.input_waits);
     }
-    if (calls.LaunchedBy(row) == 0 &&
+    if (role == vocabulary::CallRole::kBeginGraph) records_graph = true;
+    if (role == vocabulary::CallRole::kEndGraph) records_graph = false;
+    if (calls.LaunchedBy(row) == 0 && !records_graph &&
         (role == vocabulary::CallRole::kLaunchCall || describes_kernel(row))) {
       add(events.lost_launches);
     }
@@ -142,20 +145,24 @@ constexpr std::array kLists = {&HostEvents::profiling,        &HostEvents::compi
 
 }  // namespace
 
-HostEvents CollectHostEvents(const Capture& capture) {
-  HostEvents events;
+HostEvents::HostEvents(const Capture& capture) {
   const auto& calls = capture.Cached<HostCalls>();
-  if (calls.plane() == nullptr) return events;
+  if (calls.plane() == nullptr) return;
   const Plane& host = *calls.plane();
   const std::vector<NameKind> kinds = host.MapTypes(KindOfName);
   std::vector<HostEvents> by_line(host.lines.size());
   ParallelFor(by_line.size(),
               [&](size_t i) { by_line[i] = EventsOfThread(calls, kinds, host.lines[i]); });
-  for (const auto list : kLists) events.*list = Joined(by_line, list);
-  events.data_uploads = AddUploads(capture, host, events.transfers);
-  if (!capture.Cached<GpuWork>().empty() && events.data_uploads.empty()) events.transfers.clear();
-  ParallelFor(kLists.size(), [&](size_t i) { MergeByStart(events.*kLists[i]); });
-  return events;
+  for (const auto list : kLists) this->*list = Joined(by_line, list);
+  data_uploads = AddUploads(capture, host, transfers);
+  if (!capture.Cached<GpuWork>().empty() && data_uploads.empty()) transfers.clear();
+  ParallelFor(kLists.size(), [&](size_t i) { MergeByStart(this->*kLists[i]); });
+}
+
+size_t HostEvents::MemoryBytes() const {
+  size_t bytes = data_uploads.size() * sizeof(EventRef);
+  for (const auto list : kLists) bytes += (this->*list).size() * sizeof(WorkRun);
+  return bytes;
 }
 
 std::string_view SlowIterator(const HostCalls& calls, const HostEvents& events,

@@ -2,15 +2,21 @@
 
 #include <vector>
 
-#include "xspace/run/device_work.h"
 #include "xspace/run/host_calls.h"
 #include "xspace/run/ledger.h"
+#include "xspace/run/work.h"
 
 namespace xplainer::run {
 
 // The events of all of a host's threads that can explain an idle device. Each list is in order of
 // start; `type` is the event's.
 struct HostEvents {
+  HostEvents() = default;
+  // Get it with `capture.Cached<HostEvents>()`.
+  explicit HostEvents(const Capture& capture);
+
+  size_t MemoryBytes() const;
+
   std::vector<WorkRun> profiling;
   std::vector<WorkRun> compiling;
   std::vector<WorkRun> input_waits;
@@ -24,8 +30,6 @@ struct HostEvents {
   // The outermost Python functions of other threads than the main one.
   std::vector<WorkRun> helper_python;
 };
-
-HostEvents CollectHostEvents(const Capture& capture);
 
 // The tf.data iterator that does the work while the loop waits in `waits`; empty if none does.
 std::string_view SlowIterator(const HostCalls& calls, const HostEvents& events,

@@ -1,16 +1,19 @@
-#include "xspace/run/inferred_steps.h"
+// Steps from what repeats, where the program marked none.
 
 #include <algorithm>
 #include <functional>
 
 #include "absl/container/flat_hash_map.h"
+#include "xspace/link/groups.h"
 #include "xspace/link/launches.h"
 #include "xspace/link/ops.h"
-#include "xspace/link/runtime_names.h"
 #include "xspace/run/gpu_work.h"
 #include "xspace/run/host_calls.h"
 #include "xspace/run/repeats.h"
-#include "xspace/run/step_windows.h"
+#include "xspace/run/steps.h"
+#include "xspace/run/work.h"
+#include "xspace/vocabulary/op_names.h"
+#include "xspace/vocabulary/runtime_names.h"
 
 namespace xplainer::run {
 namespace {
@@ -19,34 +22,57 @@ using enum StatKey;
 
 // A loop of shorter turns is a chain of eager ops, and the waits around it show the real steps.
 constexpr int64_t kShortestLikelyStepPs = 200'000'000;
-// A first step that takes this many times the median is warming up.
-constexpr int64_t kWarmUpFactor = 3;
+// A repetition that holds less than this share of the devices' work is a detail of something else.
+constexpr double kLeastWorkShare = 0.25;
+// By kernels' names alone a model's layers repeat too, and they leave out more than steps do.
+constexpr double kLeastWorkShareByName = 0.95;
 
-struct Turn {
-  TimeSpan span;
-  bool compiles = false;
-  bool cut_off = false;
-};
+// The leading turns that compile are warm-up, if the later ones do not.
+void SetCompilingStartAside(const std::vector<bool>& compiles, std::span<Step> turns) {
+  const auto first_steady = std::ranges::find(compiles, false);
+  const size_t count = first_steady - compiles.begin();
+  if (2 * count > turns.size() || std::count(first_steady, compiles.end(), true) > 0) return;
+  for (Step& turn : turns.first(count)) turn.set_aside = WARM_UP;
+}
 
-std::vector<Turn> FindTurns(const std::vector<Token>& tokens) {
-  std::vector<Turn> turns;
+std::vector<Step> FindTurns(const std::vector<Token>& tokens) {
+  std::vector<Step> turns;
+  std::vector<bool> compiles;
   for (const Repeat& repeat : FindRepeats(tokens)) {
-    Turn turn = {.span = TimeSpan::None(), .cut_off = repeat.cut_off};
-    for (size_t i = repeat.begin; i < repeat.end; ++i) {
-      turn.span.Enclose(tokens[i].span);
-      turn.compiles |= tokens[i].compiles;
-    }
+    const auto own = std::span(tokens).subspan(repeat.begin, repeat.end - repeat.begin);
+    Step& turn = turns.emplace_back();
+    if (repeat.cut_off) turn.set_aside = CUT_OFF;
+    for (const Token& token : own) turn.extent.Enclose(token.span);
     if (repeat.end < tokens.size()) {
-      turn.span.end_ps = std::min(turn.span.end_ps, tokens[repeat.end].span.start_ps);
+      turn.extent.end_ps = std::min(turn.extent.end_ps, tokens[repeat.end].span.start_ps);
     }
-    turns.push_back(turn);
+    compiles.push_back(std::ranges::any_of(own, &Token::compiles));
   }
+  SetCompilingStartAside(compiles, turns);
   return turns;
 }
 
-std::vector<Turn> TurnsOfTpu(const Capture& capture) {
+// Of the accelerators' time, the share inside the turns. Copies do not count, since loading a model
+// may outweigh its steps.
+double ShareOfWork(const Work& work, std::span<const Step> turns) {
+  if (turns.empty()) return 0;
+  if (!work.is_on_accelerator()) return 1;
+  const TimeSpan loop = {turns.front().extent.start_ps, turns.back().extent.end_ps};
+  double inside_ps = 0;
+  double all_ps = 0;
+  for (const DeviceWork& device : work.devices()) {
+    for (const WorkRun& run : device.runs) {
+      if (device.types[run.type].part() == PART_COPY) continue;
+      inside_ps += static_cast<double>(run.span.OverlapPs(loop));
+      all_ps += static_cast<double>(run.span.duration_ps());
+    }
+  }
+  return all_ps > 0 ? inside_ps / all_ps : 1;
+}
+
+std::vector<Step> TurnsOfTpu(const Capture& capture) {
   for (const Plane* core : capture.Planes(PlaneKind::kTensorCore)) {
-    const Line* modules = link::TpuLines(*core).modules;
+    const Line* modules = vocabulary::TpuLines(*core).modules;
     if (modules == nullptr || modules->empty()) continue;
     std::vector<Token> tokens;
     for (const Row row : modules->rows()) {
@@ -57,23 +83,35 @@ std::vector<Turn> TurnsOfTpu(const Capture& capture) {
   return {};
 }
 
-std::vector<Turn> TurnsOfBusiestStream(const Capture& capture) {
-  std::vector<Token> most;
-  for (const GpuWork::Device& device : capture.Cached<GpuWork>().devices()) {
-    for (const Line* stream : device.streams) {
-      if (stream->end - stream->begin <= most.size()) continue;
-      most.clear();
-      for (const Row row : stream->rows()) {
-        most.push_back({device.plane->events.span(row), device.kind_of_row[row]});
-      }
+// A kernel's launch shape tells layers apart, but may also follow the size of each batch.
+std::vector<Step> TurnsOfBusiestStream(const Capture& capture) {
+  const GpuWork::Device* device = nullptr;
+  const Line* busiest = nullptr;
+  for (const GpuWork::Device& each : capture.Cached<GpuWork>().devices()) {
+    for (const Line* stream : each.streams) {
+      if (each.is_aggregated ||
+          (busiest != nullptr && stream->rows().size() <= busiest->rows().size()))
+        continue;
+      device = &each;
+      busiest = stream;
     }
   }
-  return FindTurns(most);
+  if (busiest == nullptr) return {};
+  const auto turns_by = [&](const Buffer<uint32_t>& symbols) {
+    std::vector<Token> tokens;
+    for (const Row row : busiest->rows()) tokens.push_back({device->span(row), symbols[row]});
+    return FindTurns(tokens);
+  };
+  std::vector<Step> turns = turns_by(device->kind_of_row);
+  if (!turns.empty()) return turns;
+  turns = turns_by(device->plane->events.type);
+  if (ShareOfWork(capture.Cached<Work>(), turns) < kLeastWorkShareByName) turns.clear();
+  return turns;
 }
 
-// The kind of work of each launch that lies in no call of a framework, and so has no name to go by.
-absl::flat_hash_map<Row, uint32_t> KindsOfBareLaunches(const Capture& capture,
-                                                       const HostCalls& calls) {
+// The kernel of each launch that lies in no call of a framework, and so has no name to go by.
+absl::flat_hash_map<Row, uint32_t> KernelsOfBareLaunches(const Capture& capture,
+                                                         const HostCalls& calls) {
   absl::flat_hash_map<Row, uint32_t> kinds;
   for (const Call& call : calls.main_calls()) {
     if (calls.LaunchedBy(call.row) != 0) kinds[call.row] = 0;
@@ -84,20 +122,34 @@ absl::flat_hash_map<Row, uint32_t> KindsOfBareLaunches(const Capture& capture,
     for (const Line* stream : device.streams) {
       for (const Row row : stream->rows()) {
         const auto found = kinds.find(launches.LaunchOf({device.plane->index, row}).row);
-        if (found != kinds.end()) found->second = device.kind_of_row[row];
+        if (found != kinds.end()) found->second = device.plane->events.type[row];
       }
     }
   }
   return kinds;
 }
 
+// For each type, the first whose name differs only in numbers that change from step to step.
+std::vector<TypeIndex> StableTypes(const Plane& host, const std::vector<bool>& is_own) {
+  std::vector<TypeIndex> firsts(host.types.size());
+  absl::flat_hash_map<std::string, TypeIndex> by_name;
+  for (TypeIndex type = 0; type < firsts.size(); ++type) {
+    firsts[type] = type;
+    if (!is_own[type] || vocabulary::PythonFunctionOf(host.types[type])) continue;
+    firsts[type] =
+        by_name.try_emplace(vocabulary::StableName(host.types[type].name), type).first->second;
+  }
+  return firsts;
+}
+
 // The main thread's dispatches and waits for input, and the program's functions around them.
 std::vector<Token> HostTokens(const Capture& capture, bool with_waits) {
   const auto& calls = capture.Cached<HostCalls>();
-  const absl::flat_hash_map<Row, uint32_t> kinds = KindsOfBareLaunches(capture, calls);
+  const absl::flat_hash_map<Row, uint32_t> kinds = KernelsOfBareLaunches(capture, calls);
   const Plane& host = *calls.plane();
   const std::vector<bool> is_own = host.MapTypes(vocabulary::IsProgramCode);
   const link::OpColumn ops = capture.Cached<link::Ops>().Of(host);
+  const std::vector<TypeIndex> stable_types = StableTypes(host, is_own);
   std::vector<Token> tokens;
   Row next_row = calls.main_thread()->begin;
   for (const Call& call : calls.main_calls()) {
@@ -113,8 +165,9 @@ std::vector<Token> HostTokens(const Capture& capture, bool with_waits) {
       const TypeIndex type = host.events.type[outer];
       if (!is_own[type]) continue;
       const bool is_optimizer = host.types[type].name.starts_with("Optimizer.step#");
-      tokens.push_back(
-          {.span = host.events.span(outer), .symbol = type, .paces_steps = is_optimizer});
+      tokens.push_back({.span = host.events.span(outer),
+                        .symbol = stable_types[type],
+                        .paces_steps = is_optimizer});
     }
     std::reverse(tokens.begin() + first, tokens.end());
     next_row = call.row;
@@ -130,9 +183,18 @@ std::vector<Token> HostTokens(const Capture& capture, bool with_waits) {
 }
 
 // Lets the step in which work was caused last until that work ends.
-void Extend(std::span<TimeSpan> steps, int64_t cause_ps, int64_t work_end_ps) {
-  const auto after = std::ranges::upper_bound(steps, cause_ps, {}, &TimeSpan::start_ps);
-  if (after != steps.begin()) after[-1].end_ps = std::max(after[-1].end_ps, work_end_ps);
+void Extend(std::span<Step> steps, int64_t cause_ps, int64_t work_end_ps) {
+  const auto after = std::ranges::upper_bound(
+      steps, cause_ps, {}, [](const Step& step) { return step.extent.start_ps; });
+  if (after != steps.begin())
+    after[-1].extent.end_ps = std::max(after[-1].extent.end_ps, work_end_ps);
+}
+
+// No step completes before the one that precedes it.
+void CompleteInOrder(std::span<Step> steps) {
+  for (size_t i = 1; i < steps.size(); ++i) {
+    steps[i].extent.end_ps = std::max(steps[i].extent.end_ps, steps[i - 1].extent.end_ps);
+  }
 }
 
 // What is caused from then on belongs to no step.
@@ -144,75 +206,67 @@ int64_t FirstDispatchAfter(const HostCalls& calls, TimeSpan last_step) {
   return INT64_MAX;
 }
 
-void ExtendToGpuWork(const Capture& capture, std::span<TimeSpan> steps) {
+void ExtendToGpuWork(const Capture& capture, std::span<Step> steps) {
   const auto& launches = capture.Cached<link::Launches>();
   const auto& calls = capture.Cached<HostCalls>();
-  const Plane& host = *calls.plane();
+  const TimeSpan last = steps.back().extent;
   // The runtime's threads may launch after the main thread's call has returned, for about a step.
-  const int64_t period_ps = steps.back().start_ps - steps.end()[-2].start_ps;
-  const int64_t limit_ps =
-      std::min(FirstDispatchAfter(calls, steps.back()), steps.back().end_ps + period_ps);
-  for (const GpuWork::Device& device : capture.Cached<GpuWork>().devices()) {
-    for (const Line* stream : device.streams) {
-      for (const Row row : stream->rows()) {
-        const WorkRole role = device.kinds[device.kind_of_row[row]].role;
-        if (role == WorkRole::kHostToDevice) continue;  // It may serve the next step.
-        const EventRef launch = launches.LaunchOf({device.plane->index, row});
-        const int64_t cause_ps = launch.exists() && launch.plane == host.index
-                                     ? host.events.start_ps[launch.row]
-                                     : device.plane->events.start_ps[row];
-        if (cause_ps < limit_ps) Extend(steps, cause_ps, device.plane->events.end_ps(row));
-      }
+  const int64_t period_ps = last.start_ps - steps.end()[-2].extent.start_ps;
+  const int64_t limit_ps = std::min(FirstDispatchAfter(calls, last), last.end_ps + period_ps);
+  for (const DeviceWork& device : capture.Cached<Work>().devices()) {
+    for (const WorkRun& run : device.runs) {
+      if (device.types[run.type].is_upload()) continue;  // It may serve the next step.
+      const Row launch = launches.LaunchOf({device.plane->index, run.row}).row;
+      const int64_t cause_ps =
+          launch != kNoRow ? calls.plane()->events.start_ps[launch] : run.span.start_ps;
+      if (cause_ps < limit_ps) Extend(steps, cause_ps, run.span.end_ps);
     }
   }
+  CompleteInOrder(steps);
 }
 
-int64_t MeanTurnPs(const std::vector<Turn>& turns) {
-  return (turns.back().span.end_ps - turns.front().span.start_ps) / std::ssize(turns);
+int64_t MeanTurnPs(const std::vector<Step>& turns) {
+  return (turns.back().extent.end_ps - turns.front().extent.start_ps) / std::ssize(turns);
 }
 
-std::vector<Turn> TurnsOfHost(const Capture& capture) {
-  const auto& calls = capture.Cached<HostCalls>();
-  if (calls.main_thread() == nullptr) return {};
-  std::vector<Turn> turns = FindTurns(HostTokens(capture, false));
+std::vector<Step> TurnsOfHost(const Capture& capture) {
+  if (capture.Cached<HostCalls>().main_thread() == nullptr) return {};
+  std::vector<Step> turns = FindTurns(HostTokens(capture, false));
   if (turns.empty()) return turns;
   if (MeanTurnPs(turns) < kShortestLikelyStepPs) {
-    std::vector<Turn> longer = FindTurns(HostTokens(capture, true));
+    std::vector<Step> longer = FindTurns(HostTokens(capture, true));
     if (!longer.empty() && longer.size() < turns.size()) turns = std::move(longer);
   }
-  std::vector<TimeSpan> spans(turns.size());
-  std::ranges::transform(turns, spans.begin(), &Turn::span);
-  if (capture.Cached<GpuWork>().empty()) {
-    ExtendToXlaRuns(capture, spans);
+  if (capture.Cached<Work>().is_on_accelerator()) {
+    ExtendToGpuWork(capture, turns);
   } else {
-    ExtendToGpuWork(capture, spans);
+    ExtendToXlaRuns(capture, turns);
   }
-  for (size_t i = 0; i < turns.size(); ++i) turns[i].span = spans[i];
   return turns;
 }
 
-// The leading steps that compile while the later ones do not, or a first step that is far slower.
-size_t WarmUpCount(const std::vector<Turn>& turns, const std::vector<TimeSpan>& windows) {
-  const auto first_steady = std::ranges::find(turns, false, &Turn::compiles);
-  const size_t compiling = first_steady - turns.begin();
-  const bool compiles_later = std::any_of(first_steady, turns.end(), std::mem_fn(&Turn::compiles));
-  if (compiling > 0 && 2 * compiling <= turns.size() && !compiles_later) return compiling;
-  std::vector<int64_t> later_ps;
-  for (size_t i = 1; i < windows.size(); ++i) later_ps.push_back(windows[i].duration_ps());
-  std::ranges::sort(later_ps);
-  return windows[0].duration_ps() / kWarmUpFactor > later_ps[later_ps.size() / 2] ? 1 : 0;
+// The iterations of a loop inside a TensorFlow graph are groups. They are steps if one call runs
+// them all, and parts of the model if the calls repeat.
+bool LoopsInOneCall(const Capture& capture) {
+  const auto& groups = capture.Cached<link::Groups>().all();
+  const bool loops = std::ranges::any_of(groups, [&](const link::Group& group) {
+    return capture.plane(group.root.plane).NameOf(group.root.row) == vocabulary::kExecutorRun;
+  });
+  const auto calls = capture.Cached<HostCalls>().main_calls();
+  return loops && std::ranges::count(calls, vocabulary::CallRole::kDispatch, &Call::role) < 2;
 }
 
 }  // namespace
 
-void ExtendToXlaRuns(const Capture& capture, std::span<TimeSpan> steps) {
+void ExtendToXlaRuns(const Capture& capture, std::span<Step> steps) {
   const auto& calls = capture.Cached<HostCalls>();
-  if (calls.plane() == nullptr || steps.empty() ||
-      !std::ranges::is_sorted(steps, {}, &TimeSpan::start_ps))
+  const auto start_ps = [](const Step& step) { return step.extent.start_ps; };
+  if (calls.plane() == nullptr || steps.empty() || !std::ranges::is_sorted(steps, {}, start_ps))
     return;
   absl::flat_hash_map<int64_t, TimeSpan> by_id;
   calls.plane()->ForEachWith(MaskOf(kHloOp), [&](Row row, KeyStats stats) {
-    if (!stats.Has(kRunId)) return;
+    // TensorFlow numbers no run, and gives each the id -1.
+    if (stats.IntOr(kRunId, -1) == -1) return;
     by_id.try_emplace(stats.IntOr(kRunId, 0), TimeSpan::None())
         .first->second.Enclose(calls.plane()->events.span(row));
   });
@@ -225,40 +279,23 @@ void ExtendToXlaRuns(const Capture& capture, std::span<TimeSpan> steps) {
     if (call.role == vocabulary::CallRole::kDispatch) calls_ps.push_back(call.span.start_ps);
   }
   // Programs run in the order of their calls. If the counts differ, a run's own start must do.
-  const int64_t limit_ps = FirstDispatchAfter(calls, steps.back());
+  const int64_t limit_ps = FirstDispatchAfter(calls, steps.back().extent);
   for (size_t i = 0; i < runs.size(); ++i) {
     const int64_t cause_ps = calls_ps.size() == runs.size() ? calls_ps[i] : runs[i].start_ps;
     if (cause_ps < limit_ps) Extend(steps, cause_ps, runs[i].end_ps);
   }
-  for (size_t i = 1; i < steps.size(); ++i)
-    steps[i].end_ps = std::max(steps[i].end_ps, steps[i - 1].end_ps);
+  CompleteInOrder(steps);
 }
 
-StepTable InferSteps(const Capture& capture) {
+std::vector<Step> InferredSteps(const Capture& capture) {
+  if (LoopsInOneCall(capture)) return {};
   const bool has_tpu = capture.Has(PlaneKind::kTensorCore);
-  std::vector<Turn> turns = has_tpu ? TurnsOfTpu(capture) : TurnsOfHost(capture);
+  std::vector<Step> turns = has_tpu ? TurnsOfTpu(capture) : TurnsOfHost(capture);
   if (turns.empty() && !has_tpu && capture.Cached<HostCalls>().main_calls().size() < 2) {
     turns = TurnsOfBusiestStream(capture);
   }
-  StepTable table;
-  if (turns.empty()) return table;
-  table.set_source(StepTable::INFERRED);
-  std::vector<TimeSpan> spans;
-  for (const Turn& turn : turns) {
-    spans.push_back(turn.span);
-    if (spans.size() > 1) spans.back().end_ps = std::max(turn.span.end_ps, spans.end()[-2].end_ps);
-  }
-  const std::vector<TimeSpan> windows = StepWindows(capture, spans);
-  const size_t warm_up_count = WarmUpCount(turns, windows);
-  for (size_t i = 0; i < turns.size(); ++i) {
-    if (windows[i].duration_ps() == 0) continue;
-    Step& step = *table.add_steps();
-    step.set_number(table.steps_size() - 1);
-    step.set_start_ps(windows[i].start_ps);
-    step.set_duration_ps(windows[i].duration_ps());
-    step.set_truncated(i < warm_up_count || turns[i].cut_off);
-  }
-  return table;
+  if (ShareOfWork(capture.Cached<Work>(), turns) < kLeastWorkShare) return {};
+  return turns;
 }
 
 }  // namespace xplainer::run

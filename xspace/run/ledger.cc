@@ -12,31 +12,40 @@ std::span<const Piece> Overlapping(const Pieces& pieces, TimeSpan span) {
   return {first, end};
 }
 
-Ledger::Ledger(HostDelays& delays) : delays_(delays) {
-  for (StepWindow& step : *delays.mutable_steps()) {
-    step.mutable_part_ps()->Resize(StepPart_ARRAYSIZE, 0);
+Ledger::Ledger(std::span<const Step> steps) : steps_(steps), times_(steps.size()) {
+  int counted = 0;
+  for (const Step& step : steps) {
+    counted_before_.push_back(counted);
+    if (step.counts()) ++counted;
   }
 }
 
-Pieces Ledger::Steps() const {
+Pieces Ledger::Windows() const {
   Pieces pieces;
-  for (const StepWindow& step : delays_.steps()) {
-    pieces.push_back({{step.start_ps(), step.start_ps() + step.duration_ps()},
-                      static_cast<uint32_t>(pieces.size())});
-  }
+  for (const Step& step : steps_)
+    pieces.push_back({step.window, static_cast<uint32_t>(pieces.size())});
   return pieces;
 }
 
 Ledger::Account Ledger::Open(Delay delay) {
-  *delays_.add_delays() = std::move(delay);
+  delays_.push_back(std::move(delay));
   last_steps_.push_back(UINT32_MAX);
-  return delays_.delays_size() - 1;
+  return static_cast<Account>(delays_.size() - 1);
+}
+
+std::vector<Delay> Ledger::TakeDelays() {
+  std::vector<Delay> charged;
+  for (Delay& delay : delays_) {
+    if (delay.time_ps() > 0) charged.push_back(std::move(delay));
+  }
+  return charged;
 }
 
 void Ledger::ChargeAccount(Account account, Piece piece) {
   Delay& charged = delay(account);
   Charge(charged.part(), piece);
-  if (charged.occurrences() == 0) charged.set_first_step(piece.step);
+  if (!steps_[piece.step].counts()) return;
+  if (charged.occurrences() == 0) charged.set_first_step(counted_before_[piece.step]);
   charged.set_occurrences(charged.occurrences() + 1);
   charged.set_time_ps(charged.time_ps() + piece.span.duration_ps());
   if (std::exchange(last_steps_[account], piece.step) != piece.step) {

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <deque>
 #include <span>
 #include <vector>
 
 #include "protos/delays.pb.h"
 #include "xspace/base/time_span.h"
+#include "xspace/run/steps.h"
 
 namespace xplainer::run {
 
@@ -46,26 +49,64 @@ void Carve(Pieces& open, const Items& items, Take take) {
 // The pieces that overlap `span`, unclipped.
 std::span<const Piece> Overlapping(const Pieces& pieces, TimeSpan span);
 
-// Books the steps' time. Charge each instant once.
+// The time of one step on one device. The parts add up to the step, and each detail is some of one
+// part.
+struct PartTimes {
+  std::array<int64_t, StepPart_ARRAYSIZE> part_ps = {};
+  std::array<int64_t, PartDetail_ARRAYSIZE> detail_ps = {};
+
+  // From a StepWindow or CoreParts.
+  template <typename Stored>
+  static PartTimes Of(const Stored& stored) {
+    PartTimes times;
+    std::copy_n(stored.part_ps().begin(), std::min<int>(stored.part_ps_size(), StepPart_ARRAYSIZE),
+                times.part_ps.begin());
+    std::copy_n(stored.detail_ps().begin(),
+                std::min<int>(stored.detail_ps_size(), PartDetail_ARRAYSIZE),
+                times.detail_ps.begin());
+    return times;
+  }
+  template <typename Stored>
+  void WriteTo(Stored& stored) const {
+    stored.mutable_part_ps()->Assign(part_ps.begin(), part_ps.end());
+    if (detail_ps != PartTimes().detail_ps)
+      stored.mutable_detail_ps()->Assign(detail_ps.begin(), detail_ps.end());
+  }
+};
+
+// Says of each instant of the steps on one device what it went to. Charge each instant once.
 class Ledger {
  public:
   using Account = int;
 
-  explicit Ledger(HostDelays& delays);
+  explicit Ledger(std::span<const Step> steps);
 
   // One piece for each step.
-  Pieces Steps() const;
+  Pieces Windows() const;
 
   void Charge(StepPart part, Piece piece) {
-    (*delays_.mutable_steps(piece.step)->mutable_part_ps())[part] += piece.span.duration_ps();
+    times_[piece.step].part_ps[part] += piece.span.duration_ps();
   }
+  // For time that is charged to the detail's part too.
+  void AddDetail(PartDetail detail, Piece piece) {
+    times_[piece.step].detail_ps[detail] += piece.span.duration_ps();
+  }
+
   // For time whose place is known. Charge an account in time order.
   Account Open(Delay delay);
   void ChargeAccount(Account account, Piece piece);
-  Delay& delay(Account account) { return *delays_.mutable_delays(account); }
+  Delay& delay(Account account) { return delays_[account]; }
+
+  // By step.
+  const std::vector<PartTimes>& times() const { return times_; }
+  // The places that were charged in counted steps, with their time in those.
+  std::vector<Delay> TakeDelays();
 
  private:
-  HostDelays& delays_;
+  std::span<const Step> steps_;
+  std::vector<int> counted_before_;  // By step.
+  std::vector<PartTimes> times_;
+  std::deque<Delay> delays_;
   std::vector<uint32_t> last_steps_;  // By account.
 };
 

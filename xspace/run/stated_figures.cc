@@ -17,41 +17,53 @@ const Line* LineWithId(const Plane* plane, int64_t id) {
   return found != plane->lines.end() && !found->empty() ? &*found : nullptr;
 }
 
-void SetParts(std::span<const Stat> stats, Step& step) {
-  int64_t left_ps = step.duration_ps();
-  const auto take = [&](std::string_view name) {
-    const int64_t part_ps =
-        std::clamp<int64_t>(FindStat(stats, name).Int().value_or(0), 0, left_ps);
-    left_ps -= part_ps;
-    return part_ps;
-  };
-  StepParts& parts = *step.mutable_parts();
-  parts.set_input_wait_ps(take(kStatedInputWait));
-  parts.set_device_compute_ps(take(kStatedCompute));
-  parts.set_collectives_ps(take(kStatedCollectives));
-  parts.set_other_ps(left_ps);
-}
-
 }  // namespace
 
-std::optional<StepTable> StatedSteps(const Capture& capture) {
+std::vector<Step> StatedSteps(const Capture& capture) {
   const Plane* plane = capture.FindPlane(PlaneKind::kGpu);
   const Line* line = LineWithId(plane, kFirstDerivedLineId);
-  if (line == nullptr) return std::nullopt;
+  if (line == nullptr) return {};
   StatReader reader(*plane);
-  StepTable table;
+  std::vector<Step> steps;
   for (const Row row : line->rows()) {
     const std::span<const Stat> stats = reader.Read(row);
-    if (!FindStat(stats, kStatedCompute).Int()) return std::nullopt;
+    if (!FindStat(stats, kStatedCompute).Int()) return {};
     if (plane->events.duration_ps[row] == 0) continue;
-    Step& step = *table.add_steps();
-    step.set_number(plane->events.stats(row).IntOr(StatKey::kGroupId, 0));
-    step.set_name(std::string(plane->TextOf(row, StatKey::kStepName)));
-    step.set_start_ps(plane->events.start_ps[row]);
-    step.set_duration_ps(plane->events.duration_ps[row]);
-    SetParts(stats, step);
+    const auto time_ps = [&](std::string_view name) {
+      return std::max<int64_t>(FindStat(stats, name).Int().value_or(0), 0);
+    };
+    steps.push_back({.number = plane->events.stats(row).IntOr(StatKey::kGroupId, 0),
+                     .name = std::string(plane->TextOf(row, StatKey::kStepName)),
+                     .extent = plane->events.span(row),
+                     .stated = StatedParts{time_ps(kStatedInputWait), time_ps(kStatedCompute),
+                                           time_ps(kStatedCollectives)}});
   }
-  return table;
+  std::ranges::stable_sort(steps, {}, [](const Step& step) { return step.extent.end_ps; });
+  return steps;
+}
+
+void ChargeStatedParts(std::span<const Step> steps, Ledger& ledger) {
+  const auto open = [&](StepPart part, const char* where) {
+    Delay delay;
+    delay.set_part(part);
+    delay.set_where(where);
+    return ledger.Open(std::move(delay));
+  };
+  const Ledger::Account input = open(PART_INPUT, "the gap before the forward pass");
+  const Ledger::Account collectives =
+      open(PART_COMMUNICATION, "collectives after the backward pass");
+  for (Piece rest : ledger.Windows()) {
+    const auto take = [&](int64_t time_ps) {
+      const int64_t start_ps = rest.span.start_ps;
+      rest.span.start_ps += std::min(time_ps, rest.span.duration_ps());
+      return Piece{{start_ps, rest.span.start_ps}, rest.step};
+    };
+    const StatedParts& parts = *steps[rest.step].stated;
+    if (parts.input_ps > 0) ledger.ChargeAccount(input, take(parts.input_ps));
+    ledger.Charge(PART_COMPUTE, take(parts.compute_ps));
+    if (parts.collectives_ps > 0) ledger.ChargeAccount(collectives, take(parts.collectives_ps));
+    ledger.Charge(PART_OTHER, rest);
+  }
 }
 
 std::optional<OpTable> StatedOps(const Capture& capture) {

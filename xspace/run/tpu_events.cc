@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/strip.h"
 #include "xspace/model/stat_reader.h"
 
 namespace xplainer::run {
@@ -31,9 +32,9 @@ std::string_view TpuCategory(const EventType& type) {
   return FindStat(type.stats, "hlo_category").Text();
 }
 
-bool IsHostTransfer(std::string_view category) {
-  return category == "host send" || category == "host send-done" || category == "host recv" ||
-         category == "host recv-done";
+vocabulary::WorkRole RoleOfTpuEvent(const EventType& type) {
+  const std::string_view name = type.display_name.empty() ? type.name : type.display_name;
+  return vocabulary::RoleOfTpuOp(TpuCategory(type), absl::StripPrefix(name, "%"), type.name);
 }
 
 std::optional<CoreDetails> CoreDetails::Of(const Plane& plane) {

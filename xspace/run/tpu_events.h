@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "xspace/model/plane.h"
+#include "xspace/vocabulary/work_roles.h"
 
 namespace xplainer::run {
 
@@ -17,7 +18,7 @@ TimeSpan DeviceSpan(const EventColumns& events, Row row);
 std::vector<Row> InDeviceOrder(const EventColumns& events, const Line& line);
 
 std::string_view TpuCategory(const EventType& type);
-bool IsHostTransfer(std::string_view category);
+vocabulary::WorkRole RoleOfTpuEvent(const EventType& type);
 
 // What a TPU plane says of its core.
 struct CoreDetails {

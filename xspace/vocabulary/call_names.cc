@@ -7,7 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "xspace/link/runtime_names.h"
+#include "xspace/vocabulary/runtime_names.h"
 #include "xspace/vocabulary/word_list.h"
 
 namespace xplainer::vocabulary {
@@ -60,7 +60,7 @@ constexpr NameRule kPrefixes[] = {
     {"Activity Buffer Request", kProfiler},
     {"Buffer Flush", kProfiler},
 
-    {link::kExecutorRun, kExecutor},
+    {kExecutorRun, kExecutor},
     {"ThunkExecutor::Execute", kExecutor},
     {"GpuExecutable::Execute", kExecutor},
 
@@ -68,6 +68,7 @@ constexpr NameRule kPrefixes[] = {
     {"cuLaunchKernel", kLaunchCall},
     {"hipLaunchKernel", kLaunchCall},
     {"cudaGraphLaunch", kLaunchCall},
+    {"hipGraphLaunch", kLaunchCall},
 
     {"aten::", kEagerOp},
     {"autograd::", kEagerOp},
@@ -78,10 +79,11 @@ constexpr NameRule kPrefixes[] = {
 };
 
 constexpr NameRule kFragments[] = {
-    {"(dynamo_timed)", kCompile},  {"Compiler::Compile", kCompile},
-    {"Client::Compile", kCompile}, {"LoadedExecutable::Execute", kExecutor},
-    {"StreamSynchronize", kWait},  {"DeviceSynchronize", kWait},
-    {"EventSynchronize", kWait},   {"::BufferFromHostBuffer", kTransfer},
+    {"StreamBeginCapture", kBeginGraph}, {"StreamEndCapture", kEndGraph},
+    {"(dynamo_timed)", kCompile},        {"Compiler::Compile", kCompile},
+    {"Client::Compile", kCompile},       {"LoadedExecutable::Execute", kExecutor},
+    {"StreamSynchronize", kWait},        {"DeviceSynchronize", kWait},
+    {"EventSynchronize", kWait},         {"::BufferFromHostBuffer", kTransfer},
     {":IteratorGetNext", kInput},
 };
 
@@ -141,6 +143,7 @@ CallRole RoleOfCall(const EventType& type) {
     return kPlain;
   }
   const std::string_view name = type.name;
+  if (name == "dynamo") return kCompile;
   for (const NameRule& rule : kPrefixes) {
     // Comparing the first bytes saves a call for nearly every rule.
     if (name.starts_with(rule.text[0]) && name.starts_with(rule.text)) return rule.role;
@@ -151,6 +154,31 @@ CallRole RoleOfCall(const EventType& type) {
   }
   return kPlain;
 }
+
+HostDelays::Framework FrameworkOf(const Plane& host) {
+  for (const EventType& type : host.types) {
+    if (type.name.starts_with("aten::")) return HostDelays::PYTORCH;
+    if (type.name.starts_with("PjitFunction")) return HostDelays::JAX;
+    if (type.name.starts_with("ExecutorState::") || type.name.starts_with("EagerExecute")) {
+      return HostDelays::TENSORFLOW;
+    }
+  }
+  return HostDelays::UNKNOWN_FRAMEWORK;
+}
+
+bool SpansStep(const EventType& type) {
+  const std::string_view name = type.name;
+  const bool is_named_so =
+      name.starts_with("train") || name.starts_with("test") || name.starts_with("TraceContext");
+  return is_named_so && type.role != EventRole::kPythonFrame && !absl::StrContains(name, '/');
+}
+
+bool EnqueuesOnTpu(const EventType& type) {
+  return type.name.starts_with("tpu::System::Execute") ||
+         type.name.starts_with("TpuLoadedExecutable::Execute");
+}
+
+bool MarksDroppedEvents(const EventType& type) { return type.name == "Trace Buffers Dropped"; }
 
 bool IsProgramCode(const EventType& type) {
   const std::optional<PythonFunction> function = PythonFunctionOf(type);

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "protos/delays.pb.h"
 #include "xspace/model/plane.h"
 
 namespace xplainer::vocabulary {
@@ -24,9 +25,22 @@ enum class CallRole : uint8_t {
   kProfiler,    // The profiler's own work.
   kExecutor,    // A runtime's thread at work on a program.
   kLaunchCall,  // The driver's call that launches kernels.
+  kBeginGraph,  // From here launches are recorded into a graph,
+  kEndGraph,    // until here.
 };
 
 CallRole RoleOfCall(const EventType& type);
+
+HostDelays::Framework FrameworkOf(const Plane& host);
+
+// Whether a host's event of this type spans a step, whatever stats it has.
+bool SpansStep(const EventType& type);
+
+// Whether it is the host's call that hands a program to a TPU.
+bool EnqueuesOnTpu(const EventType& type);
+
+// Whether it stands where a TPU's tracer lost events.
+bool MarksDroppedEvents(const EventType& type);
 
 // Empty unless it is a Python frame: as stated, or as an XSpace names it, such as
 // "$train.py:12 step" or "$time sleep". It views the type's texts.

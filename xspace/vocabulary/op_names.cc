@@ -30,6 +30,41 @@ constexpr std::string_view kPlumbing[] = {"",
                                           "replica",
                                           "shard_map"};
 
+// What a loop counts. A number after one of these changes from step to step.
+constexpr std::string_view kCounterWords[] = {"batch",     "epoch",   "iter",
+                                              "iteration", "request", "step"};
+
+struct KeyedName {
+  std::string_view prefix;
+  std::string_view stable;
+};
+// torch.compile's names end in a cache key or in the number of a compilation.
+constexpr KeyedName kKeyedNames[] = {
+    {"## Call CompiledFxGraph ", "CompiledFxGraph"},
+    {"Torch-Compiled Region", "Torch-Compiled Region"},
+};
+
+bool PrecedesChangingNumber(std::string_view before) {
+  if (before.ends_with('=') || before.ends_with('(')) return true;
+  // vLLM's marks hold nothing but counts.
+  if (before.starts_with("execute_")) return true;
+  before = before.substr(0, before.find_last_not_of("_ #:-") + 1);
+  size_t start = before.size();
+  while (start > 0 && absl::ascii_isalpha(before[start - 1])) --start;
+  return std::ranges::any_of(kCounterWords, [&](std::string_view word) {
+    return absl::EqualsIgnoreCase(before.substr(start), word);
+  });
+}
+
+// XLA names an op that it combined from several "common/path/(first:second)".
+std::string_view WithoutCombinedNames(std::string_view provenance) {
+  const size_t list = provenance.find("/(");
+  const size_t colon = provenance.find(':', list);
+  const bool is_list =
+      colon != std::string_view::npos && provenance.find(')', colon) != std::string_view::npos;
+  return is_list ? provenance.substr(0, list + 1) : provenance;
+}
+
 bool IsPlumbing(std::string_view scope) {
   return std::ranges::count(kPlumbing, WithoutNumber(scope)) > 0;
 }
@@ -51,7 +86,9 @@ std::string WithoutTransforms(std::string_view path) {
 
 ScopedOp ScopedOp::Of(std::string_view provenance) {
   // XLA joins the names of merged ops.
-  const std::string first(provenance.substr(0, provenance.find(';')));
+  const std::string first(IsPyTorchOpName(provenance)
+                              ? provenance
+                              : WithoutCombinedNames(provenance.substr(0, provenance.find(';'))));
   const bool is_cut = first.size() < provenance.size();
   const std::string full_name = is_cut ? first + ":" : first;
   const OpName name = OpName::Parse(full_name);
@@ -77,6 +114,23 @@ ScopedOp ScopedOp::Of(std::string_view provenance) {
   const bool names_program = name.name.starts_with("jit(") || name.name.starts_with("pjit(");
   if (names_program && components.size() > 1) components.erase(components.begin());
   return {absl::StrJoin(components, "/"), op};
+}
+
+std::string StableName(std::string_view name) {
+  for (const KeyedName& keyed : kKeyedNames) {
+    if (name.starts_with(keyed.prefix)) return std::string(keyed.stable);
+  }
+  constexpr std::string_view kDigits = "0123456789";
+  std::string stable;
+  for (size_t at = 0; at < name.size();) {
+    const size_t number = std::min(name.find_first_of(kDigits, at), name.size());
+    const size_t end = std::min(name.find_first_not_of(kDigits, number), name.size());
+    const bool changes = number < end && PrecedesChangingNumber(name.substr(0, number));
+    absl::StrAppend(&stable, name.substr(at, number - at),
+                    changes ? "N" : name.substr(number, end - number));
+    at = end;
+  }
+  return stable;
 }
 
 std::string PathEnd(std::string_view path, std::string_view separator) {

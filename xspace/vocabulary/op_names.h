@@ -16,6 +16,10 @@ struct ScopedOp {
   static ScopedOp Of(std::string_view provenance);
 };
 
+// An annotation's name without what changes from step to step or from run to run: "step_N" for
+// "step_17", "decode[bs=N]" for "decode[bs=8]". A layer's number stays.
+std::string StableName(std::string_view name);
+
 // A long path's innermost components, after "...".
 std::string PathEnd(std::string_view path, std::string_view separator = "/");
 

@@ -16,7 +16,7 @@ struct HostCounts {
     for (const job::HostRun& run : job.hosts()) {
       if (run.delays.steps().empty()) continue;
       ++with_work;
-      if (!run.delays.is_whole_capture()) ++with_steps;
+      if (run.delays.step_source() != WHOLE_CAPTURE) ++with_steps;
       if (run.delays.device() != "CPU") ++with_device;
     }
   }

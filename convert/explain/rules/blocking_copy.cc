@@ -36,7 +36,6 @@ void FindBlockingCopies(const job::Job& job, Findings& findings) {
 const RegisteredRule kRule({
     .kind = "blocking_copy",
     .find = FindBlockingCopies,
-    .informs_overview = true,
 });
 
 }  // namespace

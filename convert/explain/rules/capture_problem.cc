@@ -31,17 +31,27 @@ void FindMissingEvents(const job::HostRun& run, Findings& findings) {
   int64_t kernels = 0;
   for (const WorkTotal& op : run.delays.work()) AddSaturating(kernels, op.occurrences());
   const int64_t lost = run.delays.lost_launches();
+  for (const std::string& problem : run.delays.problems()) {
+    Add(run, name, problem,
+        "Record again: fewer steps, with the profiler's default settings and larger buffers.",
+        findings);
+  }
+  if (!run.delays.problems().empty()) return;
   if (run.delays.steps().empty()) {
     Add(run, name, "The capture holds no work." + reported,
         "Run the work between starting and stopping the profiler, and wait for its result there.",
         findings);
   } else if (run.delays.device_unrecorded()) {
+    const std::string& kind = run.delays.unrecorded_device();
     Add(run, name,
-        "The host has an accelerator, but none of its kernels was recorded, so the time that it "
-        "computes cannot be judged." +
-            reported,
-        "Turn device tracing on, and check that CUPTI or the ROCm tracer loads and may read the "
-        "device's counters.",
+        absl::StrCat("The host uses ", kind.empty() ? "an accelerator" : "a " + kind,
+                     ", but none of its kernels was recorded, so the time that it computes cannot "
+                     "be judged.",
+                     reported),
+        kind == "TPU" ? "Record in the process that drives the TPU, with device tracing on and a "
+                        "libtpu that matches the framework."
+                      : "Turn device tracing on, and check that CUPTI or the ROCm tracer loads and "
+                        "may read the device's counters.",
         findings);
   } else if (lost > 0 && (kernels == 0 || Share(lost, kernels) >= kLeastLostShare)) {
     Add(run, name,

@@ -55,7 +55,6 @@ void FindHostBound(const job::Job& job, Findings& findings) {
 const RegisteredRule kRule({
     .kind = "host_bound",
     .find = FindHostBound,
-    .informs_overview = true,
     .is_per_place = true,
 });
 

@@ -45,7 +45,6 @@ void FindInputBound(const job::Job& job, Findings& findings) {
 const RegisteredRule kRule({
     .kind = "input_bound",
     .find = FindInputBound,
-    .informs_overview = true,
 });
 
 }  // namespace

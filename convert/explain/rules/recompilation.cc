@@ -39,7 +39,6 @@ void FindRecompilation(const job::Job& job, Findings& findings) {
 const RegisteredRule kRule({
     .kind = "recompilation",
     .find = FindRecompilation,
-    .informs_overview = true,
 });
 
 }  // namespace

@@ -58,7 +58,6 @@ void FindStragglers(const job::Job& job, Findings& findings) {
 const RegisteredRule kRule({
     .kind = "straggler",
     .find = FindStragglers,
-    .informs_overview = true,
     .is_per_place = true,
 });
 

@@ -10,7 +10,7 @@
 #include "xspace/base/wire.h"
 #include "xspace/hlo/modules.h"
 #include "xspace/hlo/shape.h"
-#include "xspace/link/runtime_names.h"
+#include "xspace/vocabulary/runtime_names.h"
 
 namespace xplainer::views {
 namespace {
@@ -145,7 +145,7 @@ class CoreTransfers {
 
   const hlo::Modules& modules_;
   const Plane& plane_;
-  const link::TpuLines lines_;
+  const vocabulary::TpuLines lines_;
   std::map<std::string, Rendezvous>& by_name_;
   absl::flat_hash_map<std::pair<const hlo::Module*, int64_t>, std::string_view> channels_;
   absl::flat_hash_map<std::string_view, Open> open_;

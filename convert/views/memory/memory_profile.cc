@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "xspace/base/parallel.h"
-#include "xspace/link/runtime_names.h"
+#include "xspace/vocabulary/runtime_names.h"
 
 namespace xplainer::views {
 namespace {
@@ -177,7 +177,7 @@ void AddLiveAllocations(const run::AllocatorEvents& all, History up_to_peak,
 
 void AddModuleRuns(const Capture& capture, MemoryProfile& profile) {
   for (const Plane* core : capture.Planes(PlaneKind::kTensorCore)) {
-    const Line* modules = core->FindLine(link::kTpuModulesLine);
+    const Line* modules = core->FindLine(vocabulary::kTpuModulesLine);
     if (modules == nullptr) continue;
     for (const Row row : modules->rows()) {
       MemoryProfile::ModuleRun& run = *profile.add_hlo_modules();

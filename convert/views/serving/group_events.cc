@@ -4,8 +4,8 @@
 #include "absl/strings/str_cat.h"
 #include "convert/views/serving/requests.h"
 #include "xspace/link/groups.h"
-#include "xspace/link/runtime_names.h"
 #include "xspace/model/stat_reader.h"
+#include "xspace/vocabulary/runtime_names.h"
 
 namespace xplainer::views {
 namespace {
@@ -212,7 +212,8 @@ void CollectDevice(const Plane& plane, const link::GroupColumn& group_of,
     return &GroupEvents::device_compute;
   });
   for (const Line& line : plane.lines) {
-    if (plane.kind == PlaneKind::kGpu ? line.is_derived() : line.name != link::kTpuModulesLine)
+    if (plane.kind == PlaneKind::kGpu ? line.is_derived()
+                                      : line.name != vocabulary::kTpuModulesLine)
       continue;
     for (const Row row : line.rows()) {
       const auto group = groups.find(group_of[row]);

@@ -8,8 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "xspace/base/parallel.h"
 #include "xspace/link/ops.h"
-#include "xspace/link/runtime_names.h"
 #include "xspace/model/op_name.h"
+#include "xspace/run/run.h"
+#include "xspace/vocabulary/runtime_names.h"
 
 namespace xplainer::views {
 namespace {
@@ -110,7 +111,7 @@ Track StoredTrack(const Plane& plane, const Line& line) {
     return std::span(column.data() + line.begin, line.end - line.begin);
   };
   return {.name = line.display_name.empty() ? line.name : line.display_name,
-          .counters = line.name == link::kCountersLine,
+          .counters = line.name == vocabulary::kCountersLine,
           .start_ps = of_line(plane.events.start_ps),
           .duration_ps = of_line(plane.events.duration_ps),
           .drawn_duration_ps = of_line(plane.events.duration_ps),
@@ -155,6 +156,12 @@ std::vector<Track> TracksOf(const Plane& plane, const link::DerivedPlane* derive
   return tracks;
 }
 
+// Where they are drawn: above the busiest accelerator's work, or else the host's. Null without any.
+const Plane* PlaneOfInferredSteps(const Capture& capture) {
+  if (run::HasMarks(capture) || capture.Cached<run::Steps>().source() != REPEATS) return nullptr;
+  return capture.Cached<run::Run>().busiest().plane;
+}
+
 }  // namespace
 
 Timeline::Timeline(const Capture& capture) : capture_(capture) {
@@ -185,6 +192,7 @@ void Timeline::AddProcess(const Plane& plane, uint32_t pid) {
     for (const EventType& type : derived->types) labels.push_back(LabelOf(plane, type));
   }
   std::vector<Track> tracks = TracksOf(plane, derived);
+  if (&plane == PlaneOfInferredSteps(capture_)) AddInferredSteps(tracks, labels);
   for (Track& track : tracks) {
     track.plane = &plane;
     NameSteps(track, labels);
@@ -196,6 +204,21 @@ void Timeline::AddProcess(const Plane& plane, uint32_t pid) {
     tracks_.push_back(track);
   }
   processes_.push_back({.plane = &plane, .pid = pid});
+}
+
+void Timeline::AddInferredSteps(std::vector<Track>& tracks, std::vector<Label>& labels) {
+  inferred_steps_.name = "Inferred steps";
+  inferred_step_type_.name = "step";
+  for (const run::Step& step : capture_.Cached<run::Steps>().all()) {
+    inferred_steps_.Append(labels.size(), step.window, link::kNoGroup);
+    inferred_step_names_.push_back(absl::StrCat("step ", step.Label()));
+    labels.push_back({.name = inferred_step_names_.back(), .type = &inferred_step_type_});
+  }
+  // It takes the first free id, and so comes before the recorder's threads.
+  Track track = DerivedTrack(inferred_steps_);
+  auto place = tracks.begin();
+  for (; place != tracks.end() && place->tid <= track.tid; ++place) track.tid = place->tid + 1;
+  tracks.insert(place, track);
 }
 
 // A step is shown by its name, so each gets a label of its own.

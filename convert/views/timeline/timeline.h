@@ -11,6 +11,7 @@
 //           ... track.start_ps[event], args.Read(track, event), timeline.FlowsOf(track, event)
 
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <span>
 #include <string>
@@ -116,6 +117,8 @@ class Timeline {
 
  private:
   void AddProcess(const Plane& plane, uint32_t pid);
+  // A row for steps that no event marks.
+  void AddInferredSteps(std::vector<Track>& tracks, std::vector<Label>& labels);
   void NameSteps(Track& track, std::vector<Label>& labels);
 
   const Capture& capture_;
@@ -123,6 +126,9 @@ class Timeline {
   const link::DerivedLines* derived_ = nullptr;
   const link::Flows* flows_ = nullptr;
   std::vector<EventRef> roots_;  // Of the groups that were not stored; ascending.
+  link::DerivedLine inferred_steps_;
+  EventType inferred_step_type_;
+  std::deque<std::string> inferred_step_names_;
   std::vector<Process> processes_;
   std::vector<Track> tracks_;
   std::vector<std::vector<Label>> labels_;            // By process.

@@ -241,10 +241,11 @@ class FactReader {
   }
 
   void AddCopy(const WorkName& name) {
-    // Ascend names the engine.
-    const TextId engine = args_.Text(kArgTaskType);
-    const CopyDirection direction =
-        engine != 0 ? DirectionInName(trace_.Text(engine)) : name.direction;
+    // Ascend names the engine, and newer CUDA tracers the kind.
+    CopyDirection direction = name.direction;
+    for (const TextId stated : {args_.Text(kArgTaskType), args_.Text(kArgCopyKind)}) {
+      if (stated != 0) direction = DirectionInName(trace_.Text(stated));
+    }
     values_.SetUnlessNone(Fact::kCopyDirection, static_cast<uint32_t>(direction));
     values_.SetUnlessNone(Fact::kCopiedFrom, name.copied_from);
     values_.SetUnlessNone(Fact::kCopiedTo, name.copied_to);

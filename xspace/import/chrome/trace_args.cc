@@ -13,6 +13,7 @@ constexpr std::string_view kArgNames[] = {
     "Task Type",
     "Collective name",
     "Process Group Name",
+    "copy kind",
     "correlation",
     "External id",
     "external id",

@@ -19,6 +19,7 @@ enum ArgKey : uint8_t {
   kArgTaskType,
   kArgCollective,
   kArgProcessGroup,
+  kArgCopyKind,
   // Numbers, or lists of them.
   kArgCorrelation,
   kArgExternalId,

@@ -6,9 +6,9 @@
 #include "xspace/link/derived/device_lines.h"
 #include "xspace/link/derived/stack_line.h"
 #include "xspace/link/groups.h"
-#include "xspace/link/runtime_names.h"
 #include "xspace/link/time_order.h"
 #include "xspace/model/stat_reader.h"
+#include "xspace/vocabulary/runtime_names.h"
 
 namespace xplainer::link {
 namespace {
@@ -132,7 +132,7 @@ void DeriveOpLines(const Groups& groups, const Plane& plane, DerivedPlane& deriv
 
 void DeriveTpuLines(const Capture& capture, const Plane& plane, DerivedPlane& derived) {
   const Groups& groups = capture.Cached<Groups>();
-  if (const Line* steps = TpuLines(plane).steps) {
+  if (const Line* steps = vocabulary::TpuLines(plane).steps) {
     derived.lines.push_back(FusedSteps(groups, plane, *steps));
   }
   if (plane.kind == PlaneKind::kTensorCore) DeriveOpLines(groups, plane, derived);

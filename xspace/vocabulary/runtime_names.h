@@ -6,7 +6,7 @@
 
 #include "xspace/model/plane.h"
 
-namespace xplainer::link {
+namespace xplainer::vocabulary {
 
 constexpr std::string_view kExecutorRun = "ExecutorState::Process";
 
@@ -32,4 +32,4 @@ struct TpuLines {
   const Line* grouping() const { return steps != nullptr && !steps->empty() ? steps : modules; }
 };
 
-}  // namespace xplainer::link
+}  // namespace xplainer::vocabulary

@@ -1,0 +1,84 @@
+// What `explain` and `diff` need beyond the ledger: totals over a host's counted steps.
+
+#include <algorithm>
+#include <map>
+
+#include "convert/summary/matrix_precision.h"
+#include "convert/summary/sections.h"
+#include "xspace/run/call_sites.h"
+#include "xspace/run/host_calls.h"
+#include "xspace/vocabulary/call_names.h"
+
+namespace xplainer::summary {
+namespace {
+
+void AddMainThread(const Capture& capture, const run::Pieces& steps, HostDelays& delays) {
+  const auto& calls = capture.Cached<run::HostCalls>();
+  if (calls.main_thread() == nullptr) return;
+  const Plane& host = *calls.plane();
+  const run::CallSites sites(capture);
+  const TimeSpan counted = {steps.front().span.start_ps, steps.back().span.end_ps};
+  const std::vector<bool> is_python = host.MapTypes(
+      [](const EventType& type) { return vocabulary::PythonFunctionOf(type).has_value(); });
+  std::vector<int64_t> time_ps(host.types.size());
+  std::vector<int64_t> until_ps(host.types.size(), counted.start_ps);
+  auto call = calls.main_calls().begin();
+  for (Row row = calls.main_thread()->begin; row < calls.main_thread()->end;) {
+    const TimeSpan span = host.events.span(row);
+    const TypeIndex type = host.events.type[row];
+    const bool is_call = call != calls.main_calls().end() && call->row == row;
+    if (is_call && call->role == vocabulary::CallRole::kDispatch && counted.OverlapPs(span) > 0) {
+      delays.set_dispatches(delays.dispatches() + 1);
+    }
+    if (counted.Contains(span)) {
+      if (is_python[type]) delays.set_python_calls(delays.python_calls() + 1);
+
+      // A recursive call is in its caller's time already.
+      if (!is_call && span.start_ps >= until_ps[type] && sites.IsOwn(row)) {
+        time_ps[type] += span.duration_ps();
+        until_ps[type] = span.end_ps;
+      }
+    }
+    row = is_call ? calls.nesting().subtree_end((call++)->row) : row + 1;
+  }
+  std::map<std::string, int64_t> by_name;
+  for (TypeIndex type = 0; type < time_ps.size(); ++type) {
+    if (time_ps[type] == 0) continue;
+    int64_t& named_ps = by_name[vocabulary::ReadableCallName(host.types[type])];
+    named_ps = std::max(named_ps, time_ps[type]);
+  }
+  for (const auto& [name, named_ps] : by_name) {
+    FunctionTotal& function = *delays.add_functions();
+    function.set_name(name);
+    function.set_time_ps(named_ps);
+  }
+}
+
+bool WorksInEveryStep(const run::DeviceWork& device, const run::Pieces& steps) {
+  std::vector<bool> works(steps.size());
+  for (const run::WorkRun& run : device.runs) {
+    for (const run::Piece& step : run::Overlapping(steps, run.span)) works[step.step] = true;
+  }
+  return std::ranges::count(works, false) == 0;
+}
+
+}  // namespace
+
+HostDelays SummarizeStepTotals(const run::Run& run) {
+  HostDelays totals;
+  const run::Pieces& steps = run.counted();
+  if (steps.empty()) return totals;
+  const run::DeviceWork& device = run.busiest();
+  if (run.steps().all()[0].stated) {
+    // Such a recorder may stop logging ops early, and their time for each step would be too low.
+    if (WorksInEveryStep(device, steps)) AddWorkTotals(run.capture(), device, steps, totals);
+    return totals;
+  }
+  if (!device.runs.empty()) AddWorkTotals(run.capture(), device, steps, totals);
+  AddMainThread(run.capture(), steps, totals);
+  AddMemoryTrends(run.capture(), steps, totals);
+  totals.set_has_matrix_cores(device.plane != nullptr && HasMatrixCores(*device.plane));
+  return totals;
+}
+
+}  // namespace xplainer::summary

@@ -1,0 +1,178 @@
+#include <algorithm>
+#include <tuple>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "xspace/hlo/modules.h"
+#include "xspace/link/groups.h"
+#include "xspace/link/ops.h"
+#include "xspace/model/op_name.h"
+#include "xspace/run/host_calls.h"
+#include "xspace/run/work.h"
+#include "xspace/vocabulary/runtime_names.h"
+
+namespace xplainer::run {
+namespace {
+
+using enum StatKey;
+
+class HostWork {
+ public:
+  explicit HostWork(const Capture& capture)
+      : capture_(capture),
+        calls_(capture.Cached<HostCalls>()),
+        host_(*calls_.plane()),
+        ops_(capture.Cached<link::Ops>().Of(host_)) {
+    classes_ = host_.MapTypes(Classify);
+    compiles_ = std::ranges::count(classes_, Class::kCompiler) > 0;
+    if (std::ranges::count(classes_, Class::kPipelineFunction) == 0) return;
+    const auto& groups = capture.Cached<link::Groups>();
+    ran_pipeline_in_groups_ = groups.pre_grouped() && !groups.all().empty();
+    host_.ForEachWith(MaskOf(kId), [&](Row row, KeyStats stats) {
+      if (ClassOf(row) == Class::kPipelineFunction) pipeline_runs_.insert(stats.IntOr(kId, 0));
+    });
+  }
+
+  DeviceWork Collect() && {
+    work_ = {"CPU", &host_};
+    for (const Line& line : host_.lines) {
+      if (line.is_derived()) continue;
+      for (Row row = line.begin; row < line.end;) {
+        row = Take(row) ? calls_.nesting().subtree_end(row) : row + 1;
+      }
+    }
+    DropStrayPipelineOps();
+    MergeByStart(work_.runs);
+    MergeByStart(work_.programs);
+    return std::move(work_);
+  }
+
+ private:
+  enum class Class : uint8_t {
+    kOther,
+    kOp,
+    kCompiler,
+    kProgram,
+    kPipeline,
+    kPipelineFunction,
+    kExecutorRun
+  };
+
+  static Class Classify(const EventType& type) {
+    const std::string_view name = type.name;
+    const vocabulary::CallRole role = vocabulary::RoleOfCall(type);
+    if (name.starts_with("InstantiatedCapturedFunction")) return Class::kPipelineFunction;
+    if (role == vocabulary::CallRole::kCompile) return Class::kCompiler;
+    if (role == vocabulary::CallRole::kInput || name.starts_with("Iterator::")) {
+      return Class::kPipeline;
+    }
+    if (name == vocabulary::kExecutorRun) return Class::kExecutorRun;
+    if (name.starts_with("ThunkExecutor::Execute") || name == kThreadPoolRegion) {
+      return Class::kProgram;
+    }
+    const OpName op = OpName::Parse(name);
+    const bool is_op = op.kind == OpName::Kind::kTensorFlow && !vocabulary::HoldsOtherOps(op.type);
+    return is_op || role == vocabulary::CallRole::kEagerOp || name.starts_with("gloo:")
+               ? Class::kOp
+               : Class::kOther;
+  }
+
+  Class ClassOf(Row row) const { return classes_[host_.events.type[row]]; }
+
+  // Returns whether it is the run of a pipeline's function, and then notes its ops.
+  bool TakePipelineFunction(Row row, KeyStats stats) {
+    if (ClassOf(row) == Class::kExecutorRun && !pipeline_runs_.contains(stats.IntOr(kId, 0)))
+      return false;
+    pipeline_counts_.resize(host_.types.size());
+    for (Row inner = row; inner < calls_.nesting().subtree_end(row); ++inner) {
+      ++pipeline_counts_[host_.events.type[inner]];
+    }
+    return true;
+  }
+
+  // A pipeline's function that the recording cuts leaves ops without their caller. They have the
+  // names of ops that mostly run in the pipeline.
+  void DropStrayPipelineOps() {
+    if (pipeline_counts_.empty()) return;
+    std::vector<int64_t> own_counts(host_.types.size());
+    for (const WorkRun& run : work_.runs) ++own_counts[host_.events.type[run.row]];
+    std::erase_if(work_.runs, [&](const WorkRun& run) {
+      const TypeIndex type = host_.events.type[run.row];
+      return pipeline_counts_[type] > own_counts[type];
+    });
+  }
+
+  // Returns whether the events inside it are dealt with too.
+  bool Take(Row row) {
+    const KeyStats stats = host_.events.stats(row);
+    const Class event_class = ClassOf(row);
+    if (event_class == Class::kPipeline || event_class == Class::kCompiler) return true;
+    if (event_class == Class::kPipelineFunction || event_class == Class::kExecutorRun) {
+      return TakePipelineFunction(row, stats);
+    }
+    const bool is_instruction = stats.Text(kHloOp) != 0 && !stats.Has(kCorrelationId);
+    if (event_class == Class::kOther && !is_instruction) return false;
+    // Old recorders nest no op in its executor's run, but leave a pipeline's ops out of the groups.
+    const bool is_ungrouped = ran_pipeline_in_groups_ && !stats.Has(kGroupId);
+    if (is_ungrouped && !ops_.IsMarkedEager(row)) return false;
+    WorkRun run = {host_.events.span(row), row};
+    if (event_class != Class::kProgram) run.type = TypeOf(row, stats);
+    const bool holds = event_class == Class::kProgram || holds_[run.type];
+    if (holds) {
+      work_.programs.push_back(run);
+    } else {
+      AddApartFromCompiling(run);
+    }
+    return !holds;
+  }
+
+  // A compiled region may compile its next piece, and does not compute meanwhile.
+  void AddApartFromCompiling(WorkRun rest) {
+    const link::Nesting& nesting = calls_.nesting();
+    for (Row row = rest.row + 1; compiles_ && row < nesting.subtree_end(rest.row); ++row) {
+      if (calls_.RoleOf(row) != vocabulary::CallRole::kCompile) continue;
+      work_.runs.push_back({{rest.span.start_ps, host_.events.start_ps[row]}, rest.row, rest.type});
+      rest.span.start_ps = host_.events.end_ps(row);
+      row = nesting.subtree_end(row) - 1;
+    }
+    work_.runs.push_back(rest);
+  }
+
+  uint32_t TypeOf(Row row, KeyStats stats) {
+    const auto [entry, added] = numbers_.try_emplace(
+        {host_.events.type[row], ops_.OpId(row), stats.IntOr(kProgramId, 0)}, numbers_.size());
+    if (!added) return entry->second;
+    WorkType type = {.first_row = row, .name = host_.NameOf(row)};
+    type.provenance = ops_.OpId(row) != 0 ? ops_.Op(row) : type.name;
+    if (stats.Text(kHloOp) != 0) {
+      type.name = host_.TextOf(row, kHloOp);
+      type.program_id = stats.IntOr(kProgramId, 0);
+      const hlo::Module* module = capture_.Cached<hlo::Modules>().Find(type.program_id);
+      type.instruction = module != nullptr ? module->Find(type.name) : nullptr;
+      type.provenance = type.instruction != nullptr ? type.instruction->Provenance() : "";
+    }
+    type.role = vocabulary::RoleOfHostOp(type.Opcode(), OpName::Parse(type.provenance).type);
+    holds_.push_back(vocabulary::HoldsOtherOps(type.Opcode()));
+    work_.types.push_back(std::move(type));
+    return entry->second;
+  }
+
+  const Capture& capture_;
+  const HostCalls& calls_;
+  const Plane& host_;
+  const link::OpColumn ops_;
+  std::vector<Class> classes_;
+  absl::flat_hash_set<int64_t> pipeline_runs_;
+  std::vector<int64_t> pipeline_counts_;  // By type; empty without a pipeline.
+  bool compiles_ = false;
+  bool ran_pipeline_in_groups_ = false;
+  absl::flat_hash_map<std::tuple<TypeIndex, TextId, int64_t>, uint32_t> numbers_;
+  std::vector<bool> holds_;  // By WorkType.
+  DeviceWork work_;
+};
+
+}  // namespace
+
+DeviceWork WorkOfHost(const Capture& capture) { return HostWork(capture).Collect(); }
+
+}  // namespace xplainer::run

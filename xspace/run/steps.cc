@@ -1,0 +1,119 @@
+#include "xspace/run/steps.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "xspace/link/groups.h"
+#include "xspace/run/host_calls.h"
+#include "xspace/run/work.h"
+
+namespace xplainer::run {
+namespace {
+
+// An inferred first step that takes this many times the median is warming up.
+constexpr int64_t kWarmUpFactor = 3;
+
+// From the first call or work to the last, which leaves out starting and stopping the profiler.
+std::vector<Step> WholeCapture(const Capture& capture) {
+  Step step = {.name = "capture"};
+  for (const Call& call : capture.Cached<HostCalls>().main_calls()) {
+    if (call.role != vocabulary::CallRole::kProfiler) step.extent.Enclose(call.span);
+  }
+  for (const DeviceWork& device : capture.Cached<Work>().devices()) {
+    for (const WorkRun& run : device.runs) step.extent.Enclose(run.span);
+  }
+  return step.extent.duration_ps() > 0 ? std::vector{step} : std::vector<Step>();
+}
+
+// When the devices were through with what was queued before the recording began. Older work that
+// goes on beside the recorded computing holds nothing up.
+int64_t BacklogEndPs(const Work& work) {
+  int64_t end_ps = INT64_MIN;
+  int64_t first_compute_ps = INT64_MAX;
+  for (const DeviceWork& device : work.devices()) {
+    end_ps = std::max(end_ps, device.backlog_end_ps);
+    const auto first = std::ranges::find_if(device.runs, [&](const WorkRun& run) {
+      return device.types[run.type].role == vocabulary::WorkRole::kCompute;
+    });
+    if (first != device.runs.end()) {
+      first_compute_ps = std::min(first_compute_ps, first->span.start_ps);
+    }
+  }
+  return std::min(end_ps, first_compute_ps);
+}
+
+// Calls outside the marks may lie far from them, so they take no part in sharing out the time
+// between steps. Those before the marks are a backlog to the first.
+void SetAllWindows(const Capture& capture, std::span<Step> steps) {
+  const auto is_outside = [](const Step& step) { return step.set_aside == OUTSIDE_MARKS; };
+  const auto first = std::ranges::find_if_not(steps, is_outside);
+  const auto end = std::find_if(first, steps.end(), is_outside);
+  int64_t free_ps = BacklogEndPs(capture.Cached<Work>());
+  const auto keep_own_time = [&](Step& step) {
+    step.window = {std::max(step.extent.start_ps, free_ps), step.extent.end_ps};
+    free_ps = std::max(free_ps, step.extent.end_ps);
+  };
+  std::for_each(steps.begin(), first, keep_own_time);
+  SetWindows(capture, free_ps, {first, end});
+  if (first != end) free_ps = end[-1].window.end_ps;
+  std::for_each(end, steps.end(), keep_own_time);
+}
+
+void SetSlowFirstStepAside(std::span<Step> steps) {
+  if (steps.size() < 2 || !steps[0].counts()) return;
+  std::vector<int64_t> later_ps;
+  for (const Step& step : steps.subspan(1)) later_ps.push_back(step.window.duration_ps());
+  std::ranges::sort(later_ps);
+  if (steps[0].window.duration_ps() / kWarmUpFactor > later_ps[later_ps.size() / 2]) {
+    steps[0].set_aside = WARM_UP;
+  }
+}
+
+}  // namespace
+
+std::string Step::Label() const { return name.empty() ? absl::StrCat(number) : name; }
+
+Steps::Steps(const Capture& capture) {
+  const std::pair<StepSource, std::vector<Step> (*)(const Capture&)> ways[] = {
+      {MARKED, StatedSteps},         {MARKED, MarkedSteps},
+      {REPEATS, InferredSteps},      {RUNTIME_CALLS, StepsOfRuntimeCalls},
+      {WHOLE_CAPTURE, WholeCapture},
+  };
+  for (const auto& [source, find] : ways) {
+    source_ = source;
+    steps_ = find(capture);
+    SetAllWindows(capture, steps_);
+    std::erase_if(steps_, [](const Step& step) { return step.window.duration_ps() == 0; });
+    if (!steps_.empty()) break;
+  }
+  if (source_ == REPEATS) {
+    SetSlowFirstStepAside(steps_);
+    for (size_t i = 0; i < steps_.size(); ++i) steps_[i].number = static_cast<int64_t>(i);
+  }
+  // Steps that are cut off say more than none.
+  if (std::ranges::none_of(steps_, &Step::counts)) {
+    for (Step& step : steps_) step.set_aside = COUNTED;
+  }
+  if (source_ != MARKED && source_ != RUNTIME_CALLS) return;
+  for (const Step& step : steps_) by_group_.emplace(step.number, &step);
+}
+
+const Step* Steps::Of(const Plane& plane, int64_t group, TimeSpan span) const {
+  if (const auto own = by_group_.find(group); own != by_group_.end()) return own->second;
+  auto step = std::ranges::upper_bound(steps_, span.start_ps, {},
+                                       [](const Step& each) { return each.window.end_ps; });
+  if (step == steps_.end()) return nullptr;
+  if (plane.is_host() && source_ == REPEATS) {
+    // The host may be steps ahead of the one that is running.
+    step =
+        std::prev(std::ranges::upper_bound(step + 1, steps_.end(), span.start_ps, {},
+                                           [](const Step& each) { return each.extent.start_ps; }));
+  }
+  TimeSpan whole = step->window;
+  if (plane.is_host()) whole.Enclose(step->extent);
+  // What outlasts a step, such as the function around the loop, is no part of it.
+  const bool belongs = span.start_ps >= whole.start_ps && span.duration_ps() <= whole.duration_ps();
+  return belongs ? &*step : nullptr;
+}
+
+}  // namespace xplainer::run

@@ -1,0 +1,223 @@
+#include "xspace/run/work.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "absl/strings/str_cat.h"
+#include "xspace/base/merge_runs.h"
+#include "xspace/base/parallel.h"
+#include "xspace/link/launches.h"
+#include "xspace/run/gpu_work.h"
+#include "xspace/run/tpu_events.h"
+#include "xspace/vocabulary/op_names.h"
+#include "xspace/vocabulary/runtime_names.h"
+
+namespace xplainer::run {
+namespace {
+
+// Clocks that are synchronised still differ by a few microseconds.
+constexpr int64_t kUsualClockErrorPs = 20'000'000;
+// So many kernels must precede their launches, since one may only be paired with the wrong launch.
+constexpr size_t kKernelsToShowClockError = 3;
+// An idle device starts a kernel well within this time of its launch.
+constexpr int64_t kLongestFirstStartPs = 1'000'000'000;
+
+// Holds a GPU's runs against their launches on the host.
+class LaunchedRuns {
+ public:
+  LaunchedRuns(const Capture& capture, DeviceWork& device)
+      : launches_(capture.Cached<link::Launches>()),
+        host_(*capture.FindPlane(PlaneKind::kHost)),
+        device_(device) {}
+
+  void AlignClock() {
+    std::vector<int64_t> early_ps;
+    for (const WorkRun& run : device_.runs) {
+      const Row launch = LaunchOf(run);
+      if (launch == kNoRow) continue;
+      const int64_t ahead_ps = host_.events.start_ps[launch] - run.span.start_ps;
+      if (ahead_ps > kUsualClockErrorPs) early_ps.push_back(ahead_ps);
+    }
+    if (early_ps.size() < kKernelsToShowClockError) return;
+    const auto shown = early_ps.begin() + kKernelsToShowClockError - 1;
+    std::ranges::nth_element(early_ps, shown, std::greater());
+    device_.clock_shift_ps = *shown;
+    for (WorkRun& run : device_.runs) {
+      run.span = {run.span.start_ps + *shown, run.span.end_ps + *shown};
+    }
+  }
+
+  // Launches are numbered in order, so work with a number below every recorded launch's is older.
+  void SetBacklogAside() {
+    int64_t first_id = INT64_MAX;
+    for (const WorkRun& run : device_.runs) {
+      if (LaunchOf(run) != kNoRow) first_id = std::min(first_id, IdOf(run));
+    }
+    if (first_id == INT64_MAX) return;
+    std::erase_if(device_.runs, [&](const WorkRun& run) {
+      const bool is_older = IdOf(run) > 0 && IdOf(run) < first_id;
+      if (is_older) device_.backlog_end_ps = std::max(device_.backlog_end_ps, run.span.end_ps);
+      return is_older;
+    });
+    NoteUnrecordedBacklog();
+  }
+
+ private:
+  Row LaunchOf(const WorkRun& run) const {
+    return launches_.LaunchOf({device_.plane->index, run.row}).row;
+  }
+
+  int64_t IdOf(const WorkRun& run) const {
+    return device_.plane->events.stats(run.row).IntOr(StatKey::kCorrelationId, 0);
+  }
+
+  // If the first kernel starts long after its launch, it was behind work that is not recorded.
+  // Copies tell nothing, since they have engines of their own.
+  void NoteUnrecordedBacklog() {
+    const auto first = std::ranges::find_if(device_.runs, [&](const WorkRun& run) {
+      return device_.types[run.type].part() != PART_COPY;
+    });
+    if (first == device_.runs.end() || LaunchOf(*first) == kNoRow) return;
+    int64_t free_ps = std::max(host_.events.end_ps(LaunchOf(*first)), device_.backlog_end_ps);
+    for (const WorkRun& copy : std::span(device_.runs.begin(), first)) {
+      free_ps = std::max(free_ps, copy.span.end_ps);
+    }
+    if (first->span.start_ps - free_ps > kLongestFirstStartPs) {
+      device_.backlog_end_ps = first->span.start_ps;
+    }
+  }
+
+  const link::Launches& launches_;
+  const Plane& host_;
+  DeviceWork& device_;
+};
+
+DeviceWork WorkOfGpu(const Capture& capture, const GpuWork::Device& device) {
+  const Plane& plane = *device.plane;
+  DeviceWork work = {absl::StrCat("GPU ", plane.ordinal().value_or(plane.id)), &plane};
+  if (device.is_aggregated) return work;
+  work.types.reserve(device.kinds.size());
+  for (const WorkKind& kind : device.kinds) {
+    work.types.push_back({.role = kind.role,
+                          .first_row = kind.first_row,
+                          .name = kind.hlo_op.empty() ? kind.name : kind.hlo_op,
+                          .kernel = kind.name,
+                          .provenance = kind.provenance,
+                          .program_id = kind.program_id,
+                          .instruction = kind.instruction});
+  }
+  work.runs.reserve(plane.events.size());
+  for (const Line* stream : device.streams) {
+    for (const Row row : stream->rows()) {
+      work.runs.push_back({device.span(row), row, device.kind_of_row[row]});
+    }
+  }
+  MergeByStart(work.runs);
+  if (capture.Has(PlaneKind::kHost)) {
+    LaunchedRuns launched(capture, work);
+    launched.AlignClock();
+    launched.SetBacklogAside();
+  }
+  return work;
+}
+
+DeviceWork WorkOfTpu(const Plane& plane) {
+  DeviceWork work = {absl::StrCat("TPU ", plane.ordinal().value_or(plane.id)), &plane};
+  work.types = plane.MapTypes([](const EventType& type) {
+    return WorkType{
+        .role = RoleOfTpuEvent(type),
+        .name = type.display_name.empty() ? type.name : type.display_name,
+        .provenance = std::string(FindStat(type.stats, "tf_op").Text()),
+        .program_id = static_cast<uint64_t>(FindStat(type.stats, "program_id").Int().value_or(0))};
+  });
+  const std::vector<bool> holds = plane.MapTypes(
+      [](const EventType& type) { return vocabulary::HoldsOtherOps(TpuCategory(type)); });
+  const vocabulary::TpuLines lines(plane);
+  for (const Line* line : {lines.modules, lines.ops}) {
+    if (line == nullptr) continue;
+    for (const Row row : line->rows()) {
+      const TypeIndex type = plane.events.type[row];
+      const bool is_op = line == lines.ops && !holds[type];
+      if (is_op) work.types[type].first_row = row;
+      (is_op ? work.runs : work.programs).push_back({plane.events.span(row), row, type});
+    }
+  }
+  MergeByStart(work.programs);
+  return work;
+}
+
+}  // namespace
+
+StepPart PartOf(vocabulary::WorkRole role) {
+  using vocabulary::WorkRole;
+  switch (role) {
+    case WorkRole::kCollective:
+      return PART_COMMUNICATION;
+    case WorkRole::kUpload:
+    case WorkRole::kDownload:
+    case WorkRole::kHostTransfer:
+      return PART_COPY;
+    case WorkRole::kInput:
+      return PART_INPUT;
+    case WorkRole::kCallback:
+      return PART_HOST;
+    default:
+      return PART_COMPUTE;
+  }
+}
+
+std::optional<PartDetail> DetailOf(vocabulary::WorkRole role) {
+  switch (role) {
+    case vocabulary::WorkRole::kCopyWithinDevice:
+      return COMPUTE_COPYING;
+    case vocabulary::WorkRole::kWaitForUnit:
+      return COMPUTE_WAITING_FOR_UNIT;
+    case vocabulary::WorkRole::kSparseCoreV0:
+      return COMPUTE_ON_SPARSE_CORE_V0;
+    case vocabulary::WorkRole::kDownload:
+      return COPY_FROM_DEVICE;
+    case vocabulary::WorkRole::kHostTransfer:
+      return COPY_BY_PROGRAM;
+    default:
+      return std::nullopt;
+  }
+}
+
+std::string_view WorkType::Opcode() const {
+  return instruction != nullptr ? instruction->opcode : vocabulary::WithoutNumber(name);
+}
+
+Work::Work(const Capture& capture) {
+  const std::vector<const Plane*> cores = capture.Planes(PlaneKind::kTensorCore);
+  const std::vector<GpuWork::Device>& gpus = capture.Cached<GpuWork>().devices();
+  devices_.resize(cores.size() + gpus.size());
+  ParallelFor(devices_.size(), [&](size_t i) {
+    devices_[i] =
+        i < cores.size() ? WorkOfTpu(*cores[i]) : WorkOfGpu(capture, gpus[i - cores.size()]);
+  });
+  std::erase_if(devices_,
+                [](const DeviceWork& work) { return work.runs.empty() && work.programs.empty(); });
+  if (!devices_.empty()) return;
+  devices_.push_back(capture.Has(PlaneKind::kHost) ? WorkOfHost(capture) : DeviceWork{"CPU"});
+}
+
+size_t Work::MemoryBytes() const {
+  size_t bytes = 0;
+  for (const DeviceWork& device : devices_) {
+    bytes += (device.runs.size() + device.programs.size()) * sizeof(WorkRun);
+    bytes += device.types.size() * sizeof(WorkType);
+  }
+  return bytes;
+}
+
+std::span<const WorkRun> StartingIn(std::span<const WorkRun> runs, TimeSpan span) {
+  const auto start_ps = [](const WorkRun& run) { return run.span.start_ps; };
+  const auto first = std::ranges::lower_bound(runs, span.start_ps, {}, start_ps);
+  return {first, std::ranges::lower_bound(first, runs.end(), span.end_ps, {}, start_ps)};
+}
+
+void MergeByStart(std::vector<WorkRun>& runs) {
+  MergeSortedRuns(runs, [](const WorkRun& run) { return run.span.start_ps; });
+}
+
+}  // namespace xplainer::run
