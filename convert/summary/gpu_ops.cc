@@ -10,6 +10,8 @@
 #include "xspace/base/parallel.h"
 #include "xspace/hlo/cost.h"
 #include "xspace/link/eagerness.h"
+#include "xspace/link/launches.h"
+#include "xspace/link/nesting.h"
 #include "xspace/link/ops.h"
 #include "xspace/link/time_order.h"
 #include "xspace/run/gpu_work.h"
@@ -88,21 +90,70 @@ void AddStatedCosts(std::optional<int64_t> flops, std::optional<int64_t> bytes, 
   }
 }
 
+// Finds the host's event of the framework's op that launched a kernel.
+class LaunchingOps {
+ public:
+  LaunchingOps(const Capture& capture, const Plane& host, const run::GpuWork::Device& device)
+      : host_(host), device_(device), ops_(capture.Cached<link::Ops>().Of(*device.plane)) {
+    if (device.plane->states_facts) return;
+    // TensorFlow names that event as the kernel names its op.
+    absl::flat_hash_map<std::string_view, TypeIndex> types;
+    for (TypeIndex type = 0; type < host.types.size(); ++type) types[host.types[type].name] = type;
+    for (const run::WorkKind& kind : device.kinds) {
+      const auto type = kind.hlo_op.empty() && !kind.provenance.empty()
+                            ? types.find(kind.provenance)
+                            : types.end();
+      type_of_kind_.push_back(type != types.end() ? std::optional(type->second) : std::nullopt);
+    }
+    if (std::ranges::count(type_of_kind_, std::nullopt) == std::ssize(type_of_kind_)) return;
+    launches_ = &capture.Cached<link::Launches>();
+    nesting_ = &host.Cached<link::Nesting>();
+  }
+
+  // kNoRow if it is not recorded.
+  Row Of(Row kernel) const {
+    constexpr int kDeepestLaunch = 8;
+    if (launches_ == nullptr) return ops_.Execution(kernel);
+    const std::optional<TypeIndex> type = type_of_kind_[device_.kind_of_row[kernel]];
+    Row row = type ? launches_->LaunchOf({device_.plane->index, kernel}).row : kNoRow;
+    for (int depth = 0; depth < kDeepestLaunch && row != kNoRow;
+         ++depth, row = nesting_->parent(row)) {
+      if (host_.events.type[row] == *type) return row;
+    }
+    return kNoRow;
+  }
+
+ private:
+  const Plane& host_;
+  const run::GpuWork::Device& device_;
+  const link::OpColumn ops_;
+  std::vector<std::optional<TypeIndex>> type_of_kind_;
+  const link::Launches* launches_ = nullptr;
+  const link::Nesting* nesting_ = nullptr;
+};
+
 // One execution of a framework's op may launch several kernels, or one kernel several times.
 void CountExecutions(const Capture& capture, const run::GpuWork::Device& device,
                      const std::vector<uint32_t>& op_of_kind, OpTable& table) {
   const Plane* host = capture.FindPlane(PlaneKind::kHost);
   if (host == nullptr) return;
-  const link::OpColumn ops = capture.Cached<link::Ops>().Of(*device.plane);
+  const LaunchingOps launching(capture, *host, device);
   std::vector<bool> has_begun(host->events.size());
+  std::vector<int64_t> linked_kernels(table.ops_size());
+  std::vector<int64_t> begun(table.ops_size());
   for (const Line* stream : device.streams) {
     for (const Row row : stream->rows()) {
-      const Row execution = ops.Execution(row);
+      const Row execution = launching.Of(row);
       if (execution == kNoRow) continue;
-      Op& op = *table.mutable_ops(op_of_kind[device.kind_of_row[row]]);
-      op.set_executions_begun(op.executions_begun() + (has_begun[execution] ? 0 : 1));
+      const uint32_t op = op_of_kind[device.kind_of_row[row]];
+      ++linked_kernels[op];
+      if (!has_begun[execution]) ++begun[op];
       has_begun[execution] = true;
     }
+  }
+  for (int i = 0; i < table.ops_size(); ++i) {
+    Op& op = *table.mutable_ops(i);
+    if (linked_kernels[i] == op.occurrences()) op.set_executions_begun(begun[i]);
   }
 }
 

@@ -144,8 +144,11 @@ void JoinEqualOps(OpTable& table) {
       [](const Op& op) { return std::pair(op.program_id(), std::string_view(op.name())); },
       [](const Op& later, Op& op) {
         op.set_occurrences(SaturatedSum(op.occurrences(), later.occurrences()));
-        if (later.has_executions_begun())
+        if (later.has_executions_begun() && op.has_executions_begun()) {
           op.set_executions_begun(SaturatedSum(op.executions_begun(), later.executions_begun()));
+        } else {
+          op.clear_executions_begun();
+        }
         if (op.category().empty()) op.set_category(later.category());
         op.set_core_count(op.core_count() + later.core_count());
         AddTimesAndCosts(later, op);

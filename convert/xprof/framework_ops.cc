@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/container/flat_hash_set.h"
 #include "convert/summary/join_equal.h"
 #include "convert/summary/op_table.h"
 #include "xspace/base/time_span.h"
@@ -15,6 +16,7 @@ OpTable ByFrameworkOp(const OpTable& device_ops) {
   // If more of an op's time has unknown FLOPs, the rest would give a misleading rate.
   constexpr double kMostUncountedShare = 0.05;
   absl::flat_hash_map<const Op*, int64_t> uncounted_ps;
+  absl::flat_hash_set<const Op*> lacks_launches;
   absl::flat_hash_map<std::string_view, Op*> by_name;
   for (const Op& member : device_ops.ops()) {
     const OpName framework_op = OpName::Parse(member.provenance());
@@ -26,9 +28,9 @@ OpTable ByFrameworkOp(const OpTable& device_ops) {
       op->set_category(framework_op.type.empty() ? "Unknown" : std::string(framework_op.type));
     }
     op->set_occurrences(std::max(op->occurrences(), member.occurrences()));
-    if (member.has_executions_begun())
-      op->set_executions_begun(
-          summary::SaturatedSum(op->executions_begun(), member.executions_begun()));
+    op->set_executions_begun(
+        summary::SaturatedSum(op->executions_begun(), member.executions_begun()));
+    if (!member.has_executions_begun()) lacks_launches.insert(op);
     summary::AddTimesAndCosts(member, *op);
     if (member.is_instruction() && !member.has_flops()) {
       AddSaturating(uncounted_ps[op], member.time_ps());
@@ -36,7 +38,8 @@ OpTable ByFrameworkOp(const OpTable& device_ops) {
   }
   for (Op& op : *table.mutable_ops()) {
     // Otherwise its commonest kernel or instruction is taken to run once in each execution.
-    if (op.executions_begun() > 0) op.set_occurrences(op.executions_begun());
+    if (!lacks_launches.contains(&op) && op.executions_begun() > 0)
+      op.set_occurrences(op.executions_begun());
     const auto uncounted = uncounted_ps.find(&op);
     if (uncounted == uncounted_ps.end() ||
         Share(uncounted->second, op.time_ps()) <= kMostUncountedShare)

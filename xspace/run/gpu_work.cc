@@ -22,6 +22,8 @@ using vocabulary::WorkRole;
 // cannot outlast this many later launches by this much.
 constexpr size_t kLaunchesToShowFalseEnd = 3;
 constexpr int64_t kLongestOverlapPs = 1'000'000'000;
+// By this much, it cannot outlast even one.
+constexpr int64_t kImpossibleOverlapPs = 100'000'000'000;
 constexpr Row kRowsToSearchForLaunches = 64;
 
 // Everything that a WorkKind, or an analysis of its first row, may depend on.
@@ -83,7 +85,8 @@ bool HasFalseEnd(const EventColumns& events, const Line& stream, Row row) {
     const int64_t later_id = events.stats(later).IntOr(kCorrelationId, 0);
     if (later_id <= launch_id) continue;
     launch_id = later_id;
-    if (++outlasted == kLaunchesToShowFalseEnd) return true;
+    const bool is_far_out = events.end_ps(later) + kImpossibleOverlapPs < events.end_ps(row);
+    if (++outlasted == kLaunchesToShowFalseEnd || is_far_out) return true;
   }
   return false;
 }

@@ -8,11 +8,13 @@
 #include "xspace/link/roots.h"
 #include "xspace/model/stat_reader.h"
 #include "xspace/run/gpu_work.h"
+#include "xspace/vocabulary/runtime_names.h"
 
 namespace xplainer::run {
 namespace {
 
 using enum vocabulary::CallRole;
+using vocabulary::Special;
 
 constexpr std::string_view kTfFunctionStat = "tf_function_call";
 
@@ -31,12 +33,30 @@ vocabulary::CallRole RoleByLaunches(uint8_t launched, bool waits) {
   return waits ? kWait : kPlain;
 }
 
+// Who makes the calls of one name.
+enum class Caller : uint8_t { kNoCall, kProgram, kRuntimeToo };
+
+Caller CallerOf(const EventType& type, vocabulary::CallRole role, Special special) {
+  if (role != kDispatch && role != kEagerOp) return Caller::kNoCall;
+  const bool runtime_too = special == Special::kBackwardNode || link::IsRuntimeRoot(type.name);
+  return runtime_too ? Caller::kRuntimeToo : Caller::kProgram;
+}
+
+// Without marks, the main thread is the one that makes the most calls. The program's own decide.
+struct CallCounts {
+  size_t by_program = 0;
+  size_t all = 0;
+
+  auto operator<=>(const CallCounts&) const = default;
+};
+
 }  // namespace
 
 HostCalls::HostCalls(const Capture& capture) : plane_(capture.FindPlane(PlaneKind::kHost)) {
   if (plane_ == nullptr) return;
   nesting_ = &plane_->Cached<link::Nesting>();
   roles_ = plane_->MapTypes(vocabulary::RoleOfCall);
+  specials_ = plane_->MapTypes(vocabulary::SpecialOf);
   NoteLaunches(capture);
   FindTfFunctions();
   ChooseMainThread(capture);
@@ -64,15 +84,15 @@ void HostCalls::NoteLaunches(const Capture& capture) {
 // A tf.function's event has the user's name for it; only a stat gives it away.
 void HostCalls::FindTfFunctions() {
   is_tf_function_.resize(roles_.size());
-  const std::vector<bool> is_eager_call = plane_->MapTypes(
-      [](const EventType& type) { return type.name.starts_with("TFE_Py_Execute"); });
-  if (std::ranges::count(is_eager_call, true) == 0) return;
+  if (std::ranges::count(specials_, Special::kEagerCall) == 0) return;
   const EventColumns& events = plane_->events;
   StatReader reader(*plane_);
   std::vector<bool> seen(roles_.size());
   std::vector<bool> visited(events.size());
   for (Row call = 0; call < events.size(); ++call) {
-    if (!is_eager_call[events.type[call]]) continue;
+    if (SpecialOf(call) != Special::kEagerCall ||
+        !plane_->NameOf(call).starts_with(vocabulary::kEagerCallFromPython))
+      continue;
     for (Row row = nesting_->parent(call); row != kNoRow && !visited[row];
          row = nesting_->parent(row)) {
       visited[row] = true;
@@ -102,59 +122,62 @@ void HostCalls::ChooseMainThread(const Capture& capture) {
     main_thread_ = &plane_->LineOf(group.root.row);
     return;
   }
-  // Calls from Python count for more than those that the runtime's threads make too.
-  const std::vector<uint8_t> ranks = plane_->MapTypes([&](const EventType& type) -> uint8_t {
-    const vocabulary::CallRole role = roles_[&type - plane_->types.data()];
-    if (type.name.starts_with("autograd::")) return 3;
-    if (role != kDispatch && role != kEagerOp) return 0;
-    return link::IsRuntimeRoot(type.name) ? 1 : 2;
-  });
-  std::pair<size_t, size_t> best = {0, 0};
+  std::vector<Caller> callers(roles_.size());
+  for (TypeIndex type = 0; type < callers.size(); ++type) {
+    callers[type] = CallerOf(plane_->types[type], roles_[type], specials_[type]);
+  }
+  CallCounts most;
   for (const Line& line : plane_->lines) {
     if (line.is_derived()) continue;
-    std::pair<size_t, size_t> score = {0, 0};
+    CallCounts counts;
     for (Row row = line.begin; row < line.end;) {
-      const uint8_t rank = ranks[plane_->events.type[row]];
-      score.first += rank == 2 ? 1 : 0;
-      score.second += rank != 0 || (LaunchedBy(row) & kKernel) != 0 ? 1 : 0;
-      row = rank != 0 ? nesting_->subtree_end(row) : row + 1;
+      const Caller caller = callers[plane_->events.type[row]];
+      if (caller == Caller::kProgram) ++counts.by_program;
+      if (caller != Caller::kNoCall || (LaunchedBy(row) & kKernel) != 0) ++counts.all;
+      row = caller != Caller::kNoCall ? nesting_->subtree_end(row) : row + 1;
     }
-    if (score <= best) continue;
-    best = score;
+    if (counts <= most) continue;
+    most = counts;
     main_thread_ = &line;
   }
 }
 
+// Every eager op of TensorFlow has the same outer event, and its name a few rows on.
+Row HostCalls::NamingRow(Row call) const {
+  constexpr Row kRowsToName = 4;
+  if (SpecialOf(call) != Special::kEagerCall) return call;
+  Row named = call;
+  const Row end = std::min(nesting_->subtree_end(call), call + kRowsToName);
+  for (Row inner = call; inner < end; ++inner) {
+    if (SpecialOf(inner) == Special::kEagerOpName) named = inner;
+  }
+  return named;
+}
+
 Call HostCalls::Describe(Row row) const {
   const EventColumns& events = plane_->events;
-  Call call = {events.span(row), row, row, RoleOf(row), events.start_ps[row]};
+  Call call = {.span = events.span(row),
+               .row = row,
+               .named_row = NamingRow(row),
+               .compiled_until_ps = events.start_ps[row]};
   uint8_t launched = 0;
   bool waits = false;
   for (Row inner = row; inner < nesting_->subtree_end(row); ++inner) {
     launched |= LaunchedBy(inner);
-    const vocabulary::CallRole role = RoleOf(inner);
-    waits |= role == kWait;
-    if (role == kCompile) {
+    waits |= RoleOf(inner) == kWait;
+    if (RoleOf(inner) == kCompile) {
       call.compiled_until_ps = std::max(call.compiled_until_ps, events.end_ps(inner));
     }
   }
-  if (call.role == kDispatch &&
-      (plane_->NameOf(row).starts_with("TFE_Py_") || plane_->NameOf(row) == "EagerExecute")) {
-    // Every eager op of TensorFlow has the same outer event.
-    constexpr Row kRowsToName = 4;
-    const Row end = std::min(nesting_->subtree_end(row), row + kRowsToName);
-    for (Row inner = row; inner < end; ++inner) {
-      if (plane_->NameOf(inner).starts_with("EagerLocalExecute")) call.named_row = inner;
-    }
-    if (RoleOf(call.named_row) == kTransfer) call.role = kTransfer;
-  }
-  const bool has_gpu = !launched_.empty();
-  const bool is_op = plane_->NameOf(row).starts_with("aten::") || call.role == kEagerOp;
-  const bool bounds_graph = call.role == kBeginGraph || call.role == kEndGraph;
-  if (call.role == kPlain || bounds_graph || (is_op && has_gpu)) {
+  const vocabulary::CallRole by_name =
+      RoleOf(call.named_row) == kTransfer ? kTransfer : RoleOf(row);
+  const bool is_op_with_gpu =
+      !launched_.empty() && (by_name == kEagerOp || SpecialOf(row) == Special::kTensorOp);
+  if (by_name == kPlain || by_name == kBeginGraph || by_name == kEndGraph || is_op_with_gpu) {
     call.role = RoleByLaunches(launched, waits);
-  } else if (call.role == kExecutor || call.role == kLaunchCall || call.role == kEagerOp) {
-    call.role = kDispatch;
+  } else {
+    const bool hands_over = by_name == kExecutor || by_name == kLaunchCall || by_name == kEagerOp;
+    call.role = hands_over ? kDispatch : by_name;
   }
   return call;
 }

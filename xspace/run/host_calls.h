@@ -42,6 +42,7 @@ class HostCalls {
   std::span<const Call> main_calls() const { return main_calls_; }
 
   vocabulary::CallRole RoleOf(Row row) const { return roles_[plane_->events.type[row]]; }
+  vocabulary::Special SpecialOf(Row row) const { return specials_[plane_->events.type[row]]; }
   bool IsTfFunction(Row row) const { return is_tf_function_[plane_->events.type[row]]; }
   uint8_t LaunchedBy(Row row) const { return launched_.empty() ? 0 : launched_[row]; }
   const link::Nesting& nesting() const { return *nesting_; }
@@ -52,6 +53,7 @@ class HostCalls {
   void NoteLaunches(const Capture& capture);
   void FindTfFunctions();
   void ChooseMainThread(const Capture& capture);
+  Row NamingRow(Row call) const;
   Call Describe(Row row) const;
   std::vector<Call> CallsOf(const Line& line) const;
   void NoteRetracing();
@@ -59,9 +61,10 @@ class HostCalls {
   const Plane* plane_ = nullptr;
   const link::Nesting* nesting_ = nullptr;
   const Line* main_thread_ = nullptr;
-  std::vector<vocabulary::CallRole> roles_;  // By type.
-  std::vector<bool> is_tf_function_;         // By type.
-  Buffer<uint8_t> launched_;                 // Empty without GPU work.
+  std::vector<vocabulary::CallRole> roles_;    // By type.
+  std::vector<vocabulary::Special> specials_;  // By type.
+  std::vector<bool> is_tf_function_;           // By type.
+  Buffer<uint8_t> launched_;                   // Empty without GPU work.
   std::vector<Call> main_calls_;
 };
 

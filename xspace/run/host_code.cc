@@ -117,33 +117,53 @@ class HostCode {
     return found != runs.end() ? &*found : nullptr;
   }
 
-  bool PreparesInput(const Stretch& stretch) {
-    const TimeSpan span = stretch.span;
-    // Another thread's transfer counts if it comes as the wait for that thread ends.
-    const int64_t late_ps = span.end_ps - span.duration_ps() / 5;
-    const WorkRun* transfer = FirstFrom(events_.transfers, span.start_ps);
-    const bool is_own_transfer =
-        transfer != nullptr && transfer->row >= line_.begin && transfer->row < line_.end;
-    if (!is_own_transfer) transfer = FirstFrom(events_.transfers, late_ps);
-    const int64_t transfer_ps = transfer != nullptr ? transfer->span.start_ps : INT64_MAX;
+  bool IsOnMainThread(const WorkRun& event) const {
+    return event.row >= line_.begin && event.row < line_.end;
+  }
 
+  // The first transfer to the device that may carry what `span` prepared. Another thread's counts
+  // only if it comes as the wait for that thread ends, in the last fifth.
+  const WorkRun* TransferOfData(TimeSpan span) const {
+    const WorkRun* first = FirstFrom(events_.transfers, span.start_ps);
+    if (first != nullptr && IsOnMainThread(*first)) return first;
+    return FirstFrom(events_.transfers, span.end_ps - span.duration_ps() / 5);
+  }
+
+  bool TransfersItself(TimeSpan span) const {
+    const WorkRun* first = FirstFrom(events_.transfers, span.start_ps);
+    return first != nullptr && IsOnMainThread(*first) && first->span.start_ps < span.end_ps;
+  }
+
+  bool ReadsResults(TimeSpan span) const {
     const Call* readback = FirstFrom(readbacks_, span.start_ps);
-    const bool reads_results = readback != nullptr && readback->span.start_ps < span.end_ps;
-    if (is_own_transfer && transfer_ps < span.end_ps) return true;
-    if (reads_results) return false;
-    if (stretch.row != kNoRow && Fetches(stretch.row)) return true;
+    return readback != nullptr && readback->span.start_ps < span.end_ps;
+  }
 
-    // The data must go to the device before anything else does, and not come from a pipeline.
-    const Call* next = FirstFrom(dispatches_, span.end_ps);
-    if (transfer == nullptr || (next != nullptr && transfer_ps > next->span.end_ps)) return false;
-    const WorkRun* pipeline = FirstFrom(events_.input_waits, span.end_ps);
-    if (pipeline != nullptr && pipeline->span.start_ps < transfer_ps) return false;
+  // Whether the code opens a turn of the loop, rather than closing the one before.
+  bool OpensTurn(const Stretch& stretch, int64_t transfer_ps) const {
     if (stretch.mark != kNoRow) return transfer_ps < host_.events.end_ps(stretch.mark);
-    const Row named = stretch.row != kNoRow && sites_.IsOwn(stretch.row) ? stretch.row
-                      : stretch.caller != kNoRow                         ? stretch.caller
-                                                                         : stretch.row;
-    if (named == kNoRow) return true;
-    return in_prologue_[host_.events.type[named]] || !in_epilogue_[host_.events.type[named]];
+    const bool is_own = stretch.row != kNoRow && sites_.IsOwn(stretch.row);
+    const Row named = is_own || stretch.caller == kNoRow ? stretch.row : stretch.caller;
+    return named == kNoRow || in_prologue_[host_.events.type[named]] ||
+           !in_epilogue_[host_.events.type[named]];
+  }
+
+  // Whether data goes to the device before anything else does, and does not come from a pipeline.
+  bool LeadsToTransfer(const Stretch& stretch) const {
+    const WorkRun* transfer = TransferOfData(stretch.span);
+    if (transfer == nullptr) return false;
+    const int64_t transfer_ps = transfer->span.start_ps;
+    const Call* dispatch = FirstFrom(dispatches_, stretch.span.end_ps);
+    const WorkRun* pipeline = FirstFrom(events_.input_waits, stretch.span.end_ps);
+    const bool dispatches_first = dispatch != nullptr && dispatch->span.end_ps < transfer_ps;
+    const bool waits_first = pipeline != nullptr && pipeline->span.start_ps < transfer_ps;
+    return !dispatches_first && !waits_first && OpensTurn(stretch, transfer_ps);
+  }
+
+  bool PreparesInput(const Stretch& stretch) {
+    if (TransfersItself(stretch.span)) return true;
+    if (ReadsResults(stretch.span)) return false;
+    return (stretch.row != kNoRow && Fetches(stretch.row)) || LeadsToTransfer(stretch);
   }
 
   bool Fetches(Row row) {

@@ -79,7 +79,7 @@ void AddLaunching(const HostCalls& calls, const Line& line, std::vector<WorkRun>
 enum class NameKind : uint8_t { kOther, kIterator, kPython };
 
 NameKind KindOfName(const EventType& type) {
-  if (type.name.starts_with("Iterator::")) return NameKind::kIterator;
+  if (vocabulary::SpecialOf(type) == vocabulary::Special::kIterator) return NameKind::kIterator;
   return vocabulary::PythonFunctionOf(type) ? NameKind::kPython : NameKind::kOther;
 }
 

@@ -61,18 +61,20 @@ class HostWork {
   static Class Classify(const EventType& type) {
     const std::string_view name = type.name;
     const vocabulary::CallRole role = vocabulary::RoleOfCall(type);
-    if (name.starts_with("InstantiatedCapturedFunction")) return Class::kPipelineFunction;
+    const vocabulary::Special special = vocabulary::SpecialOf(type);
+    if (special == vocabulary::Special::kPipelineFunction) return Class::kPipelineFunction;
     if (role == vocabulary::CallRole::kCompile) return Class::kCompiler;
-    if (role == vocabulary::CallRole::kInput || name.starts_with("Iterator::")) {
+    if (role == vocabulary::CallRole::kInput || special == vocabulary::Special::kIterator) {
       return Class::kPipeline;
     }
     if (name == vocabulary::kExecutorRun) return Class::kExecutorRun;
-    if (name.starts_with("ThunkExecutor::Execute") || name == kThreadPoolRegion) {
+    if (special == vocabulary::Special::kProgramRun) {
       return Class::kProgram;
     }
     const OpName op = OpName::Parse(name);
     const bool is_op = op.kind == OpName::Kind::kTensorFlow && !vocabulary::HoldsOtherOps(op.type);
-    return is_op || role == vocabulary::CallRole::kEagerOp || name.starts_with("gloo:")
+    return is_op || role == vocabulary::CallRole::kEagerOp ||
+                   special == vocabulary::Special::kGlooCollective
                ? Class::kOp
                : Class::kOther;
   }

@@ -164,7 +164,7 @@ std::vector<Token> HostTokens(const Capture& capture, bool with_waits) {
          outer = calls.nesting().parent(outer)) {
       const TypeIndex type = host.events.type[outer];
       if (!is_own[type]) continue;
-      const bool is_optimizer = host.types[type].name.starts_with("Optimizer.step#");
+      const bool is_optimizer = calls.SpecialOf(outer) == vocabulary::Special::kOptimizerStep;
       tokens.push_back({.span = host.events.span(outer),
                         .symbol = stable_types[type],
                         .paces_steps = is_optimizer});

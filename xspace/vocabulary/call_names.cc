@@ -93,6 +93,20 @@ constexpr auto kFragmentTexts = [] {
   return texts;
 }();
 
+constexpr std::pair<std::string_view, Special> kSpecialPrefixes[] = {
+    {"TFE_Py_", Special::kEagerCall},
+    {"EagerExecute", Special::kEagerCall},
+    {"EagerLocalExecute", Special::kEagerOpName},
+    {"Iterator::", Special::kIterator},
+    {"InstantiatedCapturedFunction", Special::kPipelineFunction},
+    {"ThunkExecutor::Execute", Special::kProgramRun},
+    {kThreadPoolRegion, Special::kProgramRun},
+    {"aten::", Special::kTensorOp},
+    {"autograd::", Special::kBackwardNode},
+    {"Optimizer.step#", Special::kOptimizerStep},
+    {"gloo:", Special::kGlooCollective},
+};
+
 struct FunctionRule {
   std::string_view file;
   std::string_view function;
@@ -164,6 +178,13 @@ HostDelays::Framework FrameworkOf(const Plane& host) {
     }
   }
   return HostDelays::UNKNOWN_FRAMEWORK;
+}
+
+Special SpecialOf(const EventType& type) {
+  for (const auto& [prefix, special] : kSpecialPrefixes) {
+    if (type.name.starts_with(prefix[0]) && type.name.starts_with(prefix)) return special;
+  }
+  return Special::kNone;
 }
 
 bool SpansStep(const EventType& type) {

@@ -33,6 +33,25 @@ CallRole RoleOfCall(const EventType& type);
 
 HostDelays::Framework FrameworkOf(const Plane& host);
 
+// Events that mean more than their role says.
+enum class Special : uint8_t {
+  kNone,
+  // TensorFlow.
+  kEagerCall,         // The outer event of every eager op and tf.function,
+  kEagerOpName,       // and the one inside it that names the op.
+  kIterator,          // A stage of tf.data.
+  kPipelineFunction,  // A function that such a stage calls.
+  // XLA on a CPU.
+  kProgramRun,
+  // PyTorch.
+  kTensorOp,
+  kBackwardNode,
+  kOptimizerStep,
+  kGlooCollective,
+};
+
+Special SpecialOf(const EventType& type);
+
 // Whether a host's event of this type spans a step, whatever stats it has.
 bool SpansStep(const EventType& type);
 

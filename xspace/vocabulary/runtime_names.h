@@ -10,6 +10,7 @@ namespace xplainer::vocabulary {
 
 constexpr std::string_view kExecutorRun = "ExecutorState::Process";
 
+constexpr std::string_view kEagerCallFromPython = "TFE_Py_Execute";
 constexpr std::string_view kStepsLine = "Steps";
 constexpr std::string_view kTpuModulesLine = "XLA Modules";
 constexpr std::string_view kTpuOpsLine = "XLA Ops";
