@@ -24,8 +24,9 @@ using enum StatKey;
 constexpr int64_t kShortestLikelyStepPs = 200'000'000;
 // A repetition that holds less than this share of the devices' work is a detail of something else.
 constexpr double kLeastWorkShare = 0.25;
-// By kernels' names alone a model's layers repeat too, and they leave out more than steps do.
-constexpr double kLeastWorkShareByName = 0.95;
+// Without the host's calls, a model's layers look like steps too. Steps leave out less: at most the
+// part of one before the first, or what this share allows for a warm-up.
+constexpr double kLeastWorkShareOfStream = 0.8;
 
 // The leading turns that compile are warm-up, if the later ones do not.
 void SetCompilingStartAside(const std::vector<bool>& compiles, std::span<Step> turns) {
@@ -97,36 +98,44 @@ std::vector<Step> TurnsOfBusiestStream(const Capture& capture) {
     }
   }
   if (busiest == nullptr) return {};
-  const auto turns_by = [&](const Buffer<uint32_t>& symbols) {
+  for (const Buffer<uint32_t>* symbols : {&device->kind_of_row, &device->plane->events.type}) {
     std::vector<Token> tokens;
-    for (const Row row : busiest->rows()) tokens.push_back({device->span(row), symbols[row]});
-    return FindTurns(tokens);
-  };
-  std::vector<Step> turns = turns_by(device->kind_of_row);
-  if (!turns.empty()) return turns;
-  turns = turns_by(device->plane->events.type);
-  if (ShareOfWork(capture.Cached<Work>(), turns) < kLeastWorkShareByName) turns.clear();
-  return turns;
+    for (const Row row : busiest->rows()) tokens.push_back({device->span(row), (*symbols)[row]});
+    std::vector<Step> turns = FindTurns(tokens);
+    const double least_share =
+        std::min(Share(turns.size(), turns.size() + 1), kLeastWorkShareOfStream);
+    if (ShareOfWork(capture.Cached<Work>(), turns) > least_share) return turns;
+  }
+  return {};
 }
 
-// The kernel of each launch that lies in no call of a framework, and so has no name to go by.
-absl::flat_hash_map<Row, uint32_t> KernelsOfBareLaunches(const Capture& capture,
+// For each launch that lies in no known call, what tells it from the others: the program's own op
+// around it, or else its kernel. An op comes first, since its kernel may change with the batch.
+absl::flat_hash_map<Row, uint32_t> SymbolsOfBareLaunches(const Capture& capture,
                                                          const HostCalls& calls) {
-  absl::flat_hash_map<Row, uint32_t> kinds;
+  absl::flat_hash_map<Row, uint32_t> symbols;
   for (const Call& call : calls.main_calls()) {
-    if (calls.LaunchedBy(call.row) != 0) kinds[call.row] = 0;
+    if (calls.LaunchedBy(call.row) != 0) symbols[call.row] = 0;
   }
-  if (kinds.empty()) return kinds;
+  if (symbols.empty()) return symbols;
+  const Plane& host = *calls.plane();
   const auto& launches = capture.Cached<link::Launches>();
+  const link::OpColumn host_ops = capture.Cached<link::Ops>().Of(host);
+  const uint32_t first_kernel_symbol = host.types.size() + host_ops.texts().size();
   for (const GpuWork::Device& device : capture.Cached<GpuWork>().devices()) {
+    const link::OpColumn ops = capture.Cached<link::Ops>().Of(*device.plane);
     for (const Line* stream : device.streams) {
       for (const Row row : stream->rows()) {
-        const auto found = kinds.find(launches.LaunchOf({device.plane->index, row}).row);
-        if (found != kinds.end()) found->second = device.plane->events.type[row];
+        const auto found = symbols.find(launches.LaunchOf({device.plane->index, row}).row);
+        if (found == symbols.end()) continue;
+        const Row op = ops.Execution(row);
+        const bool has_op = op != kNoRow && host.RoleOf(op) == EventRole::kOp;
+        found->second = has_op ? host.types.size() + host_ops.OpId(op)
+                               : first_kernel_symbol + device.plane->events.type[row];
       }
     }
   }
-  return kinds;
+  return symbols;
 }
 
 // For each type, the first whose name differs only in numbers that change from step to step.
@@ -145,7 +154,7 @@ std::vector<TypeIndex> StableTypes(const Plane& host, const std::vector<bool>& i
 // The main thread's dispatches and waits for input, and the program's functions around them.
 std::vector<Token> HostTokens(const Capture& capture, bool with_waits) {
   const auto& calls = capture.Cached<HostCalls>();
-  const absl::flat_hash_map<Row, uint32_t> kinds = KernelsOfBareLaunches(capture, calls);
+  const absl::flat_hash_map<Row, uint32_t> bare_launches = SymbolsOfBareLaunches(capture, calls);
   const Plane& host = *calls.plane();
   const std::vector<bool> is_own = host.MapTypes(vocabulary::IsProgramCode);
   const link::OpColumn ops = capture.Cached<link::Ops>().Of(host);
@@ -174,9 +183,8 @@ std::vector<Token> HostTokens(const Capture& capture, bool with_waits) {
     // A PyTorch op's path tells one layer's from another's.
     const TextId path = ops.OpId(call.row);
     uint32_t symbol = path != 0 ? host.types.size() + path : host.events.type[call.named_row];
-    if (const auto kind = kinds.find(call.row); kind != kinds.end()) {
-      symbol = host.types.size() + ops.texts().size() + kind->second;
-    }
+    if (const auto bare = bare_launches.find(call.row); bare != bare_launches.end())
+      symbol = bare->second;
     tokens.push_back({call.span, symbol, call.compiles(), calls.IsTfFunction(call.row)});
   }
   return tokens;
