@@ -105,7 +105,7 @@ class LaunchingOps {
                             : types.end();
       type_of_kind_.push_back(type != types.end() ? std::optional(type->second) : std::nullopt);
     }
-    if (std::ranges::count(type_of_kind_, std::nullopt) == std::ssize(type_of_kind_)) return;
+    if (std::ranges::none_of(type_of_kind_, &std::optional<TypeIndex>::has_value)) return;
     launches_ = &capture.Cached<link::Launches>();
     nesting_ = &host.Cached<link::Nesting>();
   }
