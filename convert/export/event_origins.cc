@@ -3,6 +3,8 @@
 #include "absl/strings/str_cat.h"
 #include "xspace/hlo/modules.h"
 #include "xspace/model/op_name.h"
+#include "xspace/run/gpu_work.h"
+#include "xspace/run/work.h"
 #include "xspace/vocabulary/op_names.h"
 
 namespace xplainer::exports {
@@ -14,11 +16,11 @@ constexpr std::string_view kSourceStat = "source";
 
 // The instruction that the event runs, if its program is in the capture.
 const hlo::Instruction* InstructionOf(const Capture& capture, const Plane& plane, Row row) {
-  std::string_view name = plane.TextOf(row, kHloOp);
-  if (name.empty()) return nullptr;
-  if (const size_t nested = name.rfind("::"); nested != std::string_view::npos) {
-    name.remove_prefix(nested + 2);
+  if (const auto* gpu = capture.Cached<run::GpuWork>().DeviceOf(plane, plane.LineOf(row))) {
+    return gpu->kinds[gpu->kind_of_row[row]].instruction;
   }
+  const std::string_view name = plane.TextOf(row, kHloOp);
+  if (name.empty()) return nullptr;
   const uint64_t program_id = plane.events.stats(row).IntOr(kProgramId, 0);
   const hlo::Module* module = capture.Cached<hlo::Modules>().Find(program_id);
   return module != nullptr ? module->Find(name) : nullptr;
@@ -61,7 +63,8 @@ EventOrigin EventOrigins::Describe(Row row) {
   EventOrigin origin = {.source = std::string(OwnSource(row))};
   if (origin.source.empty()) origin.source = FindStat(plane_.TypeOf(row).stats, kSourceStat).Text();
   std::string full_name = StatedOp(plane_, ops_, row);
-  if (const hlo::Instruction* instruction = InstructionOf(capture_, plane_, row)) {
+  if (const hlo::Instruction* instruction =
+          run::NamingInstruction(InstructionOf(capture_, plane_, row))) {
     full_name = instruction->Provenance();
     const hlo::Source source = instruction->FindSource();
     if (!source.file.empty()) origin.source = absl::StrCat(source.file, ":", source.line);

@@ -13,6 +13,7 @@
 #include "xspace/base/buffered_writer.h"
 #include "xspace/link/nesting.h"
 #include "xspace/model/output_marks.h"
+#include "xspace/run/gpu_work.h"
 #include "xspace/run/self_times.h"
 #include "xspace/run/steps.h"
 
@@ -41,8 +42,15 @@ void AppendMicroseconds(std::string& out, __int128 ps) {
   out.append(digits, end - digits);
 }
 
-std::vector<int64_t> SelfTimesPs(const views::Track& track) {
+std::vector<int64_t> SelfTimesPs(const Capture& capture, const views::Track& track) {
   std::vector<int64_t> self_ps(track.size());
+  const auto& gpus = capture.Cached<run::GpuWork>();
+  if (const auto* gpu =
+          track.stored != nullptr ? gpus.DeviceOf(*track.plane, *track.stored) : nullptr) {
+    for (uint32_t event = 0; event < track.size(); ++event)
+      self_ps[event] = gpu->self_ps(track.row(event));
+    return self_ps;
+  }
   run::SelfTimes times([&](uint32_t event, int64_t ps) { self_ps[event] += ps; });
   const bool has_async = (track.keys() & MaskOf(StatKey::kAsync)) != 0;
   for (uint32_t event = 0; event < track.size(); ++event) {
@@ -118,7 +126,7 @@ class HostRows {
   void WriteTrack(const views::Track& track) {
     const std::string place = Field(capture_.host) + Field(track.plane->name) + Field(track.name);
     const bool is_derived = track.stored == nullptr || track.stored->is_derived();
-    const std::vector<int64_t> self_ps = SelfTimesPs(track);
+    const std::vector<int64_t> self_ps = SelfTimesPs(capture_, track);
     for (uint32_t event = 0; event < track.size(); ++event) {
       if (track.label(event).hidden) continue;
       std::string& name = name_fields_[track.label_index[event]];

@@ -142,7 +142,7 @@ HostDelays SummarizeSteps(const run::Run& run) {
   if (steps.empty()) return delays;
   AddLedgers(run, steps, delays);
   AddCollectives(run, delays);
-  const bool is_only_stated = run.steps().all()[0].stated && !run.work().is_on_accelerator();
+  const bool is_only_stated = run.steps().are_stated() && !run.work().is_on_accelerator();
   delays.set_device(is_only_stated ? "its accelerator" : run.busiest().name);
   delays.set_device_unrecorded(!run.unrecorded_device().empty());
   delays.set_unrecorded_device(std::string(run.unrecorded_device()));

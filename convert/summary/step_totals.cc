@@ -69,7 +69,7 @@ HostDelays SummarizeStepTotals(const run::Run& run) {
   const run::Pieces& steps = run.counted();
   if (steps.empty()) return totals;
   const run::DeviceWork& device = run.busiest();
-  if (run.steps().all()[0].stated) {
+  if (run.steps().are_stated()) {
     // Such a recorder may stop logging ops early, and their time for each step would be too low.
     if (WorksInEveryStep(device, steps)) AddWorkTotals(run.capture(), device, steps, totals);
     return totals;

@@ -52,23 +52,9 @@ std::vector<Tally> TallyRuns(const Capture& capture, const run::DeviceWork& devi
   return tallies;
 }
 
-// A fusion may have no name of the framework's. Then the heaviest instruction in it lends one.
-const hlo::Instruction* NamedInstruction(const hlo::Instruction* instruction) {
-  if (instruction == nullptr || !instruction->op_name.empty() || instruction->callees.empty()) {
-    return instruction;
-  }
-  const auto& costs = instruction->parent->module->Cached<hlo::Costs>();
-  const hlo::Instruction* named = instruction;
-  for (const hlo::Instruction& inner : instruction->callees[0]->instructions) {
-    if (inner.op_name.empty()) continue;
-    if (named == instruction || costs.Of(inner).flops >= costs.Of(*named).flops) named = &inner;
-  }
-  return named;
-}
-
 void Name(const run::WorkType& type, const Plane& plane, const link::OpColumn& ops,
           StatReader& reader, WorkTotal& total) {
-  const hlo::Instruction* named = NamedInstruction(type.instruction);
+  const hlo::Instruction* named = run::NamingInstruction(type.instruction);
   const bool has_path = named != nullptr && !named->op_name.empty();
   const vocabulary::ScopedOp scoped =
       vocabulary::ScopedOp::Of(has_path ? named->Provenance() : type.provenance);

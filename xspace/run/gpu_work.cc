@@ -182,6 +182,12 @@ void GpuWork::FindInstructions(const Capture& capture) {
   notes_ = AttributeGraphKernels(modules, devices_);
 }
 
+const GpuWork::Device* GpuWork::DeviceOf(const Plane& plane, const Line& line) const {
+  const auto device = std::ranges::find(devices_, &plane, &Device::plane);
+  return device != devices_.end() && std::ranges::count(device->streams, &line) > 0 ? &*device
+                                                                                    : nullptr;
+}
+
 bool GpuWork::empty() const {
   return std::ranges::all_of(devices_, [](const Device& device) { return device.kinds.empty(); });
 }

@@ -65,6 +65,8 @@ class GpuWork {
   explicit GpuWork(const Capture& capture);
 
   const std::vector<Device>& devices() const { return devices_; }
+  // Null if the plane is no GPU's, or the line holds no work.
+  const Device* DeviceOf(const Plane& plane, const Line& line) const;
   bool empty() const;
   // The programs that launched any of it.
   std::vector<uint64_t> ProgramIds() const;

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/ascii.h"
 #include "xspace/link/groups.h"
 #include "xspace/link/launches.h"
 #include "xspace/link/ops.h"
@@ -71,6 +72,22 @@ double ShareOfWork(const Work& work, std::span<const Step> turns) {
   return all_ps > 0 ? inside_ps / all_ps : 1;
 }
 
+// For each of a plane's types, the first that has the same `key_of`.
+template <typename KeyOf>
+std::vector<TypeIndex> FirstTypesBy(const Plane& plane, KeyOf key_of) {
+  absl::flat_hash_map<std::string, TypeIndex> firsts;
+  return plane.MapTypes([&](const EventType& type) {
+    return firsts.try_emplace(key_of(type), &type - plane.types.data()).first->second;
+  });
+}
+
+// A library picks a kernel's tiles by the size of the batch, and names it after them.
+std::string KernelFamily(const EventType& type) {
+  std::string family = vocabulary::ShortKernelName(type.name);
+  std::erase_if(family, absl::ascii_isdigit);
+  return family;
+}
+
 std::vector<Step> TurnsOfTpu(const Capture& capture) {
   for (const Plane* core : capture.Planes(PlaneKind::kTensorCore)) {
     const Line* modules = vocabulary::TpuLines(*core).modules;
@@ -98,9 +115,12 @@ std::vector<Step> TurnsOfBusiestStream(const Capture& capture) {
     }
   }
   if (busiest == nullptr) return {};
-  for (const Buffer<uint32_t>* symbols : {&device->kind_of_row, &device->plane->events.type}) {
+  const std::vector<TypeIndex> families = FirstTypesBy(*device->plane, KernelFamily);
+  for (const bool by_shape : {true, false}) {
     std::vector<Token> tokens;
-    for (const Row row : busiest->rows()) tokens.push_back({device->span(row), (*symbols)[row]});
+    for (const Row row : busiest->rows())
+      tokens.push_back({device->span(row), by_shape ? device->kind_of_row[row]
+                                                    : families[device->plane->events.type[row]]});
     std::vector<Step> turns = FindTurns(tokens);
     const double least_share =
         std::min(Share(turns.size(), turns.size() + 1), kLeastWorkShareOfStream);
@@ -124,31 +144,24 @@ absl::flat_hash_map<Row, uint32_t> SymbolsOfBareLaunches(const Capture& capture,
   const uint32_t first_kernel_symbol = host.types.size() + host_ops.texts().size();
   for (const GpuWork::Device& device : capture.Cached<GpuWork>().devices()) {
     const link::OpColumn ops = capture.Cached<link::Ops>().Of(*device.plane);
+    const std::vector<TypeIndex> families = FirstTypesBy(*device.plane, KernelFamily);
     for (const Line* stream : device.streams) {
       for (const Row row : stream->rows()) {
         const auto found = symbols.find(launches.LaunchOf({device.plane->index, row}).row);
         if (found == symbols.end()) continue;
         const Row op = ops.Execution(row);
-        const bool has_op = op != kNoRow && host.RoleOf(op) == EventRole::kOp;
-        found->second = has_op ? host.types.size() + host_ops.OpId(op)
-                               : first_kernel_symbol + device.plane->events.type[row];
+        if (op != kNoRow && host.RoleOf(op) == EventRole::kOp) {
+          found->second = host.types.size() + host_ops.OpId(op);
+        } else if (const TextId stored_op = device.plane->events.stats(row).Text(kTfOp);
+                   stored_op != 0 && device.kinds[device.kind_of_row[row]].hlo_op.empty()) {
+          found->second = first_kernel_symbol + families.size() + stored_op;
+        } else {
+          found->second = first_kernel_symbol + families[device.plane->events.type[row]];
+        }
       }
     }
   }
   return symbols;
-}
-
-// For each type, the first whose name differs only in numbers that change from step to step.
-std::vector<TypeIndex> StableTypes(const Plane& host, const std::vector<bool>& is_own) {
-  std::vector<TypeIndex> firsts(host.types.size());
-  absl::flat_hash_map<std::string, TypeIndex> by_name;
-  for (TypeIndex type = 0; type < firsts.size(); ++type) {
-    firsts[type] = type;
-    if (!is_own[type] || vocabulary::PythonFunctionOf(host.types[type])) continue;
-    firsts[type] =
-        by_name.try_emplace(vocabulary::StableName(host.types[type].name), type).first->second;
-  }
-  return firsts;
 }
 
 // The main thread's dispatches and waits for input, and the program's functions around them.
@@ -158,7 +171,10 @@ std::vector<Token> HostTokens(const Capture& capture, bool with_waits) {
   const Plane& host = *calls.plane();
   const std::vector<bool> is_own = host.MapTypes(vocabulary::IsProgramCode);
   const link::OpColumn ops = capture.Cached<link::Ops>().Of(host);
-  const std::vector<TypeIndex> stable_types = StableTypes(host, is_own);
+  const std::vector<TypeIndex> stable_types = FirstTypesBy(host, [](const EventType& type) {
+    return vocabulary::PythonFunctionOf(type) ? std::string(type.name)
+                                              : vocabulary::StableName(type.name);
+  });
   std::vector<Token> tokens;
   Row next_row = calls.main_thread()->begin;
   for (const Call& call : calls.main_calls()) {

@@ -15,6 +15,9 @@
 namespace xplainer::run {
 namespace {
 
+// Starting and stopping a profiler around nothing leaves fewer events than this.
+constexpr Row kFewestEventsOfProgram = 100;
+
 const DeviceWork& Busiest(const std::vector<DeviceWork>& devices, const Pieces& steps) {
   if (devices.size() == 1) return devices[0];
   std::vector<int64_t> idle_ps(devices.size());
@@ -51,8 +54,9 @@ Run::Run(const Capture& capture) : capture_(capture) {
     if (step.counts()) counted_.push_back({step.window, static_cast<uint32_t>(counted_.size())});
   }
   busiest_ = &Busiest(work_->devices(), counted_);
-  const bool is_stated = !counted_.empty() && steps_->all()[0].stated;
-  if (!work_->is_on_accelerator() && !is_stated) unrecorded_device_ = DeviceThatHostUses(capture);
+  if (!work_->is_on_accelerator() && !steps_->are_stated()) {
+    unrecorded_device_ = DeviceThatHostUses(capture);
+  }
 }
 
 bool Run::recognises_work() const {
@@ -64,7 +68,7 @@ bool Run::recognises_work() const {
 Ledger Run::LedgerOf(const DeviceWork& device) const {
   Ledger ledger(steps_->all());
   if (counted_.empty()) return ledger;
-  if (steps_->all()[0].stated) {
+  if (steps_->are_stated()) {
     ChargeStatedParts(steps_->all(), ledger);
   } else {
     FollowCriticalPath(capture_, device, unrecorded_device_.empty() && recognises_work(), ledger);
@@ -97,10 +101,12 @@ std::vector<std::string> Run::Problems() const {
     problems.emplace_back(
         "The TPU's tracer says that it dropped events, as its buffers were full.");
   }
-  const bool is_stated = !counted_.empty() && steps_->all()[0].stated;
-  if (!counted_.empty() && !is_stated && unrecorded_device_.empty() && !recognises_work()) {
+  const Plane* host = capture_.FindPlane(PlaneKind::kHost);
+  const bool has_events =
+      !counted_.empty() || (host != nullptr && host->events.size() >= kFewestEventsOfProgram);
+  if (has_events && !steps_->are_stated() && unrecorded_device_.empty() && !recognises_work()) {
     problems.emplace_back(
-        "No op and no dispatch was recognised in the steps, so their time cannot be divided. The "
+        "No op and no dispatch was recognised, so the steps' time cannot be divided. The "
         "framework's events were not recorded, or have names that this version does not know.");
   }
   return problems;

@@ -42,6 +42,8 @@ class Steps {
   explicit Steps(const Capture& capture);
 
   StepSource source() const { return source_; }
+  // Whether the recorder measured their parts itself.
+  bool are_stated() const { return !steps_.empty() && steps_[0].stated; }
   // In time order. Empty only if the capture has neither marks, calls nor work. Otherwise at least
   // one counts.
   std::span<const Step> all() const { return steps_; }

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "xspace/base/merge_runs.h"
 #include "xspace/base/parallel.h"
+#include "xspace/hlo/cost.h"
 #include "xspace/link/launches.h"
 #include "xspace/run/gpu_work.h"
 #include "xspace/run/tpu_events.h"
@@ -17,8 +18,6 @@ namespace {
 
 // Clocks that are synchronised still differ by a few microseconds.
 constexpr int64_t kUsualClockErrorPs = 20'000'000;
-// So many kernels must precede their launches, since one may only be paired with the wrong launch.
-constexpr size_t kKernelsToShowClockError = 3;
 // An idle device starts a kernel well within this time of its launch.
 constexpr int64_t kLongestFirstStartPs = 1'000'000'000;
 
@@ -31,19 +30,17 @@ class LaunchedRuns {
         device_(device) {}
 
   void AlignClock() {
-    std::vector<int64_t> early_ps;
+    int64_t shift_ps = 0;
     for (const WorkRun& run : device_.runs) {
       const Row launch = LaunchOf(run);
       if (launch == kNoRow) continue;
       const int64_t ahead_ps = host_.events.start_ps[launch] - run.span.start_ps;
-      if (ahead_ps > kUsualClockErrorPs) early_ps.push_back(ahead_ps);
+      if (ahead_ps > shift_ps && IsLaunchedInOrder(run, launch)) shift_ps = ahead_ps;
     }
-    if (early_ps.size() < kKernelsToShowClockError) return;
-    const auto shown = early_ps.begin() + kKernelsToShowClockError - 1;
-    std::ranges::nth_element(early_ps, shown, std::greater());
-    device_.clock_shift_ps = *shown;
+    if (shift_ps <= kUsualClockErrorPs) return;
+    device_.clock_shift_ps = shift_ps;
     for (WorkRun& run : device_.runs) {
-      run.span = {run.span.start_ps + *shown, run.span.end_ps + *shown};
+      run.span = {run.span.start_ps + shift_ps, run.span.end_ps + shift_ps};
     }
   }
 
@@ -65,6 +62,14 @@ class LaunchedRuns {
  private:
   Row LaunchOf(const WorkRun& run) const {
     return launches_.LaunchOf({device_.plane->index, run.row}).row;
+  }
+
+  // A kernel may only be paired with the wrong launch. Then its stream's next one was launched
+  // earlier, or there is none to tell.
+  bool IsLaunchedInOrder(const WorkRun& run, Row launch) const {
+    if (run.row + 1 == device_.plane->LineOf(run.row).end) return false;
+    const Row next = LaunchOf({.row = run.row + 1});
+    return next != kNoRow && host_.events.start_ps[next] >= host_.events.start_ps[launch];
   }
 
   int64_t IdOf(const WorkRun& run) const {
@@ -185,6 +190,19 @@ std::optional<PartDetail> DetailOf(vocabulary::WorkRole role) {
 
 std::string_view WorkType::Opcode() const {
   return instruction != nullptr ? instruction->opcode : vocabulary::WithoutNumber(name);
+}
+
+const hlo::Instruction* NamingInstruction(const hlo::Instruction* instruction) {
+  if (instruction == nullptr || !instruction->op_name.empty() || instruction->callees.empty()) {
+    return instruction;
+  }
+  const auto& costs = instruction->parent->module->Cached<hlo::Costs>();
+  const hlo::Instruction* named = instruction;
+  for (const hlo::Instruction& inner : instruction->callees[0]->instructions) {
+    if (inner.op_name.empty()) continue;
+    if (named == instruction || costs.Of(inner).flops >= costs.Of(*named).flops) named = &inner;
+  }
+  return named;
 }
 
 Work::Work(const Capture& capture) {
