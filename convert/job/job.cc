@@ -75,6 +75,8 @@ struct Standing {
   bool sets_pace;
   // Hosts that keep one pace differ only in how much of it their steps need.
   double inside_marks_ms;
+  // Of hosts that are alike in all else, the one that waits for its data needs attention.
+  double input_ms;
 
   auto operator<=>(const Standing&) const = default;
 };
@@ -180,7 +182,8 @@ void Job::ChooseLead() {
                     .is_punctual = !is_late,
                     .negated_wait_ps = -run.peer.waited_ps,
                     .sets_pace = run.StepMs() >= (1 - kStragglerShare) * slowest_ms,
-                    .inside_marks_ms = run.StepMs() - run.OutsideMarksMs()};
+                    .inside_marks_ms = run.StepMs() - run.OutsideMarksMs(),
+                    .input_ms = run.PartMs(PART_INPUT)};
   };
   lead_ = &*std::ranges::max_element(hosts_, {}, rank);
 }

@@ -113,6 +113,9 @@ TEST(TraceView, AKernelDoesNotHideOneThatOverlapsIt) {
   for (int start = 1000; start < 7000; ++start) absl::StrAppend(&text, start, " 0.5 filler\n");
   views::TraceView view = ViewOf({TextCapture(text)});
   views::SelectWindow({.resolution = 10, .thin_from = 0}, view);
+  // The fillers repeat, and so also make a row of inferred steps.
+  std::erase_if(view.series,
+                [](const views::Series& series) { return series.track->stored == nullptr; });
   EXPECT_LT(view.EventCount(), 20);
   EXPECT_THAT(Names(view), IsSupersetOf({"first", "second"}));
 }

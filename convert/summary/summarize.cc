@@ -169,6 +169,7 @@ void AddLosses(std::span<const std::string> losses, Summary& summary) {
 }
 
 void MergeSummary(Summary later, Summary& summary) {
+  summary.set_version(kSummaryVersion);
   AddLosses(std::vector<std::string>(later.losses().begin(), later.losses().end()), summary);
   MoveAll(*later.mutable_hosts(), *summary.mutable_hosts());
   if (later.has_host_ops()) {

@@ -47,9 +47,8 @@ class WorkLinker {
     }
     if (host_ != nullptr) UntieIdleCalls();
     if (unlaunched_ == 0) return;
-    linked_.notes.push_back(absl::StrCat(
-        "kernels and copies whose launch was not recorded, given to the step they ran in: ",
-        unlaunched_));
+    linked_.notes.push_back(
+        absl::StrCat("kernels and copies whose launch was not recorded: ", unlaunched_));
   }
 
  private:

@@ -25,8 +25,8 @@ using enum StatKey;
 constexpr int64_t kShortestLikelyStepPs = 200'000'000;
 // A repetition that holds less than this share of the devices' work is a detail of something else.
 constexpr double kLeastWorkShare = 0.25;
-// Without the host's calls, a model's layers look like steps too. Steps leave out less: at most the
-// part of one before the first, or what this share allows for a warm-up.
+// Without a framework's calls, a model's layers look like steps too. Steps leave out less: at most
+// the part of one before the first, or what this share allows for a warm-up.
 constexpr double kLeastWorkShareOfStream = 0.8;
 
 // The leading turns that compile are warm-up, if the later ones do not.
@@ -70,6 +70,13 @@ double ShareOfWork(const Work& work, std::span<const Step> turns) {
     }
   }
   return all_ps > 0 ? inside_ps / all_ps : 1;
+}
+
+// For turns that were found from kernels alone.
+bool AreMoreThanLayers(const Capture& capture, std::span<const Step> turns) {
+  const double least_share =
+      std::min(Share(turns.size(), turns.size() + 1), kLeastWorkShareOfStream);
+  return ShareOfWork(capture.Cached<Work>(), turns) > least_share;
 }
 
 // For each of a plane's types, the first that has the same `key_of`.
@@ -122,9 +129,7 @@ std::vector<Step> TurnsOfBusiestStream(const Capture& capture) {
       tokens.push_back({device->span(row), by_shape ? device->kind_of_row[row]
                                                     : families[device->plane->events.type[row]]});
     std::vector<Step> turns = FindTurns(tokens);
-    const double least_share =
-        std::min(Share(turns.size(), turns.size() + 1), kLeastWorkShareOfStream);
-    if (ShareOfWork(capture.Cached<Work>(), turns) > least_share) return turns;
+    if (AreMoreThanLayers(capture, turns)) return turns;
   }
   return {};
 }
@@ -263,6 +268,11 @@ std::vector<Step> TurnsOfHost(const Capture& capture) {
   }
   if (capture.Cached<Work>().is_on_accelerator()) {
     ExtendToGpuWork(capture, turns);
+    const Plane& host = *capture.Cached<HostCalls>().plane();
+    const bool has_only_launches = std::ranges::all_of(host.types, [](const EventType& type) {
+      return type.role == EventRole::kRuntimeCall || type.role == EventRole::kUnstated;
+    });
+    if (host.states_facts && has_only_launches && !AreMoreThanLayers(capture, turns)) return {};
   } else {
     ExtendToXlaRuns(capture, turns);
   }

@@ -25,30 +25,32 @@ std::vector<Step> WholeCapture(const Capture& capture) {
   return step.extent.duration_ps() > 0 ? std::vector{step} : std::vector<Step>();
 }
 
-// When the devices were through with what was queued before the recording began. Older work that
-// goes on beside the recorded computing holds nothing up.
+// When the devices were through with what was queued before the recording began. Older work holds
+// nothing up once the recorded work fills half of the time beside it.
 int64_t BacklogEndPs(const Work& work) {
   int64_t end_ps = INT64_MIN;
-  int64_t first_compute_ps = INT64_MAX;
   for (const DeviceWork& device : work.devices()) {
-    end_ps = std::max(end_ps, device.backlog_end_ps);
-    const auto first = std::ranges::find_if(device.runs, [&](const WorkRun& run) {
-      return device.types[run.type].role == vocabulary::WorkRole::kCompute;
-    });
-    if (first != device.runs.end()) {
-      first_compute_ps = std::min(first_compute_ps, first->span.start_ps);
+    SpanUnion beside;
+    for (const WorkRun& run : StartingIn(device.runs, {INT64_MIN, device.backlog_end_ps})) {
+      if (device.types[run.type].role != vocabulary::WorkRole::kCompute) continue;
+      beside.Add({run.span.start_ps, std::min(run.span.end_ps, device.backlog_end_ps)});
     }
+    const int64_t first_ps =
+        beside.Spans().empty() ? device.backlog_end_ps : beside.Spans()[0].start_ps;
+    const bool goes_ahead = first_ps < device.backlog_end_ps &&
+                            beside.DurationPs() >= (device.backlog_end_ps - first_ps) / 2;
+    end_ps = std::max(end_ps, goes_ahead ? first_ps : device.backlog_end_ps);
   }
-  return std::min(end_ps, first_compute_ps);
+  return end_ps;
 }
 
 // Calls outside the marks may lie far from them, so they take no part in sharing out the time
-// between steps. Those before the marks are a backlog to the first.
-void SetAllWindows(const Capture& capture, std::span<Step> steps) {
+// between steps. Those before the marks are a backlog to the first. Nothing starts before
+// `free_ps`.
+void SetAllWindows(const Capture& capture, int64_t free_ps, std::span<Step> steps) {
   const auto is_outside = [](const Step& step) { return step.set_aside == OUTSIDE_MARKS; };
   const auto first = std::ranges::find_if_not(steps, is_outside);
   const auto end = std::find_if(first, steps.end(), is_outside);
-  int64_t free_ps = BacklogEndPs(capture.Cached<Work>());
   const auto keep_own_time = [&](Step& step) {
     step.window = {std::max(step.extent.start_ps, free_ps), step.extent.end_ps};
     free_ps = std::max(free_ps, step.extent.end_ps);
@@ -73,7 +75,7 @@ void SetSlowFirstStepAside(std::span<Step> steps) {
 
 std::string Step::Label() const { return name.empty() ? absl::StrCat(number) : name; }
 
-Steps::Steps(const Capture& capture) {
+Steps::Steps(const Capture& capture) : backlog_end_ps_(BacklogEndPs(capture.Cached<Work>())) {
   const std::pair<StepSource, std::vector<Step> (*)(const Capture&)> ways[] = {
       {MARKED, StatedSteps},         {MARKED, MarkedSteps},
       {REPEATS, InferredSteps},      {RUNTIME_CALLS, StepsOfRuntimeCalls},
@@ -82,7 +84,7 @@ Steps::Steps(const Capture& capture) {
   for (const auto& [source, find] : ways) {
     source_ = source;
     steps_ = find(capture);
-    SetAllWindows(capture, steps_);
+    SetAllWindows(capture, backlog_end_ps_, steps_);
     std::erase_if(steps_, [](const Step& step) { return step.window.duration_ps() == 0; });
     if (!steps_.empty()) break;
   }
@@ -99,6 +101,9 @@ Steps::Steps(const Capture& capture) {
 }
 
 const Step* Steps::Of(const Plane& plane, int64_t group, TimeSpan span) const {
+  // A recorder may tie work from before the recording to the step that the host was at.
+  if (steps_.empty() || (plane.kind == PlaneKind::kGpu && span.end_ps <= backlog_end_ps_))
+    return nullptr;
   if (const auto own = by_group_.find(group); own != by_group_.end()) return own->second;
   auto step = std::ranges::upper_bound(steps_, span.start_ps, {},
                                        [](const Step& each) { return each.window.end_ps; });

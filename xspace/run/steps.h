@@ -53,6 +53,7 @@ class Steps {
   const Step* Of(const Plane& plane, int64_t group, TimeSpan span) const;
 
  private:
+  int64_t backlog_end_ps_;
   StepSource source_ = MARKED;
   std::vector<Step> steps_;
   absl::flat_hash_map<int64_t, const Step*> by_group_;
