@@ -14,11 +14,19 @@ def step_that_never_ends(step, delays):
 
 
 def parts_that_overflow(step, delays):
-    step.parts.input_wait_ps = step.parts.host_to_device_ps = MOST
+    step.part_ps[0] = step.part_ps[1] = MOST
 
 
-def negative_category(step, delays):
-    step.cores.add().category_ps["infeed"] = -1
+def negative_part_of_a_core(step, delays):
+    step.cores.add(part_ps=[-1])
+
+
+def detail_beyond_its_part(step, delays):
+    step.detail_ps[:] = [step.part_ps[0] + 1]
+
+
+def uncounted_step_that_never_ends(step, delays):
+    delays.uncounted_steps.add(duration_ps=MOST)
 
 
 def window_that_never_ends(step, delays):
@@ -38,7 +46,9 @@ def collective_before_all_time(step, delays):
     [
         step_that_never_ends,
         parts_that_overflow,
-        negative_category,
+        negative_part_of_a_core,
+        detail_beyond_its_part,
+        uncounted_step_that_never_ends,
         window_that_never_ends,
         unknown_part,
         collective_before_all_time,
@@ -49,9 +59,7 @@ def test_impossible_figures_are_refused(damage, tmp_path):
     run("summarize", OWN / "jax-cpu-mlp", "-o", path)
     run("explain", path)
     summary = messages("summary")["xplainer.Summary"].FromString(path.read_bytes())
-    host = summary.hosts[0]
-    delays = messages("delays")["xplainer.HostDelays"].FromString(host.delays)
-    damage(host.steps.steps[0], delays)
-    host.delays = delays.SerializeToString()
+    delays = summary.hosts[0].delays
+    damage(delays.steps[0], delays)
     path.write_bytes(summary.SerializeToString())
     assert f"{path}: damaged" in run("explain", path, status=1).stderr

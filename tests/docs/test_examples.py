@@ -170,7 +170,7 @@ def test_queries_give_the_planted_answers(tmp_path):
     database.register("events", xplainer.open(trace).events())
     queries = [each.code for each in EXAMPLES if each.language == "sql"]
     by_op, by_step, gaps = (database.sql(query).fetchall() for query in queries)
-    assert by_op[0] == ("backward/head/AddmmBackward0", "aten::mm", 3, pytest.approx(0.9))
+    assert by_op[0] == ("head", "aten::mm", 3, pytest.approx(0.9))
     assert by_step == [("rank0", f"ProfilerStep#{n}", pytest.approx(0.57), 5) for n in range(3)]
     assert gaps[0][-2:] == ("Memcpy HtoD (Pinned -> Device)", 330)
 

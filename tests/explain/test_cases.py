@@ -147,11 +147,16 @@ def test_lengthened_kernels_are_found_in_their_scope(tmp_path):
     (file,) = folder.glob("*.xplane.pb")
     space, added_ps = read_xspace(file), 0
     (gpu,) = (plane for plane in space.planes if plane.name == "/device:GPU:0")
-    for event in (e for line in gpu.lines if line.name.startswith("Stream") for e in line.events):
-        texts = [stat.str_value or gpu.stat_metadata[stat.ref_value].name for stat in event.stats]
-        if any(f"{scope}/" in text for text in texts):
-            added_ps += event.duration_ps
-            event.duration_ps *= 2
+    for stream in (line for line in gpu.lines if line.name.startswith("Stream")):
+        free_ps = 0
+        for event in sorted(stream.events, key=lambda event: event.offset_ps):
+            texts = [s.str_value or gpu.stat_metadata[s.ref_value].name for s in event.stats]
+            if any(f"{scope}/" in text for text in texts):
+                added_ps += event.duration_ps
+                event.duration_ps *= 2
+            # A longer kernel holds up those behind it.
+            event.offset_ps = max(event.offset_ps, free_ps)
+            free_ps = event.offset_ps + event.duration_ps
     change = diff(folder, write_xspace(space, tmp_path / file.name))["changes"][0]
     assert change["scope"] == scope
     assert change["new_ms"] == pytest.approx(2 * change["base_ms"], rel=0.01)

@@ -36,8 +36,8 @@ def without_kernels(path):
     job.save(path.parent, "b")
 
 
-def without_device(path):
-    job = Job().loop(lambda job: job.host_code("forward", 1000))
+def without_device(path, call="PjitFunction(forward)"):
+    job = Job().loop(lambda job: job.host_code(call, 1000))
     del job.space.planes[1]
     job.save(path.parent, "b")
 
@@ -56,6 +56,7 @@ MISHAPS = {
     "no events": (without_events, "A host is missing"),
     "no kernels": (without_kernels, "none of its kernels was recorded"),
     "no device": (without_device, "Kernels are missing"),
+    "no known call": (lambda path: without_device(path, "forward"), "no dispatch was recognised"),
     "no steps": (lambda path: host(steps=1, marked=False).save(path.parent, "b"), "Steps are"),
     "dropped": (with_dropped_events, "were dropped"),
 }

@@ -167,7 +167,7 @@ def test_the_event_table_has_the_planted_values(small):
         ["/host:CPU", "train 7", "0.0", "100.0", "60.0", "train 7", "", ""],
         ["/host:CPU", "dense/MatMul:MatMul", "10.0", "30.0", "28.0", "train 7", "dense", "MatMul"],
         ["/host:CPU", "launch", "12.0", "2.0", "2.0", "train 7", "", ""],
-        ["/host:CPU", '\'=crossing, "late"', "90.0", "30.0", "30.0", "", "", ""],
+        ["/host:CPU", '\'=crossing, "late"', "90.0", "30.0", "30.0", "train 7", "", ""],
     ]
 
 
@@ -180,11 +180,11 @@ def test_the_event_table_has_every_raw_event_of_xla_with_its_source():
         (event.name, event.duration_ps) for event in raw
     )
     products = [row for row in ours if row["op"] == "dot_general"]
-    assert products and all(row["scope"].startswith("jit(") for row in products)
+    assert {row["scope"] for row in products} == {"layer_0", "layer_1", "layer_2"}
     assert all(re.search(r"\.py:\d+$", row["source"]) for row in products)
 
 
-def test_python_gets_a_typed_arrow_table(small):
+def test_python_gets_a_typed_arrow_table(small, tmp_path):
     table = xplainer.open(small).events()
     assert [
         str(table.schema.field(name).type) for name in ("op", "start_us", "step", "derived")
@@ -195,7 +195,11 @@ def test_python_gets_a_typed_arrow_table(small):
         "bool",
     ]
     last = table.to_pylist()[-1]
-    assert (last["name"], last["step"], last["op"]) == ('=crossing, "late"', None, None)
+    assert (last["name"], last["step"], last["op"]) == ('=crossing, "late"', 0, None)
+    space = new_xspace()
+    PlaneBuilder(space, "/host:CPU").add("main", "unmarked", 0, 100)
+    without_steps = write_xspace(space, tmp_path / "other/host.xplane.pb")
+    assert xplainer.open(without_steps).events()["step"].to_pylist() == [None]
 
 
 def test_xprof_opens_a_pytorch_trace_as_an_xspace(torch_trace, tmp_path):

@@ -108,10 +108,14 @@ def test_flops_equal_those_of_pytorchs_counter():
 
 def test_scopes_come_from_annotations_modules_and_functions():
     events = exported_events(capture("torch-cpu-flops"))
-    paths = {(row["op"], row["scope"]) for row in events if row["op"] == "aten::bmm"}
+    scopes = {row["scope"] for row in events if row["op"] == "aten::bmm"}
+    assert scopes == {"model: forward/Net_0/similarity"}
+    paths = {
+        r["operation"] for r in ops(capture("torch-cpu-flops"), "Host") if r["type"] == "aten::bmm"
+    }
     assert paths == {
-        ("aten::bmm", "model: forward/Net_0/similarity"),
-        ("aten::bmm", "backward/model: forward/Net_0/similarity/BmmBackward0"),
+        "model: forward/Net_0/similarity/aten::bmm",
+        "backward/model: forward/Net_0/similarity/BmmBackward0/aten::bmm",
     }
     # The frame of train_step crosses each step's end, and must not take its ops out of the step.
     convolutions = [row for row in events if row["op"] == "aten::convolution"]

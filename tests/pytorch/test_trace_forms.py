@@ -39,8 +39,9 @@ def test_every_era_gives_the_planted_figures(era, tmp_path):
     analysis, steps, environment = convert("overview_page", path)[:3]
     parts = ["stepTimeMs", "infeedTimeMs", "deviceComputeTimeMs", "deviceCollectivesTimeMs"]
     assert [row["stepnum"] for row in rows(steps)] == ["ProfilerStep#3", "ProfilerStep#4"]
+    # Input is 100 us of loading, 10 of asking for the copy, its 20, and 5 until the next launch.
     for row in rows(steps):
-        assert [row[part] for part in parts] == pytest.approx([1, 0.12, 0.5, 0.05])
+        assert [row[part] for part in parts] == pytest.approx([1, 0.135, 0.5, 0.05])
     assert rows(analysis)[0]["flopRate"] == pytest.approx(2 * 16 * 8 * 32 / 300_000)
     assert environment["p"]["is_training"] == "true"
     assert ("AMD" if era == "rocm" else "Nvidia") in environment["p"]["device_type"]
