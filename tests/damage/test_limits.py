@@ -120,7 +120,7 @@ def test_running_out_of_memory_on_a_long_value(tmp_path):
 
 
 @pytest.mark.skipif(SANITIZER, reason="a sanitizer cannot run under a cap")
-@pytest.mark.parametrize("name", ["torch-cpu-slow-loader", "jax-cpu-mlp"])
+@pytest.mark.parametrize("name", ["torch-cpu-slow-loader", "jax-cpu-input-bound"])
 def test_any_cap_on_memory_gives_the_answer_or_one_line(name):
     answer, statuses = run_capped("explain", OWN / name).stdout, set()
     for mebibytes in range(8, 120):
