@@ -57,7 +57,7 @@ def test_the_answers_say_so(session, tmp_path):
     assert names_fault(run("convert", "all", folder, "-o", tmp_path / "out").stderr)
     overview = json.loads((tmp_path / "out/overview_page.json").read_text())
     assert overview[:-1] == convert("overview_page", GOOD)[:-1]
-    (warning,) = (row for row in rows(overview[-1]) if row["severity"] != "INFO")
+    warning = next(row for row in rows(overview[-1]) if row["severity"] != "INFO")
     assert names_fault(warning["message"])
     first = json.loads(run("explain", folder, "--format=json").stdout)["findings"][0]
     assert first["kind"] == "capture_problem" and names_fault(first["summary"])

@@ -28,7 +28,6 @@ TPU_STEP_COLUMNS = [
 ]
 # The ids of pod_viewer's parts, in the order of STEP_COLUMNS.
 POD_IDS = [["1", "2", "4"], ["3"], ["6", "7"], ["8"], ["5"], ["9"]]
-MS_BY_UNIT = {"us": 0.001, "ms": 1, "s": 1000}
 
 
 def same(value):
@@ -124,6 +123,6 @@ def check_suggestions(explanation, answer):
         assert suggestion["ruleName"] == finding["kind"].title().replace("_", "") + "Rule"
         text = html.unescape(suggestion["suggestionText"])
         assert all(finding[key] in text for key in ("where", "summary", "advice"))
-        cost = re.search(r"</b> costs ([\d.,]+) (us|ms|s) a step", text)
-        shown_ms = float(cost[1].replace(",", "")) * MS_BY_UNIT[cost[2]] if cost else 0
+        cost = re.search(r"</b> costs ([\d.]+) ms a step", text)
+        shown_ms = float(cost[1]) if cost else 0
         assert shown_ms == pytest.approx(finding["lost_ms_per_step"], rel=0.01, abs=0.001)

@@ -18,6 +18,7 @@ OP_TOOLS = ["framework_op_stats", "kernel_stats", "hlo_stats", "op_profile"]
 OTHER_TOOLS = ["trace_viewer", "trace_viewer@", "graph_viewer", "memory_viewer", "memory_profile"]
 # Damaged, or in a format that is not read.
 UNREADABLE = ["ascend-torch-npu", "odd-tpu-utf8-mangled", "rocprofv3-json"]
+MOST_LISTED_OPS = 100
 EVENT_TYPES = {
     "start_us": "DOUBLE",
     "duration_us": "DOUBLE",
@@ -125,6 +126,25 @@ def check_exported_work(answers, select):
     assert not kernels
 
 
+def check_ops_in_steps(explanation, select):
+    """On a GPU, the listed ops hold the time of the events that start in the counted steps."""
+    ops, host, device = (explanation[key] for key in ("ops", "host", "device"))
+    # The export is on the first host's clock, and explain may have mended the device's.
+    is_shifted = host != explanation["hosts"][0]["name"] or "its clock" in str(explanation["notes"])
+    if not device.startswith("GPU") or len(ops) >= MOST_LISTED_OPS or is_shifted:
+        return
+    steps = shown_steps(explanation)
+    ((work_us,),) = select(
+        """SELECT sum(self_time_us) FROM work, (SELECT unnest(?) AS begin_ms, unnest(?) AS ms)
+        WHERE host = ? AND device = ? AND start_us / 1000 + 1e-7 - begin_ms BETWEEN 0 AND ms""",
+        [step["start_ms"] for step in steps],
+        [step["ms"] for step in steps],
+        host,
+        "/device:" + device.replace(" ", ":"),
+    )
+    assert total(ops, "ms") * len(steps) == same(work_us / 1000)
+
+
 def check_exported_scopes(explanation, select):
     """A scope's time in the steps is some of that of its exported events."""
     device = explanation["device"].replace(" ", ":")
@@ -159,4 +179,5 @@ def test_all_answers_agree(session, tmp_path):
     select = read_events(tmp_path / "events.csv")
     check_exported_steps(explanation, select)
     check_exported_work(answers, select)
+    check_ops_in_steps(explanation, select)
     check_exported_scopes(explanation, select)
