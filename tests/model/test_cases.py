@@ -6,7 +6,7 @@ import pytest
 
 from tests.explain.timelines import diff, explain
 from tests.model.answers import case, findings, near, part_ms, table
-from tests.pytorch.traces import exported_events
+from tests.pytorch.traces import exported_events, read_trace
 from tests.support.program import convert
 
 # Milliseconds a step, by the names of parts that are added up.
@@ -87,6 +87,15 @@ def test_the_overview_counts_the_time_between_marks():
 def test_each_step_has_its_wait_for_peers():
     hosts = {host["name"]: host for host in explain(case("jax-cpu-three-hosts"))["hosts"]}
     assert min(step["parts"]["waiting_for_peers"] for step in hosts["cpu-0"]["steps"][1:]) > 100
+
+
+def test_work_from_before_the_recording_is_exported_without_a_step():
+    folder = case("backlog-before-recording")
+    raw = read_trace(folder / "host.pt.trace.json.gz")
+    launched = {event["args"]["correlation"] for event in raw if event.get("cat") == "cuda_runtime"}
+    kernels = sorted((e for e in raw if e.get("cat") == "kernel"), key=lambda event: event["ts"])
+    has_step = [row["step"] != "" for row in exported_events(folder) if "GPU" in row["device"]]
+    assert has_step == [kernel["args"]["correlation"] in launched for kernel in kernels]
 
 
 def test_inferred_steps_are_exported():
