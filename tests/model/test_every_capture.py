@@ -117,12 +117,11 @@ def check_exported_work(answers, select):
     kernels = Counter()
     for kernel in op_table(answers, "kernel_stats"):
         kernels[kernel["kernel_name"]] += kernel["total_duration_us"]
-    by_name = select("SELECT name, sum(duration_us), count(*) FROM work GROUP BY name")
-    for name, duration_us, count in by_name:
-        # Each is cut to whole nanoseconds.
-        assert name not in kernels or kernels.pop(name) == pytest.approx(
-            duration_us, abs=count / 1000
-        )
+    by_name = "SELECT name, sum(self_time_us), sum(duration_us), count(*) FROM work GROUP BY name"
+    for name, self_us, recorded_us, count in select(by_name):
+        # The bounds differ only where kernels overlap. Each run is cut to whole nanoseconds.
+        if name in kernels:
+            assert self_us - count / 1000 <= kernels.pop(name) <= recorded_us + count / 1000, name
     assert not kernels
 
 
