@@ -5,15 +5,10 @@ import sys
 import pytest
 from playwright.sync_api import sync_playwright
 
-from tests.support import comparison, program
+from tests.support import program
 from tests.support.browser import launch
 
 os.environ["XPLAINER_PROGRAM"] = str(program.PROGRAM)
-
-
-def pytest_terminal_summary(terminalreporter):
-    for line in comparison.report():
-        terminalreporter.write_line(line)
 
 
 @pytest.fixture(scope="session")

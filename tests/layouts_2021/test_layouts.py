@@ -39,7 +39,10 @@ def test_stored_bytes_give_the_stored_tables(name, tool):
     column = "gpu_tensorcore_utilization"
     rules = [gpu_column_rule(name, field) for field in (f"cols/{column}", f"rows/*/{column}")]
     for tables in zip(*answers, strict=True):
-        ours, theirs = (table and keyed(table) for table in tables)
+        if not any(tables):
+            assert tables[0] == tables[1]
+            continue
+        ours, theirs = map(keyed, tables)
         compare("layouts of the bytes of 2021", ours, theirs, rules, tolerance=0)
 
 

@@ -2,7 +2,6 @@
 
 import functools
 from collections import Counter
-from statistics import mean, stdev
 
 import pytest
 
@@ -13,12 +12,10 @@ from tests.support.comparison import ABSENT, Rule, compare, same
 from tests.support.program import convert, rows
 from tests.support.raw import read_xspace, stat_values
 from tests.witness import memory, ops, steps
+from tests.witness.step_rules import BETWEEN_MARKS, StepRules
 
 OP_CAP, ROW_CAP = 500, 1000
-COPY_COLUMNS = (
-    "deviceComputeTimeMs|deviceToDeviceTimeMs|infeedTimeMs|outfeedTimeMs|kernelLaunchTimeMs"
-)
-COPY_PROPERTIES = "device_compute_*|device_to_device_*|infeed_*|outfeed_*|kernel_launch_time_*"
+SEVERITIES = {"INFO": "info", "WARNING": "warnings", "ERROR": "errors"}
 
 
 class Facts:
@@ -28,9 +25,8 @@ class Facts:
         self.files = xspace_files(capture(name))
         events = [event for file in self.files for event in ops.gpu_events(file)]
         gpus = [p for p in read_xspace(self.files[0]).planes if p.name.startswith("/device:GPU")]
-        self.gpus_are_empty = bool(gpus) and not events
         self.names_vendor = any("device_vendor" in stat_values(gpu, gpu.stats) for gpu in gpus)
-        self.has_copies = any(event.name in steps.COPIES for event in events)
+        self.matrix_ops = {ops.framework_op(None, e) for e in events if ops.multiplies_matrices(e)}
         self.unattributed = {
             e.name for e in events if not (e.stats.get("level 0") or e.stats.get("tf_op"))
         }
@@ -41,20 +37,9 @@ class Facts:
             if "shm:" in e.stats.get("kernel_details", "")
         }
 
-    def has_unmarked_steps(self, step_count):
-        return len(steps.marks(self.files[0])) < step_count
-
     @functools.cached_property
-    def slowest_steps(self):
-        by_host = [steps.marked_steps(file) for file in self.files]
-        return {
-            name: max((host[name] for host in by_host), key=lambda step: step["stepTimeMs"])
-            for name in by_host[0]
-        }
-
-    @functools.cached_property
-    def first_host_is_not_slowest(self):
-        return len(self.files) > 1 and self.slowest_steps != steps.marked_steps(self.files[0])
+    def step_rules(self):
+        return StepRules(self.files)
 
 
 facts_of = functools.lru_cache(maxsize=1)(Facts)
@@ -69,15 +54,6 @@ def check(tool, tables, key_ids, rules):
     compare(f"{tool}^ vs the converter of 2021", ours, theirs, rules)
 
 
-def no_steps_rule(facts, field):
-    return Rule("D1: an empty GPU plane removes all steps", field, lambda _: facts.gpus_are_empty)
-
-
-def unmarked_rule(facts, step_count, field):
-    defect = "D10, D21: steps that the program did not mark pass without a word"
-    return Rule(defect, field, lambda _: facts.has_unmarked_steps(step_count))
-
-
 def device_type_rule(facts, field):
     return Rule(
         "D12: the GPU's plane names no vendor",
@@ -86,84 +62,66 @@ def device_type_rule(facts, field):
     )
 
 
-def verdict_rules(facts):
-    return [
-        no_steps_rule(facts, "p/*bottleneck"),
-        Rule(
-            "D14: the verdict is on the first host, which is not the slowest",
-            "p/all_other_bottleneck",
-            lambda _: facts.first_host_is_not_slowest,
-        ),
-    ]
-
-
 def step_rules(facts, tables):
-    ours, theirs = ({row["stepnum"]: row for row in rows(table)} for table in tables)
-
-    def same_length(difference):
-        (name,) = difference.path[1]
-        lengths = (sum(v for k, v in t[name].items() if k.endswith("Ms")) for t in (ours, theirs))
-        return facts.has_copies and same(*lengths)
-
-    def is_slowest(difference):
-        (name,), column = difference.path[1:]
-        step = facts.slowest_steps[name]
-        if column == "tooltip":
-            return f"duration: {step['stepTimeMs']:.2f} ms" in difference.ours
-        return same(difference.ours, step[column])
-
-    def is_of_marked_steps(difference):
-        times = [step["stepTimeMs"] for step in facts.slowest_steps.values()]
-        if not 0 < len(times) < len(ours):
-            return False
-        figures = {"average": mean, "standard_deviation": stdev, "minimum": min, "maximum": max}
-        figure = figures.get(difference.path[1].removeprefix("steptime_ms_"))
-        return figure is None or difference.ours == f"{figure(times):.1f}"
-
+    ours, theirs = (comparable(table, "stepnum")["rows"] for table in tables)
     return [
         unknowns.no_steps_rule("p", len(ours) + len(theirs)),
-        *verdict_rules(facts),
         Rule(
-            "D10: work outside the marked steps counts in the means", "p/*_ms_*", is_of_marked_steps
+            "one step's deviation is nan",
+            "p/*_sdv",
+            lambda d: len(ours) == 1 and (d.ours, d.theirs) == ("0.0", "nan"),
         ),
-        no_steps_rule(facts, "p/*_ms_*"),
-        no_steps_rule(facts, "rows"),
-        Rule(
-            "one step's deviation is nan", "p/*_sdv", lambda d: len(ours) == 1 and d.theirs == "nan"
-        ),
-        Rule("D23: GPU copies count as compute", f"rows/*/{COPY_COLUMNS}|tooltip", same_length),
-        Rule(
-            "D23: GPU copies count in the means", f"p/{COPY_PROPERTIES}", lambda _: facts.has_copies
-        ),
-        Rule(
-            "D14: rows show the first host, which is not the slowest",
-            "rows/*/*",
-            lambda d: facts.first_host_is_not_slowest and is_slowest(d),
-        ),
-        Rule(
-            "D14: means are the first host's",
-            "p/*_time_ms_*",
-            lambda _: facts.first_host_is_not_slowest,
-        ),
+        *facts.step_rules.of_rows("rows", ours),
+        *facts.step_rules.of_properties("p", ours),
     ]
 
 
-def check_diagnostics(tool, tables, facts, step_count):
-    ours, theirs = (
-        {"cols": table["cols"], "counts": dict(Counter(row["severity"] for row in rows(table)))}
+def check_diagnostics(tool, ours, theirs, facts):
+    """Both are the messages by severity."""
+    shown = facts.step_rules.job.shown.values()
+    counted = [step for step in shown if step.counts]
+    has_gaps = sum(s.outside_ms for s in counted) > 0.02 * sum(s.time_ms for s in counted)
+    has_unmarked = len(steps.marks(facts.files[0])) < len(shown)
+
+    def is_one_more_for(*causes):
+        return lambda d: causes[0] and d.ours == d.theirs + sum(causes)
+
+    rules = [
+        Rule(BETWEEN_MARKS, "INFO", is_one_more_for(has_gaps, has_unmarked)),
+        Rule(
+            "D10, D21: steps that the program did not mark pass without a word",
+            "INFO",
+            is_one_more_for(has_unmarked),
+        ),
+    ]
+    counts = ({kind: len(texts) for kind, texts in each.items()} for each in (ours, theirs))
+    compare(f"{tool}^ vs the converter of 2021", *counts, rules)
+
+
+def check_diagnostics_tables(tool, tables, facts):
+    assert tables[0]["cols"] == tables[1]["cols"]
+    messages = (
+        {kind: [row for row in rows(table) if row["severity"] == kind] for kind in SEVERITIES}
         for table in tables
     )
-    rules = [
-        no_steps_rule(facts, "counts/WARNING"),
-        unmarked_rule(facts, step_count, "counts/INFO"),
-    ]
-    compare(f"{tool}^ vs the converter of 2021", ours, theirs, rules)
+    check_diagnostics(tool, *messages, facts)
+
+
+def eligibility_rule(facts, field, position):
+    """`position` is that of the op's name in a row's key."""
+    return Rule(
+        "D29: an op is eligible for Tensor Cores by its name, not its type",
+        field,
+        lambda d: d.ours is True and d.path[1][position] in facts.matrix_ops,
+    )
 
 
 def check_overview(name, tool):
     facts, pairs = facts_of(name), list(zip(*answers(name, tool), strict=True))
     op_rules = [
         *unknowns.overview_rules(facts.files, "p"),
+        eligibility_rule(facts, "rows/*/tcEligibility", 0),
+        unknowns.precision_rule(facts.files, "p"),
         Rule(
             "a cost that the capture does not state is null, not a guess",
             "rows/*/flopRate",
@@ -183,10 +141,9 @@ def check_overview(name, tool):
     check(tool, pairs[0], ["operation"], op_rules)
     check(tool, pairs[1], ["stepnum"], step_rules(facts, pairs[1]))
     check(tool, pairs[2], [], [device_type_rule(facts, "p/device_type")])
-    no_steps = unknowns.no_steps_rule("p", sum(len(table["rows"]) for table in pairs[1]))
-    check(tool, pairs[3], [], [no_steps, *verdict_rules(facts)])
+    check(tool, pairs[3], [], step_rules(facts, pairs[1]))
     assert pairs[4] == pairs[5] == ({}, {})
-    check_diagnostics(tool, pairs[6], facts, len(pairs[1][0]["rows"]))
+    check_diagnostics_tables(tool, pairs[6], facts)
 
 
 def check_input(name, tool):
@@ -197,7 +154,7 @@ def check_input(name, tool):
     check(tool, by_step, ["stepnum"], step_rules(facts, by_step))
     check(tool, by_op, ["opName"], [])
     check(tool, advice, [], [])
-    check_diagnostics(tool, diagnostics, facts, len(by_step[0]["rows"]))
+    check_diagnostics_tables(tool, diagnostics, facts)
 
 
 def op_rules(facts, theirs):
@@ -257,6 +214,7 @@ def check_kernels(name, tool):
         return is_extra and difference.ours["total_duration_us"] <= hosts * shortest * (1 + 1e-9)
 
     rules = [
+        eligibility_rule(facts, "rows/*/is_op_tensor_core_eligible", 1),
         Rule(
             "D24: the kernels' details give no occupancy",
             "rows/*/occupancy_pct",
@@ -285,23 +243,13 @@ def check_kernels(name, tool):
 
 def check_pod(name, tool):
     facts, (ours, theirs) = facts_of(name), answers(name, tool)
-    for answer in ours, theirs:
-        answer["diagnostics"] = {kind: len(texts) for kind, texts in answer["diagnostics"].items()}
-    core = "podStatsSequence/podStatsMap/*/podStatsPerCore/*"
+    diagnostics = ours.pop("diagnostics"), theirs.pop("diagnostics")
+    messages = ({kind: each[key] for kind, key in SEVERITIES.items()} for each in diagnostics)
+    check_diagnostics(tool, *messages, facts)
     rules = [
         device_type_rule(facts, "deviceType"),
-        no_steps_rule(facts, "podStatsSequence"),
-        no_steps_rule(facts, "diagnostics/warnings"),
-        unmarked_rule(facts, len(ours["podStatsSequence"]["podStatsMap"]), "diagnostics/info"),
-        Rule(
-            "D23: GPU copies count as compute",
-            f"{core}/stepBreakdownUs/1|2|5|6|7",
-            lambda _: facts.has_copies,
-        ),
-        Rule(
-            "D23: that makes compute the largest part",
-            f"{core}/bottleneck",
-            lambda d: facts.has_copies and d.theirs == "Device compute",
+        *facts.step_rules.of_pod(
+            "podStatsSequence/podStatsMap", ours["podStatsSequence"]["podStatsMap"]
         ),
     ]
     compare(f"{tool}^ vs the converter of 2021", ours, theirs, rules)

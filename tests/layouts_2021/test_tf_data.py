@@ -53,7 +53,6 @@ def test_against_2021(name, tool):
     files = xspace_files(capture(name))
     recorded_names = [tuple(read_xspace(file).hostnames) for file in files]
     mixed = len(set(recorded_names)) < len(files)
-    several_pipelines = len({call.stats["id"] for call in calls(files[0])}) > 1
     durations = sorted((call.duration_ps for call in calls(files[0])), reverse=True)
 
     def tied(difference):
@@ -78,11 +77,6 @@ def test_against_2021(name, tool):
         Rule("of equal self times, hash order picks the bottleneck", "rows/*/type", splits_evenly),
         Rule("files of one host name are mixed", "rows/*/host|rank|num_calls", lambda _: mixed),
         Rule("files of one host name share rows", "rows/*", lambda d: mixed and len(d.path) == 2),
-        Rule(
-            "pipelines are numbered in hash order",
-            "rows/*/input_pipeline",
-            lambda _: several_pipelines,
-        ),
         Rule("calls of equal length are ranked in hash order", "rows/*/rank", tied),
     ]
     ours, theirs = (

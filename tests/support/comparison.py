@@ -4,10 +4,11 @@ import fnmatch
 import functools
 import math
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from tests.support import tally
 from tests.support.program import rows
 
 
@@ -17,8 +18,14 @@ class _Absent:
 
 
 ABSENT = _Absent()
-_matched = Counter()
-_excused = defaultdict(Counter)
+
+
+@dataclass(frozen=True)
+class Between:
+    """A reference that is known only within bounds."""
+
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,8 @@ class Rule:
 
 
 def same(ours, theirs, tolerance=1e-9):
+    if isinstance(theirs, Between) and type(ours) in (int, float):
+        theirs = min(max(ours, theirs.low), theirs.high)
     if type(ours) in (int, float) and type(theirs) in (int, float):
         return math.isclose(ours, theirs, rel_tol=tolerance, abs_tol=1e-12)
     return type(ours) is type(theirs) and ours == theirs
@@ -71,31 +80,33 @@ def _count_values(value):
     return int(value is not ABSENT)
 
 
-def _differences(ours, theirs, path, tolerance, subject):
+def _differences(ours, theirs, path, tolerance, counts):
     if isinstance(ours, list) and isinstance(theirs, list):
         ours, theirs = dict(enumerate(ours)), dict(enumerate(theirs))
     if isinstance(ours, dict) and isinstance(theirs, dict):
         for key in ours | theirs:
             pair = ours.get(key, ABSENT), theirs.get(key, ABSENT)
-            yield from _differences(*pair, (*path, key), tolerance, subject)
+            yield from _differences(*pair, (*path, key), tolerance, counts)
     elif same(ours, theirs, tolerance):
-        _matched[subject] += 1
+        counts[tally.MATCHED] += 1
     else:
         yield Difference(path, ours, theirs)
 
 
 def compare(subject, ours, theirs, rules=(), tolerance=1e-9):
     """Fails on any difference that no rule excuses. `subject` is like "kernel_stats vs XProf"."""
-    unexcused = []
-    for difference in _differences(ours, theirs, (), tolerance, subject):
+    unexcused, counts = [], Counter()
+    for difference in _differences(ours, theirs, (), tolerance, counts):
         rule = next((rule for rule in rules if rule.excuses(difference)), None)
         if rule is None:
             unexcused.append(difference)
         else:
             values = max(1, _count_values(difference.ours), _count_values(difference.theirs))
-            _excused[subject][rule.defect] += values
+            counts[rule.defect] += values
+    tally.add(subject, counts, [rule.defect for rule in rules])
     shown = [f"{d.path!s:.200}: ours {d.ours!r:.200}, theirs {d.theirs!r:.200}" for d in unexcused]
     assert not unexcused, "\n".join([f"{subject}: {len(shown)} differences", *shown[:12]])
+    assert counts, f"{subject}: nothing was compared"
 
 
 def keyed(table, *key_ids):
@@ -112,8 +123,10 @@ def keyed(table, *key_ids):
     return {"cols": columns, "p": table.get("p", {}), "rows": by_key}
 
 
-def report():
-    for subject in sorted({*_matched, *_excused}):
-        yield f"{subject}: {_matched[subject]:,} values matched"
-        for defect, count in _excused[subject].most_common():
-            yield f"  {count:>9,} excused: {defect}"
+def without_prose(table, *key_ids):
+    """Keeps what the pages act on: whether a sentence is there, and its alarm word."""
+    table = keyed(table, *key_ids)
+    for key, text in table["p"].items():
+        if key.endswith(("statement", "conclusion", "nextstep")):
+            table["p"][key] = next((w for w in ("HIGHLY", "MODERATE") if w in text), bool(text))
+    return table

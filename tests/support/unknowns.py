@@ -1,6 +1,6 @@
 """The rules for D24: we say "unknown" where XProf and the converter of 2021 say 0."""
 
-from tests.support.comparison import Rule
+from tests.support.comparison import Rule, same
 from tests.support.raw import read_xspace, stat_values
 from tests.witness import ops
 
@@ -46,3 +46,12 @@ def overview_rules(files, properties):
 def no_steps_rule(properties, step_count):
     field = f"{properties}/*_ms_*|infeed_percent_*|*_bottleneck"
     return _rule("the capture has no steps", field, lambda _: step_count == 0)
+
+
+def precision_rule(files, properties):
+    def is_right(difference):
+        bits = 16 if "16" in difference.path[-1] else 32
+        return same(float(difference.ours.removesuffix("%")), ops.precision_percent(files, bits))
+
+    defect = "D4: copies and kernels of unknown precision count as 32-bit, and only in steps"
+    return Rule(defect, f"{properties}/device_compute_*bit_percent", is_right)

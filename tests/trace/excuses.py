@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from tests.support import raw
 from tests.support.comparison import ABSENT, Rule
 from tests.trace.traces import OFFLOAD_ROWS, ps
+from tests.witness import steps
 
 REGION, REGION_START = "ThreadpoolListener::Region", "ThreadpoolListener::StartRegion"
 KERAS_MARK = "Profiled batch"
@@ -94,11 +95,14 @@ class Excuses:
                 "events/*/args/group_id",
                 self.starts_at_border,
             ),
+            Rule("D21: steps that nothing marks are not shown", "events/*", self.is_inferred_step),
+            Rule("D21: steps that nothing marks are not shown", "threads/*", self.is_inferred_row),
             Rule("follows from the above: a line that only we fill", "threads/*", self.is_added),
             Rule("follows from the above: counts", "head/returnedEventsSize", self.counts_events),
             Rule(
                 "follows from the above: counts", "processes/*/*/thread_count", self.counts_threads
             ),
+            Rule("follows from the above: serials", "events/*/z", self.follows_inferred_step),
             Rule("follows from the above: serials", "events/*/z", self.is_rank),
             Rule("follows from the above: serials", "events/*/args/uid", self.is_rank),
             Rule(
@@ -266,6 +270,34 @@ class Excuses:
             and "group_id" in event["args"]
         }
 
+    def is_inferred_row(self, difference):
+        return only_ours(difference) and self._is_inferred_row(difference.path[1])
+
+    def _is_inferred_row(self, place):
+        name = at(self.ours["threads"], [place, "thread_name", "args", "name"])
+        return name == "Inferred steps" and not steps.marks(self.file_and_plane(place[0])[0])
+
+    def is_inferred_step(self, difference):
+        """It is the step of the other tools, which tests/witness checks."""
+        key = difference.path[1]
+        if not only_ours(difference) or not self._is_inferred_row((key.process, key.thread)):
+            return False
+        file, _ = self.file_and_plane(key.process)
+        step = steps.job_steps(file).shown[key.name.removeprefix("step ")]
+        window = key.start_ps, key.start_ps + ps(difference.ours["dur"])
+        return window == (step.start_ps, step.end_ps)
+
+    def follows_inferred_step(self, difference):
+        key = difference.path[1]
+        event = self.ours["events"][key]
+        start_ps = event["flow"]["id"][0] if event["ph"] == "e" else key.start_ps
+        ours, _ = self.by_start[key.process.split(" ")[0], start_ps]
+        is_shared = any(self._is_inferred_row((other.process, other.thread)) for other in ours)
+        return (
+            is_shared
+            and difference.ours == (difference.theirs if difference.theirs is not ABSENT else 0) + 1
+        )
+
     def is_added(self, difference):
         def is_filled(trace):
             return any((key.process, key.thread) == difference.path[1] for key in trace["events"])
@@ -310,6 +342,6 @@ class Excuses:
             return False
         ranked = sorted(ours.values(), key=lambda event: event["args"]["uid"])
         numbers = [(event["args"]["uid"], event.get("z", 0)) for event in ranked]
-        durations = [event["dur"] for event in ranked]
+        durations = [event["dur"] for event in ranked if "dur" in event]
         in_order = durations == sorted(durations, reverse=True)
         return in_order and numbers == [(rank, rank) for rank in range(len(ranked))]

@@ -15,7 +15,7 @@ from tests.support.program import ROOT, convert, run
 from tests.support.xprof import xprof_bytes, xprof_json
 from tests.trace import built
 from tests.trace.excuses import Excuses
-from tests.trace.traces import by_thread, keyed, ps, slices
+from tests.trace.traces import by_thread, keyed, ps, slices, thread_names
 
 BUILT = [
     built.gpu_steps,
@@ -80,7 +80,9 @@ def test_windows_and_searches(build, options, tmp_path):
 @pytest.mark.parametrize("name", ["tf211-slow-map", "jax010-tpu-v6e-pallas"])
 def test_details(name):
     files = xspace_files(capture(name))
-    events = slices(convert("trace_viewer@", *files))
+    trace = convert("trace_viewer@", *files)
+    names = thread_names(trace)
+    events = [e for e in slices(trace) if names.get((e["pid"], e["tid"])) != "Inferred steps"]
     for event in random.Random(1).sample(events, 4):
         times = {"start_time_ms": event["ts"] / 1e3, "duration_ms": event["dur"] / 1e3}
         if event["dur"] == 1e-6:
@@ -129,15 +131,28 @@ def test_thinning_shows_what_xprof_s_does(tmp_path):
         assert any(0 <= start - ts <= dur + step for _, ts, dur in ours)
 
 
+def take_inferred_rows(window):
+    """Removes the rows that XProf lacks, and returns their ids. The JSON's tests check them."""
+    taken = set()
+    for process in window.metadata.processes:
+        for thread in [each for each in process.threads if each.name == "Inferred steps"]:
+            taken.add((process.id, thread.id))
+            process.threads.remove(thread)
+    return taken
+
+
 def binary_window(frame):
     """The events, with their texts looked up and flows numbered as met, and the rest."""
     sdk = subprocess.check_output([ROOT / "scripts/env", "sdk"], text=True).strip()
     content = subprocess.check_output([f"{sdk}/bin/zstd", "-dc"], input=frame)
     window = raw.messages("trace_window")["xplainer.TraceWindow"].FromString(content)
     texts, events = window.interned_strings, {}
+    inferred = take_inferred_rows(window)
     for form in "complete_events", "async_events", "counter_events":
         for series in getattr(window, form):
             about, start_ps = series.metadata, 0
+            if form == "complete_events" and (about.process_id, about.thread_id) in inferred:
+                continue
             for i, event in enumerate(series.event_metadata):
                 start_ps += series.deltas[i]
                 name = texts[series.name_refs[i] if series.name_refs else about.name_ref]

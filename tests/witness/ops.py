@@ -2,10 +2,11 @@
 
 import functools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
+from tests.support.comparison import Between
 from tests.support.raw import messages, read_events, read_xspace, stat_values
 
 MEMORY_EVENTS = ("MemoryAllocation", "MemoryDeallocation")
@@ -37,10 +38,12 @@ def by_line(events):
     return [sorted(line, key=lambda e: (e.start_ps, -e.duration_ps)) for line in lines.values()]
 
 
+@functools.lru_cache(maxsize=4)
 def host_events(file):
     return [e for e in read_events(file) if e.plane == "/host:CPU" and not e.is_derived]
 
 
+@functools.lru_cache(maxsize=4)
 def gpu_events(file):
     return [e for e in read_events(file) if e.plane.startswith("/device:GPU") and not e.is_derived]
 
@@ -119,6 +122,18 @@ def framework_op(file, event):
 
 
 @functools.lru_cache(maxsize=2)
+def overlapped_ps(file):
+    """By GPU event, the time in which a later one of its stream runs too, and so has that time."""
+    lost = Counter()
+    for stream in by_line(gpu_events(file)):
+        if all(earlier.end_ps <= later.start_ps for earlier, later in pairwise(stream)):
+            continue
+        for length, covering in elementary_intervals([(e.start_ps, e.end_ps) for e in stream]):
+            lost.update({stream[index]: length for index in sorted(covering)[:-1]})
+    return +lost
+
+
+@functools.lru_cache(maxsize=2)
 def gpu_ops(*files):
     """By framework op. A count is of events, not of executions."""
     totals = defaultdict(Totals)
@@ -128,12 +143,49 @@ def gpu_ops(*files):
             by_gpu[event.plane].append((event.start_ps, event.end_ps))
             op = totals[framework_op(file, event) or event.stats.get("hlo_op") or event.name]
             op.count += 1
-            op.time_ps = op.self_ps = op.time_ps + event.duration_ps
+            op.time_ps += event.duration_ps
+            op.self_ps += event.duration_ps - overlapped_ps(file)[event]
             op.events.append(event)
         for spans in by_gpu.values():
             gaps = (length for length, covering in elementary_intervals(spans) if not covering)
             totals["IDLE"].self_ps += sum(gaps)
     return _finish(totals) if has_gpu(files[0]) else {}
+
+
+@functools.lru_cache(maxsize=2)
+def gpu_executions(*files):
+    """By framework op, how many of its events on the host launched its kernels.
+
+    An op is left out if one of its kernels has no such event.
+    """
+    executions = defaultdict(set)
+    for file in (file for file in files if gpu_events(file)):
+        open_at_launch = {}
+        for line in by_line(host_events(file)):
+            stack = []
+            for event in line:
+                stack = [outer for outer in stack if outer.end_ps >= event.end_ps] + [event]
+                if "correlation_id" in event.stats:
+                    open_at_launch[event.stats["correlation_id"]] = stack
+        for kernel in gpu_events(file):
+            stated = kernel.stats.get("tf_op") or kernel.stats.get("level 0")
+            stack = open_at_launch.get(kernel.stats.get("correlation_id"), [])
+            op = next((event for event in reversed(stack) if event.name == stated), None)
+            executions[framework_op(file, kernel)].add(op and (op, kernel.plane))
+    return {name: len(events) for name, events in executions.items() if None not in events}
+
+
+def cpu_instruction_times(*files):
+    """The self time of XLA's instructions on the CPU, by framework op."""
+    time_ps = Counter()
+    for file in files:
+        totals = defaultdict(Totals)
+        for line in by_line(filter(is_cpu_instruction, host_events(file))):
+            _add_nested([((e.stats.get("program_id"), e.stats["hlo_op"]), e) for e in line], totals)
+        totals.pop("IDLE", None)
+        for key, op in totals.items():
+            time_ps[instruction_ops(file).get(key) or key[1]] += op.self_ps
+    return time_ps
 
 
 def tpu_op_events(file):
@@ -160,6 +212,26 @@ def tpu_ops(*files):
 @functools.cache
 def has_gpu(file):
     return any(plane.name.startswith("/device:GPU") for plane in read_xspace(file).planes)
+
+
+def multiplies_matrices(event):
+    """By the type of the op that launched it."""
+    stated = event.stats.get("tf_op") or event.stats.get("level 0", "")
+    return bool(re.search("Conv|MatMul", stated.partition(":")[2]))
+
+
+def precision_percent(files, bits):
+    """Bounds on the share of kernel time, from the kernels whose inputs or names tell the type."""
+    time_ps = Counter()
+    for event in (e for file in files for e in gpu_events(file) if "kernel_details" in e.stats):
+        text = "" if "hlo_op" in event.stats else event.stats.get("tensor_shapes") or event.name
+        is_narrow, is_wide = (
+            re.search("half|f(p|loat)?16|h884", text),
+            re.search("float|sgemm", text),
+        )
+        time_ps[16 if is_narrow else 32 if is_wide else None] += event.duration_ps
+    low, unknown = (100 * time_ps[key] / time_ps.total() for key in (bits, None))
+    return Between(low - 0.05, low + unknown + 0.05)
 
 
 def launch_shape(event):

@@ -1,16 +1,25 @@
 """Our figures against sums over the raw events. Nothing is excused here."""
 
 from collections import Counter
-from statistics import mean, stdev
+from itertools import pairwise
+from statistics import median
 
 import pytest
 
 from tests.support.captures import xspace_files, xspace_sessions
-from tests.support.comparison import compare, keyed
+from tests.support.comparison import Between, compare, keyed, without_prose
 from tests.support.program import convert, rows
-from tests.witness import memory, ops, steps
+from tests.witness import memory, ops, parts, steps
 
 pytestmark = pytest.mark.parametrize("session", xspace_sessions())
+
+
+def compare_any(subject, ours, expected):
+    """Where the capture has no such events, we must show none."""
+    if expected:
+        compare(subject, ours, expected)
+    else:
+        assert not ours
 
 
 def test_kernels(session):
@@ -28,7 +37,7 @@ def test_kernels(session):
         }
     columns = next(iter(expected.values()), {})
     figures = {key: {column: row[column] for column in columns} for key, row in ours.items()}
-    compare("kernel_stats vs raw events", figures, expected)
+    compare_any("kernel_stats vs raw events", figures, expected)
     totals = [row["total_duration_us"] for row in ours.values()]
     assert totals == sorted(totals, reverse=True)
 
@@ -53,7 +62,11 @@ def test_op_times(session):
             | ({"occurrences": op.count} if side == "Host" else {})
             for name, op in totals.items()
         }
-        compare("framework_op_stats vs raw events", side_totals(table, side), expected)
+        compare_any("framework_op_stats vs raw events", side_totals(table, side), expected)
+    if executions := ops.gpu_executions(*files):
+        ours = keyed(table, "host_or_device", "operation")["rows"]
+        counts = {name: ours["Device", name]["occurrences"] for name in executions}
+        compare("executions vs raw events", counts, executions)
 
 
 def test_op_shares_follow_from_times(session):
@@ -71,22 +84,61 @@ def test_op_shares_follow_from_times(session):
                 assert (share, cumulative) == pytest.approx((time / total, so_far / total))
 
 
-def test_marked_steps(session):
-    by_host = [steps.marked_steps(file) for file in xspace_files(session)]
-    slowest = {
-        name: max((host[name] for host in by_host), key=lambda step: step["stepTimeMs"])
-        for name in by_host[0]
-    }
-    table = convert("overview_page", session)[1]
-    ours = keyed(table, "stepnum")["rows"]
-    figures = {name: {c: ours[name,][c] for c in step} for name, step in slowest.items()}
-    compare("steps vs raw events", figures, slowest)
-    if slowest:
-        times = [step["stepTimeMs"] for step in slowest.values()]
-        for key, figure in ("average", mean), ("standard_deviation", stdev), ("maximum", max):
-            assert table["p"][f"steptime_ms_{key}"] == f"{figure(times):.1f}"
-        inputs = [step["infeedTimeMs"] for step in slowest.values()]
-        assert table["p"]["infeed_time_ms_avg"] == f"{mean(inputs):.1f}"
+def test_windows_follow_the_marks(session):
+    """A step ends once its mark and its kernels have, and before the next mark starts."""
+    files = xspace_files(session)
+    for file, found in zip(files, steps.job_steps(*files).by_host, strict=True):
+        counted, extents = [step for step in found if step.counts], steps.extents(file)
+        assert all(a.end_ps <= b.start_ps for a, b in pairwise(found))
+        assert all(a.end_ps == b.start_ps for a, b in pairwise(counted))
+        if not extents:
+            continue
+        starts, ends = zip(*extents.values(), strict=True)
+        gap_ps = median(max(b - a, 0) for a, b in zip(ends, starts[1:], strict=False))
+        next_starts = [*starts[1:], ends[-1] + gap_ps]
+        ours = {step.name: (step.end_ps, step.time_ms - step.outside_ms) for step in counted}
+        expected, done_ps = {}, counted[0].start_ps
+        for (name, (start, end)), next_start in zip(extents.items(), next_starts, strict=True):
+            expected[name] = Between(end, max(end, next_start)), (end - max(start, done_ps)) / 1e9
+            done_ps = end
+        ours["start"] = [counted[0].start_ps]
+        expected["start"] = [Between(starts[0] - gap_ps, starts[0])]
+        pair = ({name: list(row) for name, row in each.items()} for each in (ours, expected))
+        compare("windows vs raw events", *pair)
+
+
+def test_steps_cover_the_work_of_the_busiest_device(session):
+    files = xspace_files(session)
+    for file, found in zip(files, steps.job_steps(*files).by_host, strict=True):
+        devices = parts.device_events(file)
+        if not devices:
+            assert all(step.device == "CPU" for step in found)
+            assert bool(found) == bool(ops.host_events(file))
+            continue
+        window, shown = (found[0].start_ps, found[-1].end_ps), found[0].device
+        work = {name: parts.of_device(file, name)[parts.COMPUTE].must for name in devices}
+        most_ps = max(each.ps_in(*window) for each in work.values())
+        # A TPU's cores are ranked without the short pauses between their ops.
+        assert work[shown].ps_in(*window) == pytest.approx(most_ps, rel=1e-3)
+        assert work[shown].ps_in(*window) >= 0.9 * work[shown].ps()
+
+
+def test_step_table(session):
+    job = steps.job_steps(*xspace_files(session))
+    table = without_prose(convert("overview_page", session)[1], "stepnum")
+    assert [name for (name,) in table["rows"]] == list(job.shown)
+    if not job.shown:
+        return
+    expected = {name: step.row() for name, step in job.shown.items()}
+    ours = {name: {c: table["rows"][name,][c] for c in row} for name, row in expected.items()}
+    compare("steps vs raw events", ours, expected)
+    for name, row in ours.items():
+        parts_ms = sum(row.values()) - row.get("stepTimeMs", 0)
+        assert parts_ms == pytest.approx(job.shown[name].time_ms)
+    properties = job.properties(table["rows"].values())
+    common = properties.keys() & table["p"].keys()
+    pair = ({key: each[key] for key in common} for each in (table["p"], properties))
+    compare("means and verdicts vs their rows", *pair)
 
 
 def test_parts_add_up_to_the_step(session):
@@ -128,4 +180,4 @@ def test_memory(session):
             "live": dict(live),
             "unexplained": max(memory.peak(events).stats["bytes_allocated"] - live.total(), 0),
         }
-    compare("memory_profile vs raw events", ours, expected)
+    compare_any("memory_profile vs raw events", ours, expected)

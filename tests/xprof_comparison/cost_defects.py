@@ -10,6 +10,7 @@ TUPLE_RESULT = "XProf leaves a tuple's arrays out of HBM traffic"
 PER_KERNEL = "XProf charges an op once for each kernel that it launches"
 EVENT_COSTS = "XProf ignores the costs that a Pallas kernel's events state"
 BOTH_HALVES = "XProf charges an async copy to both its start and its done"
+OVERLAPPED = "XProf counts twice the time in which kernels of one stream overlap"
 
 UNWEIGHTED = {"parameter", "constant", "bitcast", "broadcast", "transpose", "dot", "fusion"}
 

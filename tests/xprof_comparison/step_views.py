@@ -1,20 +1,9 @@
 """overview_page, input_pipeline_analyzer and pod_viewer beside XProf's, without their prose."""
 
-from tests.support.comparison import keyed
+from tests.support.comparison import keyed, without_prose
 from tests.support.program import convert, rows
 from tests.support.xprof import xprof_json
 from tests.witness import ops
-
-PROSE_ENDINGS = "statement", "conclusion", "nextstep"
-
-
-def _without_prose(table, *key_ids):
-    """Keeps what the pages act on: whether a sentence is there, and its alarm word."""
-    table = keyed(table, *key_ids)
-    for key, text in table["p"].items():
-        if key.endswith(PROSE_ENDINGS):
-            table["p"][key] = next((w for w in ("HIGHLY", "MODERATE") if w in text), bool(text))
-    return table
 
 
 def _messages(table):
@@ -27,9 +16,9 @@ def _overview(tables):
     analysis, steps, environment, tips, latency, placeholder, diagnostics = tables
     return {
         "analysis": keyed(analysis, "operation"),
-        "steps": _without_prose(steps, "stepnum"),
+        "steps": without_prose(steps, "stepnum"),
         "environment": keyed(environment),
-        "tips": _without_prose(tips) | {"rows": [row["tip_type"] for row in rows(tips)]},
+        "tips": without_prose(tips) | {"rows": [row["tip_type"] for row in rows(tips)]},
         "latency": keyed(latency),
         "placeholder": placeholder,
         "diagnostics": _messages(diagnostics),
@@ -40,7 +29,7 @@ def _input_pipeline(tables):
     slowest_core, steps, input_ops, advice, diagnostics = tables
     return {
         "slowest_core": keyed(slowest_core),
-        "steps": _without_prose(steps, "stepnum"),
+        "steps": without_prose(steps, "stepnum"),
         "input_ops": keyed(input_ops, "opName"),
         "advice": keyed(advice) | {"rows": len(advice["rows"])},
         "diagnostics": _messages(diagnostics),

@@ -39,7 +39,11 @@ def rules(defects, miscosted, hbm3, ours):
     has_backward = any("gradient" in key[1] or "transpose(" in key[1] for key in ours["rows"])
     idle_differs = {"IDLE"} if defects.device_differs else set()
     return [
-        Rule("D17: the label says GB/s for GiB/s", "cols/measured_memory_bw/label", lambda _: True),
+        Rule(
+            "D17: the label says GB/s for GiB/s",
+            "cols/measured_memory_bw/label",
+            lambda d: d.ours == d.theirs.replace("GBytes/Sec", "GiB/s"),
+        ),
         Rule(
             "a cost that nothing states is null, not 0",
             f"rows/*/{RATES}|bound_by",
@@ -72,7 +76,12 @@ def rules(defects, miscosted, hbm3, ours):
             on("Device", idle_differs),
         ),
         Rule(
-            "D7: an instruction launches several kernels",
+            "D28: kernels of one stream overlap",
+            "rows/*/total_self_time|avg_self_time",
+            on("Device", {name for name, op in defects.device.items() if op.self_ps < op.time_ps}),
+        ),
+        Rule(
+            "D7: an op launches several kernels",
             "rows/*/occurrences|avg_time|avg_self_time",
             on("Device", defects.with_several_kernels),
         ),

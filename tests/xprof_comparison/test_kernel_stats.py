@@ -79,7 +79,6 @@ def rules(files):
             "rows/*/is_kernel_using_tensor_core|is_op_tensor_core_eligible",
             lambda d: no_vendor and is_matrix_kernel(d),
         ),
-        Rule("D13: several hosts ran the kernel", "rows/*/rank", lambda _: len(files) > 1),
     ]
 
 

@@ -9,7 +9,7 @@ from tests.support.comparison import Rule, compare
 from tests.support.program import convert
 from tests.support.raw import read_xspace
 from tests.support.xprof import xprof_json
-from tests.witness import memory, ops
+from tests.witness import memory
 
 CAP = 1000
 LIVE_KEY = "allocationBytes", "requestedBytes", "tfOpName", "regionType", "dataType", "tensorShape"
@@ -33,7 +33,6 @@ def with_live_resolved(profile):
 
 def rules(file, ours):
     histories = memory.histories(file)
-    has_regions = any(e.name == "ThreadpoolListener::StartRegion" for e in ops.host_events(file))
 
     def out_of_order(difference):
         events = histories[difference.path[1]]
@@ -65,11 +64,6 @@ def rules(file, ours):
             "D18: releases state no size, so XProf never subtracts them",
             f"{top}/specialAllocations",
             lambda d: any("allocation_bytes" not in event.stats for event in histories[d.path[1]]),
-        ),
-        Rule(
-            "D22: thread-pool regions give the event a step",
-            f"{top}/sampledTimelineSnapshots/*/activityMetadata/stepId",
-            lambda _: has_regions,
         ),
     ]
 

@@ -18,6 +18,7 @@ from tests.support.comparison import ABSENT, Rule, compare, keyed, same
 from tests.support.program import convert, rows
 from tests.support.raw import read_events
 from tests.support.xprof import xprof_json
+from tests.witness.ops import overlapped_ps
 from tests.xprof_comparison import cost_defects as defects
 
 CAPTURES = [
@@ -40,10 +41,15 @@ class Work:
     time_ns: float = 0
     runs: int = 0
     flight_ns: float = 0
+    overlapped_ns: float = 0
+
+    @property
+    def self_ns(self):
+        return self.time_ns - self.overlapped_ns
 
     def __add__(self, other):
         known = [each for each in (self.bytes, other.bytes) if each is not None]
-        fields = "flops", "time_ns", "runs", "flight_ns"
+        fields = "flops", "time_ns", "runs", "flight_ns", "overlapped_ns"
         sums = {name: getattr(self, name) + getattr(other, name) for name in fields}
         return Work(bytes=sum(known) if known else None, **sums)
 
@@ -102,6 +108,10 @@ class Truth:
             row["hlo_op_name"]: right_work(row, self.ops[row["hlo_op_name"]], self.ops)
             for row in rows(xprof_json(self.files, "hlo_stats"))
         }
+        overlapped = overlapped_ps(self.files[0])
+        for event, time_ps in overlapped.items():
+            self.work[event.stats["hlo_op"]].overlapped_ns += time_ps / 1e3
+            self.ops[event.stats["hlo_op"]].defects.add(defects.OVERLAPPED)
         roofline = xprof_json(self.files, "roofline_model")[0]
         self.hbm3 = defects.has_hbm3(self.files)
         self.peak_flops = float(roofline["p"]["peak_flop_rate"])
@@ -116,7 +126,7 @@ class Truth:
             ends[event.plane] = max(end_ps, event.end_ps)
             if "hlo_op" not in event.stats:
                 self.unannotated[event.name] += event.duration_ps / 1e3
-        self.total_ns += self.overlap_ns
+        self.total_ns += self.overlap_ns - overlapped.total() / 1e3
         self.cores = rows(roofline)[0]["total_time"] / rows(roofline)[0]["total_time_per_core"]
 
     def causes(self, names):
@@ -124,13 +134,22 @@ class Truth:
         causes = {defect for name in names for defect in self.ops[name].defects}
         return causes | ({HALF_BANDWIDTH} if self.hbm3 else set())
 
+    @property
+    def all_causes(self):
+        """In the order in which they are tried. A tuple's bytes never differ without another."""
+        causes = self.causes(self.ops) - {defects.TUPLE_RESULT}
+        return sorted(
+            causes, key=lambda cause: (cause in (defects.OVERLAPPED, HALF_BANDWIDTH), cause)
+        )
+
     def figures(self, work):
         """The columns that follow from an op's or the program's work."""
         rate = work.flops / work.flight_ns
         figures = dict.fromkeys(
             ["model_flop_rate", "normalized_flop_rate", "measured_flop_rate"], rate
         )
-        figures |= dict.fromkeys(["avg_time", "avg_self_time"], work.time_ns / 1e3 / work.runs)
+        figures["avg_time"] = work.time_ns / 1e3 / work.runs
+        figures["avg_self_time"] = work.self_ns / 1e3 / work.runs
         figures |= {"occurrences": work.runs, "compute_efficiency": rate / self.peak_flops}
         if work.bytes is None:
             return figures
@@ -151,12 +170,13 @@ class Truth:
     @functools.cached_property
     def table(self):
         """By op name, the right values of the columns that XProf may get wrong."""
-        times = {name: work.time_ns for name, work in self.work.items()} | self.unannotated
+        times = {name: work.self_ns for name, work in self.work.items()} | self.unannotated
         table, cumulative = {}, 0
         for rank, name in enumerate(sorted(times, key=lambda name: (-times[name], name)), 1):
             share = times[name] / self.total_ns
             cumulative += share
             table[name] = {"rank": rank, "cumulative_total_self_time_percent": cumulative}
+            table[name]["total_self_time"] = times[name] / 1e3
             table[name] |= dict.fromkeys(
                 ["total_self_time_percent", "total_time_in_percentage"], share
             )
@@ -220,7 +240,7 @@ def table_rules(truth, percent):
             "rows/*/rank|*_percent*|total_time*",
             lambda d: truth.overlap_ns > 0 and is_right(d),
         ),
-        *map(rule_for, sorted(truth.causes(truth.ops), key=lambda cause: cause == HALF_BANDWIDTH)),
+        *map(rule_for, truth.all_causes),
         Rule(
             HALF_BANDWIDTH,
             "p/peak_hbm_bw|hbm_ridge_point",
@@ -282,13 +302,16 @@ def tree_rules(truth, ours, theirs, root_ns):
     def is_right(d):
         path = d.path[0]
         work = total(truth.work[name] for name in members(path))
-        time_ns = work.time_ns if path else root_ns
+        time_ns = work.self_ns if path else root_ns
         counted = ours[path]["metrics"]["occurrences"] > 0
         share = work.flops / truth.peak_flops / root_ns
+        if counted:
+            share *= work.self_ns / work.time_ns
         if normalized_ps := theirs[path]["metrics"]["normalizedTimePs"]:
             share *= time_ns * 1e3 / normalized_ps
         rate = work.bytes and work.bytes / (work.flight_ns if counted else time_ns)
         right = {
+            "rawTime": time_ns * 1e3,
             "rawFlops": work.flops,
             "bf16Flops": work.flops,
             "flops": share,
@@ -313,7 +336,7 @@ def tree_rules(truth, ours, theirs, root_ns):
     def is_unannotated(path):
         return truth.unannotated and path and re.match(r"main$|unattributed \(", path[0])
 
-    idle_ns = truth.total_ns - total(truth.work.values()).time_ns - truth.unannotated.total()
+    idle_ns = truth.total_ns - total(truth.work.values()).self_ns - truth.unannotated.total()
     return [
         Rule(
             "XProf lists no fused instructions on a GPU",
@@ -329,7 +352,7 @@ def tree_rules(truth, ours, theirs, root_ns):
         Rule(UNANNOTATED, "()/numChildren", lambda d: truth.unannotated and d.ours == d.theirs + 1),
         Rule(UNANNOTATED, "()/metrics/rawTime", lambda d: is_near(d.ours, root_ns * 1e3)),
         Rule(UNANNOTATED, "*IDLE*/metrics/rawTime", lambda d: is_near(d.ours, idle_ns * 1e3)),
-        *map(rule_for, sorted(truth.causes(truth.ops), key=lambda cause: cause == HALF_BANDWIDTH)),
+        *map(rule_for, truth.all_causes),
     ]
 
 
@@ -339,7 +362,7 @@ def test_op_profile(name, grouping):
     truth = truth_of(name)
     ours = convert("op_profile", capture(name), group_by=grouping)
     theirs = xprof_json(truth.files, "op_profile", group_by=grouping)
-    busy_ns = total(truth.work.values()).time_ns + truth.unannotated.total()
+    busy_ns = total(truth.work.values()).self_ns + truth.unannotated.total()
     key = "by" + grouping.capitalize()
     for tree, root_ns in (key, truth.total_ns), (key + "ExcludeIdle", busy_ns):
         for node in nodes(ours[tree]):
