@@ -15,7 +15,7 @@ from tests.support.program import ROOT, convert, run
 from tests.support.xprof import xprof_bytes, xprof_json
 from tests.trace import built
 from tests.trace.excuses import Excuses
-from tests.trace.traces import by_thread, keyed, ps, slices, thread_names
+from tests.trace.traces import by_thread, keyed, ps, recorded_slices
 
 BUILT = [
     built.gpu_steps,
@@ -80,9 +80,7 @@ def test_windows_and_searches(build, options, tmp_path):
 @pytest.mark.parametrize("name", ["tf211-slow-map", "jax010-tpu-v6e-pallas"])
 def test_details(name):
     files = xspace_files(capture(name))
-    trace = convert("trace_viewer@", *files)
-    names = thread_names(trace)
-    events = [e for e in slices(trace) if names.get((e["pid"], e["tid"])) != "Inferred steps"]
+    events = recorded_slices(convert("trace_viewer@", *files))
     for event in random.Random(1).sample(events, 4):
         times = {"start_time_ms": event["ts"] / 1e3, "duration_ms": event["dur"] / 1e3}
         if event["dur"] == 1e-6:

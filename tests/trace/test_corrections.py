@@ -12,7 +12,7 @@ from tests.support.captures import capture, xspace_files
 from tests.support.program import convert, run
 from tests.support.raw import PlaneBuilder
 from tests.trace import built
-from tests.trace.traces import OFFLOAD_ROWS, by_thread, ps, slices, thread_names
+from tests.trace.traces import OFFLOAD_ROWS, by_thread, ps, recorded_slices, slices, thread_names
 
 BOTH_TOOLS = pytest.mark.parametrize("tool", ["trace_viewer", "trace_viewer@"])
 
@@ -114,7 +114,7 @@ def test_signed_correlation_ids_keep_their_flows_apart(tmp_path):
 
     file = built.written(build, tmp_path)
     trace = convert("trace_viewer@", file)
-    flows = {event["name"]: event["bind_id"] for event in slices(trace)}
+    flows = {event["name"]: event["bind_id"] for event in recorded_slices(trace)}
     assert [flows[f"launch {n}"] for n in range(4)] == [flows[f"kernel {n}"] for n in range(4)]
     assert len(set(flows.values())) == 4
     assert convert("trace_viewer@", file) == trace
@@ -214,7 +214,7 @@ def test_thinning_keeps_the_shape_and_zooming_reaches_every_event(tmp_path):
     stored = {event.name: event for event in raw.read_events(file)}
     whole = convert("trace_viewer@", file, thin_from=0, resolution=100)
     assert whole["filteredByVisibility"]
-    shown = [stored[event["name"]] for event in slices(whole)]
+    shown = [stored[event["name"]] for event in recorded_slices(whole)]
     assert len(shown) < 1000
     step_ps = max(event.end_ps for event in stored.values()) / 100
     assert {event for event in stored.values() if event.duration_ps >= step_ps} <= set(shown)
@@ -226,7 +226,7 @@ def test_thinning_keeps_the_shape_and_zooming_reaches_every_event(tmp_path):
         window = {"start_time_ms": end_ms * part / 4, "end_time_ms": end_ms * (part + 1) / 4}
         zoomed = convert("trace_viewer@", file, thin_from=0, resolution=100, **window)
         assert not zoomed["filteredByVisibility"]
-        reached.update(event["name"] for event in slices(zoomed))
+        reached.update(event["name"] for event in recorded_slices(zoomed))
     assert reached == set(stored)
 
 

@@ -31,6 +31,12 @@ def thread_names(trace):
     }
 
 
+def recorded_slices(trace):
+    """Without the steps that we infer."""
+    names = thread_names(trace)
+    return [e for e in slices(trace) if names.get((e["pid"], e["tid"])) != "Inferred steps"]
+
+
 def by_thread(trace):
     """(name, ts, dur) of every slice, by its thread's name."""
     names, threads = thread_names(trace), defaultdict(list)
