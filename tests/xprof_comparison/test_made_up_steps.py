@@ -198,7 +198,6 @@ def test_the_core_that_waits_longest_for_input_is_named(tmp_path):
     assert rows(slowest_core)[1]["0"] == "b:0"
 
 
-@pytest.mark.xfail(strict=True, reason="of equally fast hosts the first is shown")
 def test_of_equally_fast_hosts_the_one_that_waits_for_input_is_shown(tmp_path):
     steps = convert("input_pipeline_analyzer", *two_hosts(tmp_path, a=100, b=300))[1]
     assert [row["tcInfeedTimeMs"] for row in rows(steps)] == [0.3] * 4
