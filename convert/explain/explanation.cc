@@ -18,7 +18,7 @@ Explanation::Explanation(std::shared_ptr<const Summary> summary)
   const std::vector<Delay> unexplained = job.lead().DelaysOf(PART_OTHER);
   if (!unexplained.empty() && job.PartMs(PART_OTHER) >= kNotableShare * job.step_ms()) {
     const Delay& largest = unexplained[0];
-    notes.push_back(absl::StrCat("The capture does not show why ", Worker(job), " idles for ",
+    notes.push_back(absl::StrCat("No finding says why ", Worker(job), " idles for ",
                                  FormatMs(job.PartMs(PART_OTHER)), " a step. Most of that goes to ",
                                  largest.where(), ", the longest from ",
                                  FormatMs(PsToMs(largest.longest_start_ps())), " on."));

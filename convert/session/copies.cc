@@ -156,11 +156,15 @@ std::vector<Copy> DropCopies(const FileTree& tree, std::vector<Recording>& recor
     Recording* original = finder.OriginalOf(recording);
     if (original == nullptr) continue;
     is_dropped[i] = true;
-    if (!original->is_readable()) recording.Examine(tree);
+    if (!original->is_readable() || original->name.has_copy_mark) recording.Examine(tree);
     const bool is_expected =
         recording.kind == Kind::kStoredResults || recording.header.is_made_from_xspace;
     if (!original->is_readable() && recording.is_readable()) {
       Replace(*original, recording);
+    } else if (original->is_readable() && original->name.has_copy_mark &&
+               !recording.is_readable() && !recording.name.has_copy_mark) {
+      original->file.host = recording.file.host;
+      original->file.stands_in_for = recording.file.path;
     } else if (!is_expected) {
       copies.push_back({recording.file.path, original->file.path});
     }

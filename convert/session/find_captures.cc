@@ -168,15 +168,21 @@ void SortOutNamedConversions(std::vector<Recording>& recordings) {
 // An export or a summary adds nothing if its hosts' recordings are there too.
 void DropOutputsOfOthers(std::vector<Recording>& recordings, std::vector<std::string>& notes) {
   std::set<std::string> recorded;
+  std::set<std::string> maybe_merged;
   for (const Recording& recording : recordings) {
-    if (!recording.is_own_output && recording.is_readable()) recorded.insert(recording.file.host);
+    if (recording.is_own_output || !recording.is_readable()) continue;
+    recorded.insert(recording.file.host);
+    if (recording.file.MayHoldSeveralHosts()) maybe_merged.insert(recording.file.host);
   }
-  const auto is_recorded = [&](const SummarizedHost& host) { return recorded.contains(host.name); };
+  const auto is_recorded = [&](const std::string& host) {
+    return recorded.contains(host) || maybe_merged.contains(host.substr(0, host.rfind('.')));
+  };
   std::erase_if(recordings, [&](const Recording& recording) {
     const std::vector<SummarizedHost>& hosts = recording.summarized_hosts;
-    const bool is_repeat = recording.kind == Kind::kSummary
-                               ? !hosts.empty() && std::ranges::all_of(hosts, is_recorded)
-                               : recording.is_own_output && recorded.contains(recording.file.host);
+    const bool is_repeat =
+        recording.kind == Kind::kSummary
+            ? !hosts.empty() && std::ranges::all_of(hosts, is_recorded, &SummarizedHost::name)
+            : recording.is_own_output && is_recorded(recording.file.host);
     if (is_repeat) {
       notes.push_back(recording.file.path +
                       " is left out, since recordings of its hosts are given too");

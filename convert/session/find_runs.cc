@@ -74,7 +74,9 @@ std::string JobFolder(const Recording& recording) {
   bool is_named_for_host = false;
   for (std::string& part : std::span(parts).last(std::min(kNearFolders, parts.size()))) {
     const NameClues clues = NameClues::Of(part);
-    const bool is_hosts_own = part == recording.own_folder || (!host.empty() && part == host);
+    const bool is_node_of_ranks = recording.header.world_size > 1 && !clues.host_label.empty();
+    const bool is_hosts_own =
+        part == recording.own_folder || (!host.empty() && part == host) || is_node_of_ranks;
     is_named_for_host |= is_hosts_own || clues.time_ns || part.starts_with('*');
     if (is_hosts_own || part.starts_with('*')) {
       part = "*";

@@ -5,7 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "convert/session/copies.h"
 #include "convert/session/list_hosts.h"
+#include "convert/session/merged_ranks.h"
 #include "convert/session/stored_summary.h"
 #include "convert/summary/summarize.h"
 #include "xspace/base/error.h"
@@ -201,7 +203,8 @@ Session Session::Readable() const {
   return part;
 }
 
-Summary Session::SummaryOf(const imports::CaptureFile& file, summary::SummaryParts parts) const {
+Summary Session::SummaryOf(const imports::CaptureFile& file, summary::SummaryParts parts,
+                           std::vector<Fingerprint>& fingerprints) const {
   if (file.path.ends_with(imports::kStoredSummary)) {
     Summary stored = ReadSummary(file.path);
     if (file.options.strict && !stored.losses().empty())
@@ -209,6 +212,8 @@ Summary Session::SummaryOf(const imports::CaptureFile& file, summary::SummaryPar
     return stored;
   }
   const std::vector<std::shared_ptr<const Capture>> captures = OpenHosts(file);
+  if (given_files().size() > 1 && file.MayHoldSeveralHosts())
+    fingerprints = FingerprintsOf(captures);
   std::vector<Summary> summaries(captures.size());
   ParallelFor(captures.size(),
               [&](size_t i) { summaries[i] = summary::SummarizeHost(*captures[i], parts); });
@@ -217,26 +222,56 @@ Summary Session::SummaryOf(const imports::CaptureFile& file, summary::SummaryPar
   return std::move(tree).Finish();
 }
 
-std::shared_ptr<const Summary> Session::Summarize(summary::SummaryParts parts) const {
-  const std::scoped_lock lock(state_->mutex);
-  for (const auto& [made_parts, summary] : state_->summaries) {
-    if ((made_parts & parts) == parts) return summary;
-  }
+Summary Session::SummaryOfAll(summary::SummaryParts parts) const {
+  const std::span<const imports::CaptureFile> given = given_files();
   SummaryTree tree;
   std::vector<std::string> left_out = state_->left_out;
+  std::vector<std::vector<Fingerprint>> fingerprints(given.size());
   const size_t batch_size = 4 * static_cast<size_t>(ThreadCount());
-  for (size_t first = 0; first < given_files().size(); first += batch_size) {
-    std::vector<Summary> batch(std::min(batch_size, given_files().size() - first));
-    const auto files = given_files().subspan(first, batch.size());
-    const std::vector<std::string> losses =
-        TryFiles(files, [&](size_t i) { batch[i] = SummaryOf(files[i], parts); });
+  for (size_t first = 0; first < given.size(); first += batch_size) {
+    std::vector<Summary> batch(std::min(batch_size, given.size() - first));
+    const auto files = given.subspan(first, batch.size());
+    const std::vector<std::string> losses = TryFiles(
+        files, [&](size_t i) { batch[i] = SummaryOf(files[i], parts, fingerprints[first + i]); });
     for (size_t i = 0; i < batch.size(); ++i) {
       losses[i].empty() ? tree.Add(std::move(batch[i])) : left_out.push_back(losses[i]);
     }
   }
   if (tree.empty()) throw NoReadableHost(left_out[0]);
-  const auto summary = std::make_shared<Summary>(std::move(tree).Finish());
-  summary::AddLosses(left_out, *summary);
+  const std::vector<std::optional<size_t>> holders = MergedInto(fingerprints);
+  if (std::ranges::any_of(holders, &std::optional<size_t>::has_value)) {
+    return SummaryWithoutRepeats(holders, parts);
+  }
+  Summary summary = std::move(tree).Finish();
+  summary::AddLosses(left_out, summary);
+  return summary;
+}
+
+Summary Session::SummaryWithoutRepeats(std::span<const std::optional<size_t>> holders,
+                                       summary::SummaryParts parts) const {
+  const std::span<const imports::CaptureFile> given = given_files();
+  std::vector<imports::CaptureFile> kept;
+  std::vector<std::string> notes;
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (const std::optional<size_t> holder = holders[i]) {
+      notes.push_back(WithShownPaths(Copy{given[i].path, given[*holder].path}.Note()));
+    } else {
+      kept.push_back(given[i]);
+    }
+  }
+  const Session part = Part(std::move(kept));
+  part.state_->left_out = state_->left_out;
+  Summary summary = part.SummaryOfAll(parts);
+  for (const std::string& note : notes) summary.mutable_hosts(0)->add_notes(ValidUtf8(note));
+  return summary;
+}
+
+std::shared_ptr<const Summary> Session::Summarize(summary::SummaryParts parts) const {
+  const std::scoped_lock lock(state_->mutex);
+  for (const auto& [made_parts, summary] : state_->summaries) {
+    if ((made_parts & parts) == parts) return summary;
+  }
+  const auto summary = std::make_shared<Summary>(SummaryOfAll(parts));
   state_->log->Add(summary->losses());
   state_->summaries.emplace_back(parts, summary);
   state_->summary_bytes += kMemoryPerEncodedByte * summary->ByteSizeLong();

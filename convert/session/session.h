@@ -9,6 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "convert/session/capture_cache.h"
+#include "convert/session/merged_ranks.h"
 #include "convert/summary/summary_parts.h"
 #include "protos/summary.pb.h"
 #include "xspace/base/error.h"
@@ -85,7 +86,12 @@ class Session {
   // and an empty text for the others.
   std::vector<std::string> TryFiles(std::span<const imports::CaptureFile> files,
                                     absl::FunctionRef<void(size_t)> read) const;
-  Summary SummaryOf(const imports::CaptureFile& file, summary::SummaryParts parts) const;
+  Summary SummaryOf(const imports::CaptureFile& file, summary::SummaryParts parts,
+                    std::vector<Fingerprint>& fingerprints) const;
+  Summary SummaryOfAll(summary::SummaryParts parts) const;
+  // Leaves out the files that have a holder, which is a merged trace.
+  Summary SummaryWithoutRepeats(std::span<const std::optional<size_t>> holders,
+                                summary::SummaryParts parts) const;
 
   std::shared_ptr<State> state_;
 };

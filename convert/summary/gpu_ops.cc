@@ -2,6 +2,7 @@
 #include <charconv>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/node_hash_map.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "convert/summary/join_equal.h"
@@ -132,6 +133,43 @@ class LaunchingOps {
   const link::Nesting* nesting_ = nullptr;
 };
 
+// Old TensorFlow records the launches but not the ops around them. There a stream's consecutive
+// kernels of one op are one execution, but no op runs less often than its rarest kernel, or more
+// often than its commonest.
+void EstimateExecutions(const run::GpuWork::Device& device, const std::vector<uint32_t>& op_of_kind,
+                        OpTable& table) {
+  struct Estimate {
+    std::vector<Op*> kernels;
+    int64_t stretches = 0;
+  };
+  absl::node_hash_map<std::string_view, Estimate> by_provenance;
+  std::vector<Estimate*> estimates;  // By op.
+  for (Op& op : *table.mutable_ops()) {
+    estimates.push_back(
+        op.is_instruction() || op.provenance().empty() ? nullptr : &by_provenance[op.provenance()]);
+    if (estimates.back() != nullptr) estimates.back()->kernels.push_back(&op);
+  }
+  if (by_provenance.empty() || device.is_aggregated) return;
+  for (const Line* stream : device.streams) {
+    const Estimate* previous = nullptr;
+    for (const Row row : stream->rows()) {
+      Estimate* const estimate = estimates[op_of_kind[device.kind_of_row[row]]];
+      if (estimate != nullptr && estimate != previous) ++estimate->stretches;
+      previous = estimate;
+    }
+  }
+  for (const auto& [provenance, estimate] : by_provenance) {
+    if (std::ranges::all_of(estimate.kernels, &Op::has_executions_begun)) continue;
+    const auto [rarest, commonest] = std::ranges::minmax(estimate.kernels, {}, &Op::occurrences);
+    for (Op* kernel : estimate.kernels) kernel->set_executions_begun(0);
+    // Another op's kernel in between splits a stretch, so count whole rounds only.
+    const int64_t rounds = std::max<int64_t>(1, estimate.stretches / rarest->occurrences());
+    commonest->set_executions_begun(estimate.stretches >= commonest->occurrences()
+                                        ? commonest->occurrences()
+                                        : rounds * rarest->occurrences());
+  }
+}
+
 // One execution of a framework's op may launch several kernels, or one kernel several times.
 void CountExecutions(const Capture& capture, const run::GpuWork::Device& device,
                      const std::vector<uint32_t>& op_of_kind, OpTable& table) {
@@ -193,7 +231,10 @@ OpTable DeviceOps(const Capture& capture, const run::GpuWork::Device& device,
   for (size_t op = 0; op < totals.size(); ++op) {
     totals[op].WriteTo(*table.mutable_ops(op));
   }
-  if (eagerness != nullptr) CountExecutions(capture, device, op_of_kind, table);
+  if (eagerness != nullptr) {
+    CountExecutions(capture, device, op_of_kind, table);
+    EstimateExecutions(device, op_of_kind, table);
+  }
   if (device.is_aggregated) return table;
   Coverage busy;
   link::ForEachInTimeOrder(*device.plane, [&](Row row) { busy.Add(device.span(row)); });

@@ -112,14 +112,14 @@ def test_the_size_of_one_json_value(around, mebibytes, tmp_path):
     assert "larger than 256 MiB" in refusal(path)
 
 
-@pytest.mark.skipif(SANITIZER, reason="a sanitizer cannot run under a cap")
+@pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer cannot run under a cap")
 def test_running_out_of_memory_on_a_long_value(tmp_path):
     path = write_long_string(tmp_path / "host.json.gz", IN_AN_EVENT, 100)
     ended = run_capped("explain", path, status=1, memory_bytes=500 * MIB)
     assert ended.stderr == "xplainer: out of memory\n"
 
 
-@pytest.mark.skipif(SANITIZER, reason="a sanitizer cannot run under a cap")
+@pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer cannot run under a cap")
 @pytest.mark.parametrize("name", ["torch-cpu-slow-loader", "jax-cpu-input-bound"])
 def test_any_cap_on_memory_gives_the_answer_or_one_line(name):
     answer, statuses = run_capped("explain", OWN / name).stdout, set()

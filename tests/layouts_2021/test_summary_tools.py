@@ -2,6 +2,7 @@
 
 import functools
 from collections import Counter
+from itertools import groupby
 
 import pytest
 
@@ -36,6 +37,16 @@ class Facts:
             for e in events
             if "shm:" in e.stats.get("kernel_details", "")
         }
+
+    @functools.cached_property
+    def stretches(self):
+        """By op, how often a stream turns to its kernels."""
+        return Counter(
+            op
+            for file in self.files
+            for stream in ops.by_line(ops.gpu_events(file))
+            for op, _ in groupby(ops.framework_op(file, event) for event in stream)
+        )
 
     @functools.cached_property
     def step_rules(self):
@@ -157,7 +168,7 @@ def check_input(name, tool):
     check_diagnostics_tables(tool, diagnostics, facts)
 
 
-def op_rules(facts, theirs):
+def op_rules(facts, ours, theirs):
     times = {side: [] for side in ("Device", "Host")}
     for row in rows(theirs):
         times[row["host_or_device"]].append(row["total_self_time"])
@@ -175,6 +186,16 @@ def op_rules(facts, theirs):
     def unattributed(*names):
         return lambda d: facts.unattributed and d.path[1][0] == "Device" and d.path[1][1] in names
 
+    counts = {(r["host_or_device"], r["operation"]): r["occurrences"] for r in rows(ours)}
+
+    def counts_executions(difference):
+        side, op = difference.path[1][:2]
+        count = counts[side, op]
+        if difference.path[2] != "occurrences":
+            their_count = difference.ours * count / difference.theirs
+            return their_count > count and same(their_count, round(their_count))
+        return side == "Device" and count < difference.theirs and count <= facts.stretches[op]
+
     column = "gpu_tensorcore_utilization"
     lost = "the Tensor Core column is lost when the device type is not plain `GPU`"
     return [
@@ -187,6 +208,11 @@ def op_rules(facts, theirs):
             "rows/*/rank|device_*_percent",
             lambda _: facts.unattributed,
         ),
+        Rule(
+            "D7: an op launches several kernels",
+            "rows/*/occurrences|avg_time|avg_self_time",
+            counts_executions,
+        ),
         Rule(f"D13: more than {OP_CAP} ops", "rows/*", beyond_cap),
         Rule(lost, f"cols/{column}", lambda _: facts.names_vendor),
         Rule(lost, f"rows/*/{column}", lambda d: facts.names_vendor and d.theirs is ABSENT),
@@ -195,7 +221,7 @@ def op_rules(facts, theirs):
 
 def check_ops(name, tool):
     for tables in zip(*answers(name, tool), strict=True):
-        check(tool, tables, ["host_or_device", "operation"], op_rules(facts_of(name), tables[1]))
+        check(tool, tables, ["host_or_device", "operation"], op_rules(facts_of(name), *tables))
 
 
 def check_kernels(name, tool):

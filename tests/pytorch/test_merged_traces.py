@@ -185,3 +185,17 @@ def test_four_real_ranks_in_one_file():
     # Counted in the JSON, by the argument `rank` that TraceLens adds to each event.
     kernels = rows(convert("kernel_stats", folder, "--host", "merged_all_events.rank0"))
     assert sum(kernel["occurrences"] for kernel in kernels) == 3114
+
+
+def test_a_ranks_own_file_beside_the_merged_one_counts_once(merged):
+    alone = convert("kernel_stats", merged)
+    write_trace(merged.with_name("rank1.json"), recording(1))
+    both = run("convert", "kernel_stats", merged.parent)
+    assert rows(json.loads(both.stdout)) == rows(alone)
+    assert "rank1.json is left out" in run("explain", merged.parent).stderr
+
+
+def test_a_merged_file_and_its_summary_count_once(merged, tmp_path):
+    summary = tmp_path / "all.summary.pb"
+    run("summarize", merged, "-o", summary)
+    assert convert("kernel_stats", merged, summary) == convert("kernel_stats", merged)

@@ -239,3 +239,10 @@ def test_standard_input(tmp_path, ranks):
     piped = run("convert", OPS, ranks[0], "-", input=ranks[1].read_text())
     assert piped.stdout == run("convert", OPS, tmp_path).stdout
     assert "10.0 ms to 10.0 ms" in run("diff", ranks[1], "-", input=ranks[1].read_text()).stdout
+
+
+@pytest.mark.parametrize("name", ["rank1 (1).json", "rank1.json.bak"])
+def test_a_copy_that_stands_in_for_an_empty_file_is_a_loss(tmp_path, ranks, name):
+    write(tmp_path / name, ranks[1].read_bytes())
+    write(ranks[1])
+    assert "stands in for" in run("explain", tmp_path).stderr

@@ -208,3 +208,8 @@ def test_summaries_of_two_runs_are_not_merged(tmp_path):
 )
 def test_real_folders(folder, hosts):
     assert listed(SHARED / folder) == {"": hosts}
+
+
+def test_ranks_in_folders_under_their_nodes_are_one_session(tmp_path):
+    paths = [trace(tmp_path / f"node{r // 2}/rank{r}/trace.json", rank=r, of=4) for r in range(4)]
+    assert taken(tmp_path) == paths

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "xspace/link/launches.h"
 #include "xspace/run/call_sites.h"
+#include "xspace/run/waits.h"
 #include "xspace/vocabulary/op_names.h"
 
 namespace xplainer::run {
@@ -39,7 +40,8 @@ std::vector<WorkRun> RunsOf(const DeviceWork& device, StepPart part) {
 class CriticalPath {
  public:
   CriticalPath(const Capture& capture, const DeviceWork& device, bool shows_work, Ledger& ledger)
-      : device_(device),
+      : capture_(capture),
+        device_(device),
         events_(capture.Cached<HostEvents>()),
         calls_(capture.Cached<HostCalls>()),
         launches_(capture.Cached<link::Launches>()),
@@ -211,7 +213,7 @@ class CriticalPath {
     const EventColumns& host = calls_.plane()->events;
     const Ledger::Account between = NamedAccount(PART_LAUNCH, "gaps between queued kernels");
     const Ledger::Account unrecorded = NamedAccount(PART_OTHER, "kernels that the capture lacks");
-    const Ledger::Account blocked = NamedAccount(PART_OTHER, "queued kernels that do not start");
+    Pieces blocked;
     auto next = device_.runs.begin();
     for (Piece& gap : open_) {
       const auto charge_from = [&](int64_t time_ps, Ledger::Account account) {
@@ -229,12 +231,39 @@ class CriticalPath {
       if (const std::optional<int64_t> staging_ps = StagingStart(gap.span, *next)) {
         charge_from(*staging_ps, WorkAccount(*next));
       } else if (launch != kNoRow && host.end_ps(launch) < gap.span.end_ps) {
-        const int64_t queued_ps =
-            gap.span.end_ps - std::max(host.end_ps(launch), gap.span.start_ps);
-        charge_from(host.end_ps(launch), queued_ps <= kLongestLaunchLatencyPs ? between : blocked);
+        const TimeSpan queued = {std::max(host.end_ps(launch), gap.span.start_ps), gap.span.end_ps};
+        if (queued.duration_ps() <= kLongestLaunchLatencyPs) {
+          charge_from(queued.start_ps, between);
+        } else {
+          blocked.push_back({queued, gap.step});
+          gap.span.end_ps = queued.start_ps;
+        }
       }
     }
     std::erase_if(open_, [](const Piece& gap) { return gap.span.duration_ps() == 0; });
+    ChargeWaitsForOtherDevices(Wait::Waiter::kStream, blocked);
+    const Ledger::Account unexplained =
+        NamedAccount(PART_OTHER, "queued kernels that do not start");
+    for (const Piece& piece : blocked) ledger_.ChargeAccount(unexplained, piece);
+  }
+
+  // Takes out of `pieces` the time in which this device idles behind another one of its host.
+  void ChargeWaitsForOtherDevices(Wait::Waiter waiter, Pieces& pieces) {
+    if (pieces.empty() || capture_.Cached<Work>().devices().size() < 2) return;
+    std::vector<Wait> waits = capture_.Cached<Waits>().all();
+    std::erase_if(waits, [&](const Wait& wait) {
+      const bool is_of_other_stream =
+          waiter == Wait::Waiter::kStream && wait.event.plane != device_.plane->index;
+      return wait.waiter != waiter || wait.awaited_device == &device_ || is_of_other_stream;
+    });
+    Carve(pieces, waits, [&](const Wait& wait, Piece piece) {
+      const DeviceWork& awaited = *wait.awaited_device;
+      const std::pair<int64_t, int64_t> key = {-2 - static_cast<int>(waiter), awaited.plane->index};
+      const auto name = [&](Delay& delay) {
+        delay.set_where(absl::StrCat("waiting for work on ", awaited.name));
+      };
+      ledger_.ChargeAccount(AccountOf(PART_OTHER, key, name), piece);
+    });
   }
 
   // Starting the profiler may seem to reach into the first step, since a device's clock is its own.
@@ -329,6 +358,7 @@ class CriticalPath {
         ledger_.ChargeAccount(CallAccount(PART_LAUNCH, run.row, false), piece);
       });
     }
+    ChargeWaitsForOtherDevices(Wait::Waiter::kMainThread, waiting);
     Carve(waiting, calls_.main_calls(), [&](const Call& call, Piece piece) {
       ledger_.ChargeAccount(CallAccount(PART_OTHER, call.row, false), piece);
     });
@@ -343,6 +373,7 @@ class CriticalPath {
     });
   }
 
+  const Capture& capture_;
   const DeviceWork& device_;
   const HostEvents& events_;
   const HostCalls& calls_;

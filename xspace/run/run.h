@@ -6,6 +6,7 @@
 //   Work        the kernels, copies and ops of each device, with their roles
 //   HostCalls   the main thread's calls into its framework, with their roles
 //   HostEvents  what any thread does that can keep a device waiting
+//   Waits       the threads and streams that wait for a device, and for which work
 //   Steps       the steps, and the step of each event
 //   Run         the device that stands for the host, what the capture lacks, and the ledgers
 

@@ -56,7 +56,32 @@ class LaunchedRuns {
       if (is_older) device_.backlog_end_ps = std::max(device_.backlog_end_ps, run.span.end_ps);
       return is_older;
     });
-    NoteUnrecordedBacklog();
+  }
+
+  // If the first kernel starts long after its launch and after all recorded work, on any of the
+  // `devices`, it was behind work that is not recorded. Copies tell nothing, since they have
+  // engines of their own.
+  void NoteUnrecordedBacklog(std::span<const DeviceWork> devices) {
+    const auto first = std::ranges::find_if(device_.runs, [&](const WorkRun& run) {
+      return device_.types[run.type].part() != PART_COPY;
+    });
+    if (first == device_.runs.end() || LaunchOf(*first) == kNoRow) return;
+    const int64_t launch_end_ps = host_.events.end_ps(LaunchOf(*first));
+    int64_t free_ps = std::max(launch_end_ps, device_.backlog_end_ps);
+    for (const DeviceWork& device : devices) {
+      // A device that starts late too is behind the same backlog.
+      const bool is_at_work = !device.runs.empty() &&
+                              device.runs[0].span.start_ps - launch_end_ps <= kLongestFirstStartPs;
+      if (&device != &device_ && !is_at_work) continue;
+      for (const WorkRun& run : StartingIn(device.runs, {INT64_MIN, first->span.start_ps})) {
+        if (&device == &device_ || run.span.end_ps <= first->span.start_ps) {
+          free_ps = std::max(free_ps, run.span.end_ps);
+        }
+      }
+    }
+    if (first->span.start_ps - free_ps > kLongestFirstStartPs) {
+      device_.backlog_end_ps = first->span.start_ps;
+    }
   }
 
  private:
@@ -74,22 +99,6 @@ class LaunchedRuns {
 
   int64_t IdOf(const WorkRun& run) const {
     return device_.plane->events.stats(run.row).IntOr(StatKey::kCorrelationId, 0);
-  }
-
-  // If the first kernel starts long after its launch, it was behind work that is not recorded.
-  // Copies tell nothing, since they have engines of their own.
-  void NoteUnrecordedBacklog() {
-    const auto first = std::ranges::find_if(device_.runs, [&](const WorkRun& run) {
-      return device_.types[run.type].part() != PART_COPY;
-    });
-    if (first == device_.runs.end() || LaunchOf(*first) == kNoRow) return;
-    int64_t free_ps = std::max(host_.events.end_ps(LaunchOf(*first)), device_.backlog_end_ps);
-    for (const WorkRun& copy : std::span(device_.runs.begin(), first)) {
-      free_ps = std::max(free_ps, copy.span.end_ps);
-    }
-    if (first->span.start_ps - free_ps > kLongestFirstStartPs) {
-      device_.backlog_end_ps = first->span.start_ps;
-    }
   }
 
   const link::Launches& launches_;
@@ -213,6 +222,11 @@ Work::Work(const Capture& capture) {
     devices_[i] =
         i < cores.size() ? WorkOfTpu(*cores[i]) : WorkOfGpu(capture, gpus[i - cores.size()]);
   });
+  if (capture.Has(PlaneKind::kHost)) {
+    for (DeviceWork& gpu : std::span(devices_).subspan(cores.size())) {
+      LaunchedRuns(capture, gpu).NoteUnrecordedBacklog(devices_);
+    }
+  }
   std::erase_if(devices_,
                 [](const DeviceWork& work) { return work.runs.empty() && work.programs.empty(); });
   if (!devices_.empty()) return;
