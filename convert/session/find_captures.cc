@@ -236,6 +236,24 @@ void ApplyOptions(const imports::ImportOptions& options, std::vector<CaptureFile
   });
 }
 
+// A loose recording may hide later ones. The folder may be any, so only a few are looked at.
+void NoteRunsInSubfolders(const FileTree& tree, const std::string& folder, FoundRun& run) {
+  constexpr size_t kMostSubfolders = 32;
+  if (run.recordings[0].kind == Kind::kJob || run.Folders() != std::vector{folder}) return;
+  std::vector<std::string> subfolders;
+  for (const imports::TreeEntry& entry : tree.List(folder).entries) {
+    if (entry.is_folder && subfolders.size() < kMostSubfolders) {
+      subfolders.push_back(PathIn(folder, entry.name));
+    }
+  }
+  if (subfolders.empty()) return;
+  const FoundRuns below = FindRuns(tree, subfolders);
+  if (below.runs.empty() || !IsReadableRecording(below.runs.back())) return;
+  run.notes.push_back(absl::StrCat("using the files in ", folder,
+                                   " itself; name a subfolder, such as ",
+                                   below.runs.back().Folders()[0], ", to read the run in it"));
+}
+
 // With a note that names it, unless it is the only session there.
 FoundRun NewestRun(const FileTree& tree, const std::string& folder) {
   if (const std::optional<Error>& failure = tree.List(folder).failure) throw Error(*failure);
@@ -243,6 +261,7 @@ FoundRun NewestRun(const FileTree& tree, const std::string& folder) {
   if (found.runs.empty()) throw NoCaptureIn(folder, std::move(found.skipped));
   FoundRun run = std::move(found.runs.back());
   found.runs.pop_back();
+  NoteRunsInSubfolders(tree, folder, run);
   std::erase_if(found.runs,
                 [&](const FoundRun& other) { return other.standing() != run.standing(); });
   if (found.runs.empty() && run.Folders() == std::vector{folder}) return run;

@@ -88,9 +88,9 @@ StepShares AddTpuSteps(const job::Job& job, const std::vector<job::PairedStep>& 
   tensorflow::profiler::TpuSteps& table = *result.mutable_tpu_steps();
   std::vector<const TpuStep*> counted;
   std::vector<double> infeed_percents;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const TpuStep& row = *table.add_steps() = RowOf(job, steps[i]);
-    if (!steps[i].counts()) continue;
+  for (const job::PairedStep& step : steps) {
+    const TpuStep& row = *table.add_steps() = RowOf(job, step);
+    if (!step.counts()) continue;
     counted.push_back(&row);
     infeed_percents.push_back(row.infeed_percent().maximum());
   }

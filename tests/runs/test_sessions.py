@@ -213,3 +213,10 @@ def test_real_folders(folder, hosts):
 def test_ranks_in_folders_under_their_nodes_are_one_session(tmp_path):
     paths = [trace(tmp_path / f"node{r // 2}/rank{r}/trace.json", rank=r, of=4) for r in range(4)]
     assert taken(tmp_path) == paths
+
+
+def test_a_loose_recording_does_not_hide_a_subfolders_run_in_silence(tmp_path):
+    loose = trace(tmp_path / "trace.json")
+    trace(tmp_path / "later/trace.json", HOUR)
+    assert taken(tmp_path) == [loose]
+    assert "later, to read the run in it" in run("tools", tmp_path).stderr
