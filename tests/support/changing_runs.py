@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.benchmark.repeat import repeat
 from tests.support.captures import capture
-from tests.support.program import PROGRAM
+from tests.support.program import OPTIMISED_PROGRAM
 
 FIRST_HOST = "cpu-0.xplane.pb"
 SOURCES = ["jax-cpu-mlp", "jax-cpu-input-bound", "tf219-eager", "tf219-keras-fit", "tf211-slow-map"]
@@ -93,7 +93,8 @@ class Run:
 def _convert(query, folder):
     if not folder.exists():
         return Outcome(404)
-    command = [PROGRAM, "convert", query.tool, folder]
+    # The server is under test, and a sanitizer would take minutes for these reference answers.
+    command = [OPTIMISED_PROGRAM, "convert", query.tool, folder]
     command += [f"--param={name}={value}" for name, value in query.params]
     command += ["--format=csv"] * query.as_csv
     process = subprocess.run(command, capture_output=True)

@@ -8,7 +8,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 # scripts/sanitize names the build to test: "asan" or "tsan".
 SANITIZER = os.environ.get("XPLAINER_SANITIZER")
-PROGRAM = ROOT / (f"bazel-{SANITIZER}-bin" if SANITIZER else "bazel-bin") / "xplainer"
+OPTIMISED_PROGRAM = ROOT / "bazel-bin/xplainer"
+PROGRAM = ROOT / f"bazel-{SANITIZER}-bin/xplainer" if SANITIZER else OPTIMISED_PROGRAM
 
 
 def run(*arguments, status=0, **options):
