@@ -133,6 +133,9 @@ Summary SummarizeHost(const Capture& capture, SummaryParts parts) {
   const bool wants_step_costs =
       (parts & kStepCostsPart) != 0 && capture.Has(PlaneKind::kTensorCore);
   if ((parts & kStepsPart) != 0 || wants_step_costs) {
+    // Building the run keeps all threads busy. Splitting its steps does not, so the rest goes
+    // there.
+    capture.Cached<run::Run>();
     jobs.emplace_back([&] { AddSteps(capture, parts, host); });
   }
   const bool wants_ops = (parts & (kOpsPart | kInstructionsPart)) != 0;

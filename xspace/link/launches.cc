@@ -18,7 +18,11 @@ class LaunchIndex {
       lowest_ = std::min(lowest_, id);
       highest = std::max(highest, id);
     });
-    if (count > 0 && Slot(highest) < 16 * count) dense_ = Buffer<Row>(Slot(highest) + 1, kNoRow);
+    if (count > 0 && Slot(highest) < 16 * count) {
+      dense_ = Buffer<Row>(Slot(highest) + 1, kNoRow);
+    } else {
+      sparse_.reserve(count);
+    }
     ForEachLaunch(host, [&](Row row, int64_t id) {
       (dense_.empty() ? sparse_[id] : dense_[Slot(id)]) = row;
     });

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "xspace/base/parallel.h"
+#include "xspace/link/launches.h"
 #include "xspace/run/critical_path.h"
 #include "xspace/run/gpu_work.h"
 #include "xspace/run/host_calls.h"
@@ -48,6 +49,7 @@ bool DroppedTpuEvents(const Capture& capture) {
 }  // namespace
 
 Run::Run(const Capture& capture) : capture_(capture) {
+  ParallelInvoke([&] { capture.Cached<GpuWork>(); }, [&] { capture.Cached<link::Launches>(); });
   ParallelInvoke([&] { work_ = &capture.Cached<Work>(); }, [&] { capture.Cached<HostEvents>(); });
   steps_ = &capture.Cached<Steps>();
   for (const Step& step : steps_->all()) {
