@@ -5,6 +5,7 @@
 #include <span>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 namespace xplainer::inline base {
 
@@ -13,6 +14,21 @@ void* AllocateZeroed(size_t bytes);
 // Keeps the contents; added bytes are zero. Large blocks move without copying.
 void* ReallocateZeroed(void* memory, size_t old_bytes, size_t new_bytes);
 void FreeZeroed(void* memory, size_t bytes);
+
+template <typename T>
+struct HugePageAllocator {
+  using value_type = T;
+  HugePageAllocator() = default;
+  template <typename Other>
+  explicit HugePageAllocator(const HugePageAllocator<Other>&) {}
+  T* allocate(size_t count) { return static_cast<T*>(AllocateZeroed(count * sizeof(T))); }
+  void deallocate(T* memory, size_t count) { FreeZeroed(memory, count * sizeof(T)); }
+  bool operator==(const HugePageAllocator&) const = default;
+};
+
+// For a value per event, where faulting in small pages would cost more than filling them.
+template <typename T>
+using LargeVector = std::vector<T, HugePageAllocator<T>>;
 
 // An array of plain values that starts as zeros: the storage of a column.
 template <typename T>

@@ -64,8 +64,14 @@ Launches::Launches(const Capture& capture) : launches_by_plane_(capture.plane_co
   const LaunchIndex index(*host);
   ParallelFor(devices.size(), [&](size_t i) {
     Buffer<Row> launches(devices[i]->events.size(), kNoRow);
-    devices[i]->ForEachWith(MaskOf(StatKey::kCorrelationId), [&](Row row, KeyStats stats) {
-      launches[row] = index.Find(stats.IntOr(StatKey::kCorrelationId, 0));
+    constexpr size_t kRowsPerTask = 1 << 15;
+    ParallelFor(launches.size() / kRowsPerTask + 1, [&](size_t task) {
+      const size_t end = std::min(launches.size(), (task + 1) * kRowsPerTask);
+      for (size_t row = task * kRowsPerTask; row < end; ++row) {
+        const KeyStats stats = devices[i]->events.stats(static_cast<Row>(row));
+        if (!stats.HasAny(MaskOf(StatKey::kCorrelationId))) continue;
+        launches[row] = index.Find(stats.IntOr(StatKey::kCorrelationId, 0));
+      }
     });
     launches_by_plane_[devices[i]->index] = std::move(launches);
   });

@@ -20,8 +20,8 @@ constexpr int64_t kLongestLaunchLatencyPs = 50'000'000;
 
 // The runs whose type `matches`.
 template <typename Matches>
-std::vector<WorkRun> RunsWhere(const DeviceWork& device, Matches matches) {
-  std::vector<WorkRun> runs;
+LargeVector<WorkRun> RunsWhere(const DeviceWork& device, Matches matches) {
+  LargeVector<WorkRun> runs;
   std::vector<uint8_t> is_match(device.types.size());
   std::ranges::transform(device.types, is_match.begin(), matches);
   if (std::ranges::count(is_match, 1) == 0) return runs;
@@ -32,7 +32,7 @@ std::vector<WorkRun> RunsWhere(const DeviceWork& device, Matches matches) {
   return runs;
 }
 
-std::vector<WorkRun> RunsOf(const DeviceWork& device, StepPart part) {
+LargeVector<WorkRun> RunsOf(const DeviceWork& device, StepPart part) {
   return RunsWhere(device, [&](const WorkType& type) { return type.part() == part; });
 }
 
@@ -73,7 +73,7 @@ class CriticalPath {
   }
 
  private:
-  void ChargeAll(const std::vector<WorkRun>& runs, StepPart part) {
+  void ChargeAll(std::span<const WorkRun> runs, StepPart part) {
     Carve(open_, runs, [&](const WorkRun&, Piece piece) { ledger_.Charge(part, piece); });
   }
 
@@ -133,7 +133,7 @@ class CriticalPath {
     Pieces computing = steps;
     Carve(computing, open_, [](const Piece&, Piece) {});
     for (const Piece& piece : computing) ledger_.Charge(PART_COMPUTE, piece);
-    const std::vector<WorkRun> special = RunsWhere(device_, [](const WorkType& type) {
+    const LargeVector<WorkRun> special = RunsWhere(device_, [](const WorkType& type) {
       return type.part() == PART_COMPUTE && DetailOf(type.role);
     });
     if (special.empty()) return;

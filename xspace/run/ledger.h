@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "protos/delays.pb.h"
+#include "xspace/base/buffer.h"
 #include "xspace/base/time_span.h"
 #include "xspace/run/steps.h"
 
@@ -20,7 +21,7 @@ struct Piece {
 };
 
 // Disjoint, in time order.
-using Pieces = std::vector<Piece>;
+using Pieces = LargeVector<Piece>;
 
 // Takes out of `open` what `items` cover, and calls `take(item, piece)` for each part taken. Items
 // have a `span` and are in order of start; of overlapping ones the earlier takes the time.
