@@ -129,11 +129,10 @@ class CopyFinder {
   std::map<std::pair<std::string, uint64_t>, Recording*> by_host_;
 };
 
-// `stand_in` takes the place and the host's name of `lost`.
-void Replace(Recording& lost, Recording stand_in) {
+// `stand_in` takes the host's name of `lost`, and reading it states the loss.
+void StandInFor(const Recording& lost, Recording& stand_in) {
   stand_in.file.host = lost.file.host;
   stand_in.file.stands_in_for = lost.file.path;
-  lost = std::move(stand_in);
 }
 
 }  // namespace
@@ -160,11 +159,11 @@ std::vector<Copy> DropCopies(const FileTree& tree, std::vector<Recording>& recor
     const bool is_expected =
         recording.kind == Kind::kStoredResults || recording.header.is_made_from_xspace;
     if (!original->is_readable() && recording.is_readable()) {
-      Replace(*original, recording);
+      StandInFor(*original, recording);
+      *original = recording;
     } else if (original->is_readable() && original->name.has_copy_mark &&
                !recording.is_readable() && !recording.name.has_copy_mark) {
-      original->file.host = recording.file.host;
-      original->file.stands_in_for = recording.file.path;
+      StandInFor(recording, *original);
     } else if (!is_expected) {
       copies.push_back({recording.file.path, original->file.path});
     }
