@@ -19,6 +19,11 @@ ROOT = Path(__file__).resolve().parent
 BUILD_TOOLS = re.compile(r"clangxx|compiler-rt|lld|llvm-tools|nodejs|gtest|gmock|.*_linux-64")
 # The program loads these when it first needs them, so `ldd` does not list them.
 LATE_LIBRARIES = ["libisal.so.2", "libsimdjson.so.33", "libsqlite3.so.0"]
+# Older systems lack a C++ library as new as ours, so the wheel carries it. Under its usual file and
+# version names, auditwheel and the loader would take it for the system's. Each private version name
+# has the length and the ELF hash of the usual one, so nothing else in a file has to change.
+CXX_LIBRARY, PRIVATE_CXX_LIBRARY = "libstdc++.so.6", "libstdc++-xplainer.so.6"
+PRIVATE_CXX_VERSIONS = {b"GLIBCXX_3.": b"GKYBCXX_3.", b"CXXABI_1.": b"DHXABI_1."}
 
 
 def output_of(*command: str | Path) -> str:
@@ -28,6 +33,12 @@ def output_of(*command: str | Path) -> str:
 def version() -> str:
     header = (ROOT / "xspace/base/version.h").read_text()
     return str(re.findall(r'kVersion = "(.+)"', header)[0])
+
+
+def sdk_pins() -> dict[str, str]:
+    """The version of each package that bazel/env/sdk.txt names."""
+    pins = [line.split("=") for line in (ROOT / "bazel/env/sdk.txt").read_text().split()]
+    return {pin[0]: pin[1] for pin in pins}
 
 
 def build_program(scratch: Path) -> Path:
@@ -66,9 +77,8 @@ def conda_notices(libraries: list[Path], sdk: Path) -> Iterator[Notice]:
     """For the SDK's packages that are compiled in, and those that hold `libraries`."""
     records = [json.loads(path.read_text()) for path in sdk.glob("conda-meta/*.json")]
     packages = {record["name"]: record for record in records}
-    pinned = [line.split("=")[0] for line in (ROOT / "bazel/env/sdk.txt").read_text().split()]
     carried = {str(path.relative_to(sdk)) for path in libraries}
-    names = {name for name in pinned if not BUILD_TOOLS.fullmatch(name)}
+    names = {name for name in sdk_pins() if not BUILD_TOOLS.fullmatch(name)}
     names |= {name for name, package in packages.items() if carried & set(package["files"])}
     for name in sorted(names):
         package = packages[name]
@@ -104,6 +114,15 @@ def write_notices(notices: list[Notice], folder: Path) -> None:
     (folder / "INDEX").write_text("".join(index))
 
 
+def make_cxx_library_private(folder: Path) -> None:
+    library = (folder / "lib" / CXX_LIBRARY).rename(folder / "lib" / PRIVATE_CXX_LIBRARY)
+    output_of("patchelf", "--set-soname", PRIVATE_CXX_LIBRARY, library)
+    for path in [folder / "xplainer", *(folder / "lib").iterdir()]:
+        output_of("patchelf", "--replace-needed", CXX_LIBRARY, PRIVATE_CXX_LIBRARY, path)
+        for usual, private in PRIVATE_CXX_VERSIONS.items():
+            path.write_bytes(path.read_bytes().replace(usual, private))
+
+
 def install_program(folder: Path) -> None:
     """Fills a folder from which the program runs without the SDK."""
     sdk = Path(output_of(ROOT / "scripts/env", "sdk").strip()).resolve()
@@ -116,6 +135,9 @@ def install_program(folder: Path) -> None:
         for copy, original in {folder / "xplainer": program, **copies}.items():
             output_of(sdk / "bin/llvm-strip", original, "-o", copy)
             copy.chmod(0o755)
+        make_cxx_library_private(folder)
+        # As built, the program would also look for libraries in the builder's cache.
+        output_of("patchelf", "--force-rpath", "--set-rpath", "$ORIGIN/lib", folder / "xplainer")
         notices = [*conda_notices([*libraries.values()], sdk), *npm_notices(program)]
         write_notices(notices, folder / "licenses")
 
@@ -134,7 +156,9 @@ class PlatformDistribution(Distribution):
 
 class WheelForAnyPython(bdist_wheel):
     def get_tag(self) -> tuple[str, str, str]:
-        return "py3", "none", super().get_tag()[2]
+        """The program is built against the SDK's glibc, whichever this machine has."""
+        glibc = sdk_pins()["sysroot_linux-64"].replace(".", "_")
+        return "py3", "none", f"manylinux_{glibc}_x86_64"
 
 
 setup(

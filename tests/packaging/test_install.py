@@ -30,6 +30,7 @@ class Installation:
         check(sys.executable, "-m", "venv", "--without-pip", self.bin.parent)
         pip = [sys.executable, "-m", "pip", "--python", self.bin / "python"]
         check(*pip, "install", "--no-cache-dir", source)
+        (self.program,) = folder.glob("environment/lib/*/site-packages/xplainer/bin/xplainer")
 
     def run(self, program, *arguments):
         bare = {"HOME": str(self.folder), "PATH": str(self.bin)}
@@ -53,19 +54,39 @@ def test_wheel_does_the_main_job(installed):
 
 def test_wheel_fits_any_python_and_has_the_programs_version(wheel):
     version = run("--version").stdout.split()[1]
-    assert wheel.name == f"xplainer-{version}-py3-none-linux_x86_64.whl"
+    assert wheel.name == f"xplainer-{version}-py3-none-manylinux_2_28_x86_64.whl"
+
+
+def test_auditwheel_confirms_the_tag(wheel):
+    said = check(sys.executable, "-m", "auditwheel", "show", wheel)
+    (glibc_minor,) = re.findall(r'platform\s+tag:\s+"manylinux_2_(\d+)_x86_64"', said)
+    assert int(glibc_minor) <= 28
+
+
+def test_program_runs_on_the_oldest_glibc_that_the_tag_allows(installed):
+    sdk = check(ROOT / "scripts/env", "sdk").strip()
+    glibc = f"{sdk}/x86_64-conda-linux-gnu/sysroot/lib64"
+    loader = [f"{glibc}/ld-2.28.so", "--inhibit-cache", "--library-path", glibc]
+    arguments = ["explain", OWN / "torch-cpu-slow-loader"]
+    assert check(*loader, installed.program, *arguments) == run(*arguments).stdout
 
 
 def test_program_loads_only_its_own_libraries_and_the_systems_libc(installed):
-    (program,) = installed.folder.glob("environment/lib/*/site-packages/xplainer/bin/xplainer")
+    program = installed.program
     loaded = dict(re.findall(r"(\S+) => (\S+)", check("ldd", program)))
     outside = {name for name, path in loaded.items() if not path.startswith(f"{program.parent}/")}
     assert "libprotobuf.so.32" in loaded
     assert all(re.match(r"lib(c|m|dl|rt|pthread|resolv)\.so", name) for name in outside), outside
 
 
+def test_program_looks_for_no_library_in_the_builders_cache(installed):
+    sdk = check(ROOT / "scripts/env", "sdk").strip()
+    entries = check(f"{sdk}/bin/llvm-readelf", "--dynamic", installed.program)
+    assert re.findall(r"Library r(?:un)?path: \[(.*)\]", entries) == ["$ORIGIN/lib"]
+
+
 def test_what_the_program_loads_later_is_in_the_wheel_too(installed):
-    (program,) = installed.folder.glob("environment/lib/*/site-packages/xplainer/bin/xplainer")
+    program = installed.program
 
     def initialised(*arguments):
         options = {"env": {"LD_DEBUG": "libs"}, "capture_output": True, "text": True, "check": True}
