@@ -27,7 +27,7 @@ from tests.mindspore import jobs
 from tests.mindspore.test_graphs import FORK, model
 from tests.pytorch.traces import training_step, write_trace
 from tests.support.captures import OWN
-from tests.support.program import ROOT
+from tests.support.program import ROOT, run
 from tests.support.server import add_run, serve
 from tests.trends.nights import write_nights
 
@@ -216,3 +216,30 @@ def test_links_resolve(page):
 def test_the_readme_lists_every_page():
     readme, *manual = PAGES
     assert set(manual) <= {ROOT / link for link in links_of(readme)}
+
+
+def listed_in_help(heading, *command):
+    listing = run(*command, "--help").stdout.partition(f"\n{heading}:\n")[2].partition("\n\n")[0]
+    return re.findall(r"^  (\S+)", listing, re.MULTILINE)
+
+
+def kinds_of_finding():
+    rules = "".join(path.read_text() for path in ROOT.glob("convert/explain/rules/*.cc"))
+    return re.findall(r'\.kind = "(\w+)"', rules)
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("commands.md", lambda: listed_in_help("SUBCOMMANDS")),
+        ("tools.md", lambda: listed_in_help("Tools", "convert")),
+        ("query.md", lambda: listed_in_help("Formats", "export")),
+        ("explain.md", kinds_of_finding),
+    ],
+    ids=["commands", "tools", "exports", "findings"],
+)
+def test_a_page_names_all_that_the_program_has(page, names):
+    named = set(re.findall(r"`([\w@]+)", prose_of(ROOT / "docs" / page)))
+    offered = set(names())
+    assert offered
+    assert offered - named == set()
