@@ -2,22 +2,16 @@
 
 #include <algorithm>
 #include <optional>
-#include <ranges>
-#include <tuple>
+#include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "absl/strings/str_cat.h"
-#include "xspace/link/launches.h"
+#include "xspace/run/accounts.h"
 #include "xspace/run/call_sites.h"
+#include "xspace/run/device_waits.h"
 #include "xspace/run/slow_calls.h"
 #include "xspace/run/waits.h"
-#include "xspace/vocabulary/op_names.h"
 
 namespace xplainer::run {
 namespace {
-
-// A queued kernel starts within microseconds. After longer than this it waits for something else.
-constexpr int64_t kLongestLaunchLatencyPs = 50'000'000;
 
 // The runs whose type `matches`.
 template <typename Matches>
@@ -37,19 +31,6 @@ LargeVector<WorkRun> RunsOf(const DeviceWork& device, StepPart part) {
   return RunsWhere(device, [&](const WorkType& type) { return type.part() == part; });
 }
 
-Delay::Cause CauseOfWork(const DeviceWork& device, const WorkType& type) {
-  if (type.role == vocabulary::WorkRole::kCallback) return Delay::CALLBACK;
-  const bool is_download = type.role == vocabulary::WorkRole::kDownload;
-  if (!is_download && !type.is_upload()) return Delay::UNSPECIFIED;
-  // A compiled program reaches the host's memory by asynchronous instructions of its own.
-  const std::string_view opcode = type.Opcode();
-  const bool is_offload = device.plane->is_tpu()
-                              ? !opcode.starts_with("outfeed")
-                              : opcode.ends_with("-start") || opcode.ends_with("-done");
-  if (is_offload) return Delay::HOST_OFFLOAD;
-  return is_download ? Delay::DOWNLOAD : Delay::UNSPECIFIED;
-}
-
 // Each rule takes what it can explain out of `open_`, so their order is their priority.
 class CriticalPath {
  public:
@@ -58,11 +39,12 @@ class CriticalPath {
         device_(device),
         events_(capture.Cached<HostEvents>()),
         calls_(capture.Cached<HostCalls>()),
-        launches_(capture.Cached<link::Launches>()),
+
         sees_device_(shows_work),
-        ledger_(ledger) {
-    if (calls_.plane() != nullptr) sites_.emplace(capture);
-  }
+        ledger_(ledger),
+        accounts_(capture, device, ledger),
+        sites_(accounts_.sites()),
+        device_waits_(capture, device, accounts_, ledger) {}
 
   void Follow() && {
     ChargeInOrder();
@@ -78,7 +60,8 @@ class CriticalPath {
     const bool on_host = device_.plane == calls_.plane();
     if (!on_host) ChargeAll(device_.programs, PART_COMPUTE);
     if (!sites_) return ChargeRest();
-    if (device_.plane != nullptr && device_.plane->kind == PlaneKind::kGpu) ChargeGpuGaps();
+    if (device_.plane != nullptr && device_.plane->kind == PlaneKind::kGpu)
+      device_waits_.ChargeEndsOfGaps(open_);
     ChargeProfiling();
     ChargeOneOffCosts();
     ChargeCompiling();
@@ -103,56 +86,6 @@ class CriticalPath {
   void ChargeRest() {
     if (sees_device_) ChargeShortPauses();
     for (const Piece& piece : open_) ledger_.Charge(PART_OTHER, piece);
-  }
-
-  // Opens the account of `key` on first use, and has `name` describe it.
-  template <typename Name>
-  Ledger::Account AccountOf(StepPart part, std::pair<int64_t, int64_t> key, Name name,
-                            Delay::Cause cause = Delay::UNSPECIFIED) {
-    const auto [entry, added] = accounts_.try_emplace({part, cause, key.first, key.second});
-    if (added) {
-      Delay delay;
-      delay.set_part(part);
-      delay.set_cause(cause);
-      name(delay);
-      entry->second = ledger_.Open(std::move(delay));
-    }
-    return entry->second;
-  }
-
-  Ledger::Account NamedAccount(StepPart part, const std::string& where,
-                               Delay::Cause cause = Delay::UNSPECIFIED) {
-    Delay delay;
-    delay.set_cause(cause);
-    delay.set_part(part);
-    delay.set_where(where);
-    delay.set_is_untraced(true);
-    return ledger_.Open(std::move(delay));
-  }
-
-  Ledger::Account CallAccount(StepPart part, Row call, bool with_caller,
-                              Delay::Cause cause = Delay::UNSPECIFIED) {
-    const EventColumns& events = calls_.plane()->events;
-    const Row caller = with_caller ? sites_->CallerOf(call) : kNoRow;
-    const int64_t caller_type = caller != kNoRow ? int64_t{events.type[caller]} : -1;
-    const auto name = [&](Delay& delay) { sites_->Name(caller, call, delay); };
-    return AccountOf(part, {events.type[call], caller_type}, name, cause);
-  }
-
-  // kNoRow if it is not recorded.
-  Row LaunchOf(const WorkRun& run) const {
-    if (!sites_ || device_.plane->kind != PlaneKind::kGpu) return kNoRow;
-    const EventRef launch = launches_.LaunchOf({device_.plane->index, run.row});
-    return launch.plane == calls_.plane()->index ? launch.row : kNoRow;
-  }
-
-  // The main thread's call that contains the event, or null.
-  const Call* CallAround(Row row) const {
-    const std::span<const Call> calls = calls_.main_calls();
-    const auto after = std::ranges::upper_bound(calls, row, {}, &Call::row);
-    if (after == calls.begin() || row >= calls_.nesting().subtree_end(after[-1].row))
-      return nullptr;
-    return &after[-1];
   }
 
   void ChargeComputing() {
@@ -180,169 +113,8 @@ class CriticalPath {
 
   void ChargeWork(StepPart part) {
     Carve(open_, RunsOf(device_, part), [&](const WorkRun& run, Piece piece) {
-      ledger_.ChargeAccount(WorkAccount(run), piece);
+      ledger_.ChargeAccount(accounts_.OfWork(run), piece);
       AddDetail(run, piece);
-    });
-  }
-
-  // A copy is named after the call that asked for it, if that is known.
-  Ledger::Account WorkAccount(const WorkRun& run) {
-    const WorkType& type = device_.types[run.type];
-    const Delay::Cause cause = CauseOfWork(device_, type);
-    const bool is_asked_for = type.part() == PART_COPY && cause != Delay::HOST_OFFLOAD;
-    if (const Call* call = is_asked_for ? CallOfCopy(run) : nullptr) {
-      return CallAccount(PART_COPY, call->named_row, true, cause);
-    }
-    const auto name_it = [&](Delay& delay) {
-      const vocabulary::ScopedOp op = vocabulary::ScopedOp::Of(type.provenance);
-      std::string name(vocabulary::WithoutNumber(vocabulary::ShortKernelName(type.name)));
-      if (cause == Delay::HOST_OFFLOAD)
-        name = type.is_upload() ? "offload: fetching from host memory"
-                                : "offload: storing in host memory";
-      delay.set_where(op.scope.empty() ? name
-                                       : absl::StrCat(vocabulary::PathEnd(op.scope), " > ", name));
-    };
-    return AccountOf(type.part(), {-1, run.type}, name_it, cause);
-  }
-
-  const Call* CallOfCopy(const WorkRun& run) const {
-    const Row launch = LaunchOf(run);
-    if (const Call* call = launch != kNoRow ? CallAround(launch) : nullptr) {
-      if (call->role != vocabulary::CallRole::kDispatch) return call;
-    }
-    // The runtime's own threads may launch it, soon after the call.
-    constexpr int kCallsToSearch = 8;
-    const vocabulary::CallRole role = device_.types[run.type].is_upload()
-                                          ? vocabulary::CallRole::kTransfer
-                                          : vocabulary::CallRole::kReadback;
-    const std::span<const Call> calls = calls_.main_calls();
-    auto call = std::ranges::upper_bound(calls, run.span.start_ps, {},
-                                         [](const Call& each) { return each.span.start_ps; });
-    for (int i = 0; i < kCallsToSearch && call != calls.begin(); ++i) {
-      if ((--call)->role == role) return &*call;
-    }
-    return nullptr;
-  }
-
-  // The start of the last transfer call inside `gap`, if `next` is the upload of its data: the
-  // runtime stages data before the copy starts.
-  std::optional<int64_t> StagingStart(TimeSpan gap, const WorkRun& next) const {
-    if (!device_.types[next.type].is_upload() || next.span.start_ps != gap.end_ps ||
-        !std::ranges::binary_search(events_.data_uploads,
-                                    EventRef{device_.plane->index, next.row})) {
-      return std::nullopt;
-    }
-    const WorkRun* last = nullptr;
-    for (const WorkRun& transfer : StartingIn(events_.transfers, gap)) {
-      const bool is_new_call = last != nullptr && transfer.row != kNoRow &&
-                               transfer.span.start_ps > last->span.end_ps + kShortPausePs &&
-                               CallAround(transfer.row) != nullptr;
-      if (last == nullptr || is_new_call) last = &transfer;
-    }
-    return last != nullptr ? std::optional(last->span.start_ps) : std::nullopt;
-  }
-
-  // The end of each idle gap, from where on the host's main thread is not to blame for it.
-  void ChargeGpuGaps() {
-    const EventColumns& host = calls_.plane()->events;
-    const Ledger::Account between =
-        NamedAccount(PART_LAUNCH, "gaps between queued kernels", Delay::QUEUED_WORK);
-    const Ledger::Account unrecorded =
-        NamedAccount(PART_OTHER, "kernels that the capture lacks", Delay::LOST_KERNELS);
-    Pieces blocked;
-    auto next = device_.runs.begin();
-    for (Piece& gap : open_) {
-      const auto charge_from = [&](int64_t time_ps, Ledger::Account account) {
-        const TimeSpan end = {std::max(time_ps, gap.span.start_ps), gap.span.end_ps};
-        ledger_.ChargeAccount(account, {end, gap.step});
-        gap.span.end_ps = end.start_ps;
-      };
-      if (const auto lost = StartingIn(events_.lost_launches, gap.span); !lost.empty()) {
-        charge_from(lost[0].span.start_ps, unrecorded);
-        continue;
-      }
-      while (next != device_.runs.end() && next->span.start_ps < gap.span.end_ps) ++next;
-      if (next == device_.runs.end()) continue;
-      const Row launch = LaunchOf(*next);
-      if (const std::optional<int64_t> staging_ps = StagingStart(gap.span, *next)) {
-        charge_from(*staging_ps, WorkAccount(*next));
-      } else if (launch != kNoRow && host.end_ps(launch) < gap.span.end_ps) {
-        const TimeSpan queued = {std::max(host.end_ps(launch), gap.span.start_ps), gap.span.end_ps};
-        if (queued.duration_ps() <= kLongestLaunchLatencyPs) {
-          charge_from(queued.start_ps, between);
-        } else {
-          blocked.push_back({queued, gap.step});
-          gap.span.end_ps = queued.start_ps;
-        }
-      }
-    }
-    std::erase_if(open_, [](const Piece& gap) { return gap.span.duration_ps() == 0; });
-    ChargeStatedWaits(Wait::Waiter::kStream, blocked);
-    ChargeWaitsForOtherDevices(Wait::Waiter::kStream, blocked);
-    const Ledger::Account unexplained =
-        NamedAccount(PART_OTHER, "launched work that does not start", Delay::QUEUED_WORK);
-    for (const Piece& piece : blocked) ledger_.ChargeAccount(unexplained, piece);
-  }
-
-  // Takes out of `pieces` what the waits that the trace states account for: the time in which the
-  // awaited work runs, if that is a copy or a collective, and the wake-up after any work.
-  void ChargeStatedWaits(Wait::Waiter waiter, Pieces& pieces) {
-    if (pieces.empty()) return;
-    struct Stretch {
-      TimeSpan span;
-      const Wait* wait;  // Null for a wake-up.
-    };
-    std::vector<Stretch> stretches;
-    for (const Wait& wait : capture_.Cached<StatedWaits>().all()) {
-      if (wait.waiter != waiter) continue;
-      if (waiter == Wait::Waiter::kStream && wait.event.plane != device_.plane->index) continue;
-      const TimeSpan work = wait.awaited->span;
-      const StepPart part = wait.awaited_device->types[wait.awaited->type].part();
-      if (part == PART_COPY || part == PART_COMMUNICATION)
-        stretches.push_back({wait.span.Intersection(work), &wait});
-      stretches.push_back({wait.span.Intersection({work.end_ps, work.end_ps + kLongestWakeUpPs})});
-    }
-    std::erase_if(stretches, [](const Stretch& each) { return each.span.duration_ps() == 0; });
-    std::ranges::stable_sort(stretches, {}, [](const Stretch& each) { return each.span.start_ps; });
-    Carve(pieces, stretches, [&](const Stretch& stretch, Piece piece) {
-      ledger_.ChargeAccount(
-          stretch.wait != nullptr ? AwaitedAccount(*stretch.wait) : WakeUpAccount(), piece);
-    });
-  }
-
-  Ledger::Account WakeUpAccount() {
-    return AccountOf(PART_LAUNCH, {-1, -1}, [](Delay& delay) {
-      delay.set_where("resuming after a wait");
-      delay.set_is_untraced(true);
-    });
-  }
-
-  Ledger::Account AwaitedAccount(const Wait& wait) {
-    const DeviceWork& awaited = *wait.awaited_device;
-    const WorkType& type = awaited.types[wait.awaited->type];
-    const auto name = [&](Delay& delay) {
-      delay.set_where(absl::StrCat(vocabulary::ShortKernelName(type.name), " on ", awaited.name));
-    };
-    return AccountOf(type.part(), {awaited.plane->index, wait.awaited->type}, name,
-                     Delay::OTHER_DEVICE);
-  }
-
-  // Takes out of `pieces` the time in which this device idles behind another one of its host.
-  void ChargeWaitsForOtherDevices(Wait::Waiter waiter, Pieces& pieces) {
-    if (pieces.empty() || capture_.Cached<Work>().devices().size() < 2) return;
-    std::vector<Wait> waits = capture_.Cached<Waits>().all();
-    std::erase_if(waits, [&](const Wait& wait) {
-      const bool is_of_other_stream =
-          waiter == Wait::Waiter::kStream && wait.event.plane != device_.plane->index;
-      return wait.waiter != waiter || wait.awaited_device == &device_ || is_of_other_stream;
-    });
-    Carve(pieces, waits, [&](const Wait& wait, Piece piece) {
-      const DeviceWork& awaited = *wait.awaited_device;
-      const std::pair<int64_t, int64_t> key = {-2 - static_cast<int>(waiter), awaited.plane->index};
-      const auto name = [&](Delay& delay) {
-        delay.set_where(absl::StrCat("waiting for work on ", awaited.name));
-      };
-      ledger_.ChargeAccount(AccountOf(PART_OTHER, key, name, Delay::OTHER_DEVICE), piece);
     });
   }
 
@@ -368,7 +140,7 @@ class CriticalPath {
     Carve(open_, stretches, [&](const Stretch& stretch, Piece piece) {
       const auto name = [&](Delay& delay) { delay.set_where(stretch.cost->event()); };
       ledger_.ChargeAccount(
-          AccountOf(PART_HOST, {stretch.cost->cause(), 0}, name, Delay::ONE_OFF_COST), piece);
+          accounts_.Of(PART_HOST, {stretch.cost->cause(), 0}, name, Delay::ONE_OFF_COST), piece);
     });
   }
 
@@ -388,7 +160,7 @@ class CriticalPath {
     const auto charge = [&](const WorkRun& run, Piece piece) {
       const bool has_no_name = calls_.RoleOf(run.row) == vocabulary::CallRole::kCompile ||
                                calls_.ChoreOf(run.row) == vocabulary::Chore::kCompiledFunction;
-      ledger_.ChargeAccount(CallAccount(PART_COMPILE, run.row, has_no_name), piece);
+      ledger_.ChargeAccount(accounts_.OfCall(PART_COMPILE, run.row, has_no_name), piece);
     };
     Carve(open_, compiling, charge);
     Carve(open_, events_.compiling, charge);
@@ -399,20 +171,20 @@ class CriticalPath {
     Carve(open_, events_.collecting, [&](const WorkRun& run, Piece piece) {
       const bool is_called = vocabulary::CallsCollector(calls_.plane()->types[run.type]);
       const auto name = [](Delay& delay) { delay.set_where("Python's garbage collection"); };
-      ledger_.ChargeAccount(is_called
-                                ? CallAccount(PART_HOST, run.row, true, Delay::GARBAGE_COLLECTION)
-                                : AccountOf(PART_HOST, {-1, -1}, name, Delay::GARBAGE_COLLECTION),
-                            piece);
+      ledger_.ChargeAccount(
+          is_called ? accounts_.OfCall(PART_HOST, run.row, true, Delay::GARBAGE_COLLECTION)
+                    : accounts_.Of(PART_HOST, {-1, -1}, name, Delay::GARBAGE_COLLECTION),
+          piece);
     });
   }
 
   // Named after the op that asked for the memory, if there is one.
   void ChargeAllocating() {
     Carve(open_, events_.allocating, [&](const WorkRun& run, Piece piece) {
-      const Call* call = CallAround(run.row);
+      const Call* call = accounts_.CallAround(run.row);
       Row asker = call != nullptr ? call->named_row : calls_.nesting().parent(run.row);
       if (asker == kNoRow || sites_->IsMark(asker)) asker = run.row;
-      const Ledger::Account account = CallAccount(PART_HOST, asker, true, Delay::ALLOCATOR);
+      const Ledger::Account account = accounts_.OfCall(PART_HOST, asker, true, Delay::ALLOCATOR);
       Delay& delay = ledger_.delay(account);
       if (piece.span.duration_ps() > delay.longest_ps() && asker != run.row)
         delay.set_inside(std::string(calls_.plane()->NameOf(run.row)));
@@ -438,9 +210,9 @@ class CriticalPath {
     }
     Carve(open_, copies, [&](const WorkRun& run, Piece piece) {
       const bool reads_back = calls[run.type].role == vocabulary::CallRole::kReadback;
-      ledger_.ChargeAccount(
-          CallAccount(PART_COPY, run.row, true, reads_back ? Delay::DOWNLOAD : Delay::UNSPECIFIED),
-          piece);
+      ledger_.ChargeAccount(accounts_.OfCall(PART_COPY, run.row, true,
+                                             reads_back ? Delay::DOWNLOAD : Delay::UNSPECIFIED),
+                            piece);
       if (reads_back) ledger_.AddDetail(COPY_FROM_DEVICE, piece);
     });
   }
@@ -457,7 +229,7 @@ class CriticalPath {
         sites_->Name(kNoRow, run.row, delay);
         sites_->NameHotPath(run.row, delay);
       };
-      ledger_.ChargeAccount(AccountOf(PART_HOST, {run.type, -2}, name, Delay::CALLBACK), piece);
+      ledger_.ChargeAccount(accounts_.Of(PART_HOST, {run.type, -2}, name, Delay::CALLBACK), piece);
     });
   }
 
@@ -465,8 +237,8 @@ class CriticalPath {
     const SlowCalls slow_calls(calls_, device_, open_);
     const auto charge = [&](Row call, Row named, Piece piece) {
       const bool is_slow = slow_calls.Hold(call, piece.span);
-      ledger_.ChargeAccount(is_slow ? CallAccount(PART_OTHER, named, true, Delay::SLOW_CALL)
-                                    : CallAccount(PART_LAUNCH, named, false),
+      ledger_.ChargeAccount(is_slow ? accounts_.OfCall(PART_OTHER, named, true, Delay::SLOW_CALL)
+                                    : accounts_.OfCall(PART_LAUNCH, named, false),
                             piece);
     };
     Pieces waiting;
@@ -478,18 +250,17 @@ class CriticalPath {
       Carve(*pieces, events_.helper_launching,
             [&](const WorkRun& run, Piece piece) { charge(run.row, run.row, piece); });
     }
-    ChargeStatedWaits(Wait::Waiter::kMainThread, waiting);
-    ChargeWaitsForOtherDevices(Wait::Waiter::kMainThread, waiting);
+    device_waits_.ChargeWaitsOf(Wait::Waiter::kMainThread, waiting);
     Carve(waiting, calls_.main_calls(), [&](const Call& call, Piece piece) {
       const bool waits = call.role == vocabulary::CallRole::kWait;
-      ledger_.ChargeAccount(
-          CallAccount(PART_OTHER, call.row, true, waits ? Delay::HOST_WAITS : Delay::UNSPECIFIED),
-          piece);
+      ledger_.ChargeAccount(accounts_.OfCall(PART_OTHER, call.row, true,
+                                             waits ? Delay::HOST_WAITS : Delay::UNSPECIFIED),
+                            piece);
     });
   }
 
   void ChargeShortPauses() {
-    const Ledger::Account pauses = NamedAccount(PART_LAUNCH, "host code between calls");
+    const Ledger::Account pauses = accounts_.Untraced(PART_LAUNCH, "host code between calls");
     std::erase_if(open_, [&](const Piece& piece) {
       const bool is_short = piece.span.duration_ps() < kShortPausePs;
       if (is_short) ledger_.ChargeAccount(pauses, piece);
@@ -501,13 +272,12 @@ class CriticalPath {
   const DeviceWork& device_;
   const HostEvents& events_;
   const HostCalls& calls_;
-  const link::Launches& launches_;
   const bool sees_device_;
   Ledger& ledger_;
-  std::optional<CallSites> sites_;
+  Accounts accounts_;
+  const std::optional<CallSites>& sites_;
+  DeviceWaits device_waits_;
   Pieces open_;  // What has not been charged yet.
-  absl::flat_hash_map<std::tuple<StepPart, Delay::Cause, int64_t, int64_t>, Ledger::Account>
-      accounts_;
 };
 
 }  // namespace
