@@ -1,13 +1,13 @@
 #include "convert/emit/csv.h"
 
-#include <cmath>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "convert/emit/cell_values.h"
 #include "xspace/base/buffered_writer.h"
-#include "xspace/base/text.h"
 
 namespace xplainer::emit {
 namespace {
@@ -20,24 +20,19 @@ bool IsNegativeNumber(std::string_view text) {
          absl::SimpleAtod(text, &ignored);
 }
 
+// The Python package and the pages hold answers that the program no longer has, and so repeat this
+// rule. tests/support/formulas.py has the cases that all three must agree on.
 std::string Inert(std::string_view text) {
-  return absl::StrCat(StartsLikeFormula(text) ? "'" : "", text);
+  const bool is_formula =
+      text.size() > 1 && absl::StrContains("=+-@\t\r", text[0]) && !IsNegativeNumber(text);
+  return absl::StrCat(is_formula ? "'" : "", text);
 }
 
-std::string CellText(const Cell& cell, Dialect dialect) {
+std::string CellText(Cell cell, Dialect dialect) {
   if (const auto* text = std::get_if<std::string>(&cell.value)) return Inert(*text);
-  if (const auto* real = std::get_if<double>(&cell.value)) {
-    return std::isfinite(*real) ? ShortestDecimal(*real) : "";
-  }
-  if (const auto* integer = std::get_if<int64_t>(&cell.value)) {
-    if (dialect == Dialect::k2021) return absl::StrCat(*integer);
-    return ShortestDecimal(static_cast<double>(*integer));
-  }
-  if (const auto* truth = std::get_if<bool>(&cell.value)) {
-    if (dialect == Dialect::k2021) return *truth ? "true" : "false";
-    return *truth ? "True" : "False";
-  }
-  return "";
+  const auto* truth = std::get_if<bool>(&cell.value);
+  if (truth != nullptr && dialect == Dialect::kToday) return *truth ? "True" : "False";
+  return PlainText(InDialect(std::move(cell), dialect));
 }
 
 void AddField(std::string_view text, size_t column, Dialect dialect, BufferedWriter& out) {
@@ -58,15 +53,11 @@ std::string CsvQuoted(std::string_view text) {
   return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\"", "\"\""}}), "\"");
 }
 
-bool StartsLikeFormula(std::string_view text) {
-  return text.size() > 1 && absl::StrContains("=+-@\t\r", text[0]) && !IsNegativeNumber(text);
-}
-
 void WriteCsv(const Table& table, Sink& sink) {
   const std::string_view line_end = table.dialect == Dialect::k2021 ? "\r\n" : "\n";
   BufferedWriter out(sink);
   for (size_t column = 0; column < table.columns.size(); ++column) {
-    AddField(table.columns[column].label, column, table.dialect, out);
+    AddField(Inert(table.columns[column].label), column, table.dialect, out);
   }
   out.Add(line_end);
   for (size_t row = 0; row < table.row_count; ++row) {

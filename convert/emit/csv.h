@@ -16,7 +16,7 @@ void WriteCsv(const Table& table, Sink& sink);
 // For those who write rows themselves. Both quote; the first also guards against formulas.
 std::string CsvText(std::string_view text);
 std::string CsvQuoted(std::string_view text);
+// Whether it has a comma, a quote or a line end.
 bool NeedsCsvQuotes(std::string_view text);
-bool StartsLikeFormula(std::string_view text);
 
 }  // namespace xplainer::emit

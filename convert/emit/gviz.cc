@@ -1,5 +1,6 @@
 #include "convert/emit/gviz.h"
 
+#include "convert/emit/cell_values.h"
 #include "convert/emit/json_writer.h"
 
 namespace xplainer::emit {
@@ -16,21 +17,10 @@ void WriteColumn(const ColumnHeader& column, JsonWriter& json) {
   json.Key("type").Text(TypeName(column.type)).EndObject();
 }
 
-void WriteCell(const Cell& cell, Dialect dialect, JsonWriter& json) {
+void WriteCell(const Cell& cell, JsonWriter& json) {
   json.BeginObject();
   if (!cell.formatted.empty()) json.Key("f").Text(cell.formatted);
-  json.Key("v");
-  if (const auto* text = std::get_if<std::string>(&cell.value)) {
-    json.Text(*text);
-  } else if (const auto* real = std::get_if<double>(&cell.value)) {
-    json.Double(*real);
-  } else if (const auto* integer = std::get_if<int64_t>(&cell.value)) {
-    dialect == Dialect::k2021 ? json.Int(*integer) : json.Double(static_cast<double>(*integer));
-  } else if (const auto* truth = std::get_if<bool>(&cell.value)) {
-    json.Bool(*truth);
-  } else {
-    json.Null();
-  }
+  WriteCellValue(cell, json.Key("v"));
   json.EndObject();
 }
 
@@ -54,7 +44,7 @@ void WriteTable(const Table& table, JsonWriter& json) {
   for (size_t row = 0; row < table.row_count; ++row) {
     json.BeginObject().Key("c").BeginArray();
     for (size_t column = 0; column < table.columns.size(); ++column) {
-      WriteCell(table.cell(row, column), table.dialect, json);
+      WriteCell(InDialect(table.cell(row, column), table.dialect), json);
     }
     json.EndArray().EndObject();
   }

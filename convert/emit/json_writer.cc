@@ -40,6 +40,10 @@ JsonWriter& JsonWriter::Text(std::string_view text) {
   return Raw(quoted_.Text(text).view());
 }
 
+JsonWriter& JsonWriter::TextOrNull(std::string_view text) {
+  return text.empty() ? Null() : Text(text);
+}
+
 JsonWriter& JsonWriter::Texts(std::span<const std::string> texts) {
   BeginArray();
   for (const std::string& text : texts) Text(text);

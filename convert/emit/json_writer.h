@@ -26,6 +26,8 @@ class JsonWriter {
   JsonWriter& EndArray();
   JsonWriter& Key(std::string_view key);
   JsonWriter& Text(std::string_view text);
+  // Null if it is empty.
+  JsonWriter& TextOrNull(std::string_view text);
   // An array.
   JsonWriter& Texts(std::span<const std::string> texts);
   JsonWriter& Int(int64_t value);

@@ -3,44 +3,25 @@
 #include <cmath>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/time/time.h"
+#include "convert/emit/cell_values.h"
 #include "convert/emit/csv.h"
 #include "convert/emit/json_writer.h"
 #include "xspace/base/buffered_writer.h"
-#include "xspace/base/text.h"
 
 namespace xplainer::emit {
 namespace {
 
-void WriteRecordValue(const Cell& cell, JsonWriter& json) {
-  if (const auto* text = std::get_if<std::string>(&cell.value)) {
-    json.Text(*text);
-  } else if (const auto* real = std::get_if<double>(&cell.value)) {
-    json.Double(*real);
-  } else if (const auto* integer = std::get_if<int64_t>(&cell.value)) {
-    json.Int(*integer);
-  } else if (const auto* truth = std::get_if<bool>(&cell.value)) {
-    json.Bool(*truth);
-  } else {
-    json.Null();
-  }
-}
-
 std::string RecordField(const Cell& cell) {
-  if (const auto* text = std::get_if<std::string>(&cell.value)) return CsvText(*text);
-  if (const auto* integer = std::get_if<int64_t>(&cell.value)) return absl::StrCat(*integer);
-  if (const auto* truth = std::get_if<bool>(&cell.value)) return *truth ? "true" : "false";
-  const auto* real = std::get_if<double>(&cell.value);
-  return real != nullptr && std::isfinite(*real) ? ShortestDecimal(*real) : "";
+  const auto* text = std::get_if<std::string>(&cell.value);
+  return text != nullptr ? CsvText(*text) : PlainText(cell);
 }
 
 // A figure keeps its digits, since nothing is known of its unit.
 std::string ReadableRecordValue(const Cell& cell) {
-  if (const auto* text = std::get_if<std::string>(&cell.value)) return *text;
   const auto* real = std::get_if<double>(&cell.value);
-  if (real == nullptr) return RecordField(cell);
+  if (real == nullptr) return PlainText(cell);
   return std::abs(*real) >= 1 ? absl::StrFormat("%.3f", *real) : absl::StrFormat("%.4g", *real);
 }
 
@@ -61,7 +42,7 @@ void WriteJsonRecords(std::span<const std::string> names, const NextRecord& next
   json.BeginArray();
   for (std::vector<Cell> cells(names.size()); next(cells);) {
     json.BeginObject();
-    for (size_t i = 0; i < names.size(); ++i) WriteRecordValue(cells[i], json.Key(names[i]));
+    for (size_t i = 0; i < names.size(); ++i) WriteCellValue(cells[i], json.Key(names[i]));
     json.EndObject();
   }
   json.EndArray();

@@ -27,8 +27,8 @@ std::string_view OverlapOfShards(const Setup& setup) {
            "send them in 16 bits, or shard only within a machine (HSDP).";
   }
   return "Cast the weights to 16 bits before they are gathered, replicate those that fit, or take "
-         "a "
-         "larger batch on each device, so that there is more to compute for each gathered weight.";
+         "a larger batch on each device, so that there is more to compute for each gathered "
+         "weight.";
 }
 
 std::string OverlapOfActivations(const Setup& setup) {
@@ -57,8 +57,7 @@ std::string OverlapOfParallelism(const Setup& setup, Collective::Parallelism par
              "Or send less: in fewer bits, or with the experts or tables on fewer machines.";
     case Collective::CONTEXT:
       return "Pass on the next block of keys and values while attention works on this one, or "
-             "split "
-             "the sequence over fewer devices.";
+             "split the sequence over fewer devices.";
     default:
       return absl::StrCat("Start the collective early",
                           setup.is_pytorch() ? " (async_op=True)" : "",
@@ -87,8 +86,7 @@ std::string AdviceOnSmallMessages(const Setup& setup, Collective::Parallelism pa
   }
   if (setup.is_pytorch() && parallelism == Collective::SHARDED_DATA) {
     return "Let FSDP wrap whole blocks rather than single layers, so that it sends fewer and "
-           "larger "
-           "messages.";
+           "larger messages.";
   }
   if (setup.is_pytorch() && parallelism == Collective::DATA) {
     return "Send fewer and larger messages: let DistributedDataParallel put the gradients into "

@@ -10,6 +10,9 @@
 
 namespace xplainer::explain {
 
+namespace {
+
+// "64 MiB", "1.5 KiB" or "4 bytes".
 std::string MessageSize(double bytes) {
   constexpr std::string_view kUnits[] = {"bytes", "KiB", "MiB", "GiB"};
   size_t unit = 0;
@@ -17,6 +20,8 @@ std::string MessageSize(double bytes) {
   return absl::StrFormat("%.*g %s", bytes >= 999 ? 9 : 3, bytes >= 999 ? std::round(bytes) : bytes,
                          kUnits[unit]);
 }
+
+}  // namespace
 
 std::string ParticipantName(const job::Job& job, int participant) {
   const job::Participant& named = job.meetings().participants()[participant];

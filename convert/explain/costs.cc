@@ -2,14 +2,12 @@
 
 #include <algorithm>
 
+#include "convert/explain/scope_paths.h"
 #include "convert/explain/step_kinds.h"
 #include "convert/job/job.h"
 
 namespace xplainer::explain {
 namespace {
-
-// Deeper scopes are counted to their ancestor at this depth, which keeps the cost linear.
-constexpr int kDeepestScope = 24;
 
 std::string_view SourceOf(const job::HostRun& run) {
   constexpr std::string_view kNames[] = {"marked", "runtime_calls", "repeats", "whole_capture"};

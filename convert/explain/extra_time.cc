@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "absl/strings/str_cat.h"
+#include "convert/explain/scope_paths.h"
 #include "xspace/vocabulary/op_names.h"
 
 namespace xplainer::explain {
@@ -27,7 +27,7 @@ StepPart PartThatGrewMost(const StepWindow& step, const StepWindow& usual,
   for (int number = 0; number < StepPart_ARRAYSIZE; ++number) {
     const auto part = static_cast<StepPart>(number);
     if (std::ranges::count(passed_over, part) > 0) continue;
-    extra_ms[part] = PartMsOf(step, part) - PartMsOf(usual, part);
+    extra_ms[part] = job::PartMs(step, part) - job::PartMs(usual, part);
   }
   return LargestIn(extra_ms)->first;
 }
@@ -89,7 +89,6 @@ std::string_view ChildScope(const WorkTotal& op, std::string_view scope) {
 // Narrows `ops` down to a scope that holds nearly all of their time: the outermost that the usual
 // step does not enter, such as an evaluation's, or else the innermost.
 std::string_view NarrowToScope(ExtraOps& ops, const std::vector<std::string_view>& usual_scopes) {
-  constexpr int kDeepestScope = 24;
   const double least_ms = kNearlyAllShare * TotalExtraMs(ops);
   std::string_view scope;
   for (int depth = 0; depth < kDeepestScope; ++depth) {
@@ -99,9 +98,7 @@ std::string_view NarrowToScope(ExtraOps& ops, const std::vector<std::string_view
     if (child.empty() || ms < least_ms) break;
     std::erase_if(ops, [&](const auto& op) { return ChildScope(*op.first, scope) != child; });
     scope = child;
-    const auto enters = [&](std::string_view path) {
-      return path.starts_with(scope) && (path.size() == scope.size() || path[scope.size()] == '/');
-    };
+    const auto enters = [&](std::string_view path) { return IsInScope(path, scope); };
     if (std::ranges::none_of(usual_scopes, enters)) break;
   }
   return scope;
@@ -164,8 +161,7 @@ std::optional<ExtraTime> InWork(const HostDelays& delays, const StepGroup& group
   }
   if (extra.where.empty()) {
     extra.ms = largest_ms / all_ms;
-    extra.where = absl::StrCat(vocabulary::PathEnd(largest->scope()),
-                               largest->scope().empty() ? "" : " > ", largest->op());
+    extra.where = NameInScope(vocabulary::PathEnd(largest->scope()), largest->op());
     extra.source = largest->source();
   }
   return extra;
@@ -176,10 +172,6 @@ const StepGroup* GroupOf(const HostDelays& delays, const StepWindow& step) {
 }
 
 }  // namespace
-
-double PartMsOf(const StepWindow& step, StepPart part) {
-  return part < step.part_ps_size() ? PsToMs(step.part_ps(part)) : 0;
-}
 
 ExtraTime ExtraTimeFinder::Find(const StepWindow& step, const StepWindow& usual, bool is_larger) {
   constexpr StepPart kWork[] = {PART_COMPUTE, PART_COMMUNICATION};
@@ -193,7 +185,7 @@ ExtraTime ExtraTimeFinder::Find(const StepWindow& step, const StepWindow& usual,
 
 ExtraTime ExtraTimeFinder::InPart(const job::HostRun& run, const StepWindow& step,
                                   const StepWindow& usual, StepPart part) {
-  const double part_ms = PartMsOf(step, part) - PartMsOf(usual, part);
+  const double part_ms = job::PartMs(step, part) - job::PartMs(usual, part);
   std::optional<ExtraTime> place;
   const std::pair groups(GroupOf(run.delays, step), GroupOf(run.delays, usual));
   if (part != PART_COMPUTE) {
@@ -224,7 +216,7 @@ std::optional<ExtraTime> ExtraTimeFinder::OnLateHost(const StepWindow& step,
     usual_by_host[host] = of_host;
   constexpr StepPart kWaiting[] = {PART_COMMUNICATION, PART_WAITING_FOR_PEERS};
   const double waited_ms =
-      PartMsOf(step, PART_WAITING_FOR_PEERS) - PartMsOf(usual, PART_WAITING_FOR_PEERS);
+      job::PartMs(step, PART_WAITING_FOR_PEERS) - job::PartMs(usual, PART_WAITING_FOR_PEERS);
   std::optional<ExtraTime> latest;
   for (const auto& [host, of_host] : paired_[step.start_ps()].members) {
     const job::HostRun& run = job_.hosts()[host];

@@ -10,8 +10,6 @@
 
 namespace xplainer::explain {
 
-double PartMsOf(const StepWindow& step, StepPart part);
-
 // Says where one of the lead's steps spends more time than another.
 class ExtraTimeFinder {
  public:

@@ -1,15 +1,12 @@
 #include "convert/explain/finding.h"
 
 #include <algorithm>
-#include <cmath>
 #include <span>
 
 #include "absl/container/flat_hash_set.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
+#include "convert/explain/scope_paths.h"
 #include "convert/job/step_subsets.h"
 
 namespace xplainer::explain {
@@ -59,7 +56,7 @@ Finding FindingAt(double lost_ms, const job::Job& job, const Delay& delay) {
 
 Finding FindingAt(double lost_ms, const job::Job& job, const WorkTotal& op) {
   Finding finding = {.lost_ms_per_step = lost_ms,
-                     .where = absl::StrCat(op.scope(), op.scope().empty() ? "" : " > ", op.name()),
+                     .where = NameInScope(op.scope(), op.name()),
                      .source = op.source(),
                      .host = job.lead().host->name()};
   finding.look_at = {op.longest_start_ps(), op.longest_start_ps() + op.longest_ps()};
@@ -97,6 +94,11 @@ std::string HowOften(const job::Job& job, const Finding& finding) {
 bool IsOccasional(const job::Job& job, const Finding& finding) {
   const int steps = job.lead().delays.steps_size();
   return 2 * finding.step_count.value_or(steps) < steps;
+}
+
+bool IsOnlyInFirstStep(const job::Job& job, const Finding& finding) {
+  return finding.step_count == 1 &&
+         finding.look_at->start_ps < job::EndPs(job.lead().delays.steps(0));
 }
 
 std::string TimeInEachStep(const job::Job& job, const Finding& finding) {
@@ -142,46 +144,6 @@ std::string Advice::For(const job::Job& job) const {
     default:
       return std::string(otherwise);
   }
-}
-
-std::string Listed(const std::vector<std::string>& items, std::string_view conjunction) {
-  if (items.size() < 2) return items.empty() ? "" : items[0];
-  return absl::StrCat(absl::StrJoin(items.begin(), items.end() - 1, ", "), " ", conjunction, " ",
-                      items.back());
-}
-
-std::string OneOf(const std::vector<std::string>& remedies) {
-  std::string text = absl::StrJoin(remedies.begin(), remedies.end() - 1, ", ");
-  absl::StrAppend(&text, text.empty() ? "" : ", or ", remedies.back(), ".");
-  text[0] = absl::ascii_toupper(text[0]);
-  return text;
-}
-
-std::string Counted(double count, std::string_view noun) {
-  const double whole = std::round(count);
-  return absl::StrFormat("%.0f %s%s", whole, noun, whole == 1 ? "" : "s");
-}
-
-std::string ShellWord(std::string_view text) {
-  const auto is_plain = [](char c) {
-    return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-' || c == '/';
-  };
-  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
-  return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", "'\\''"}}), "'");
-}
-
-std::string FormatMs(double ms) {
-  const double size = std::abs(ms);
-  int decimals = 0;
-  for (const double limit : {100.0, 10.0, 1.0}) decimals += size < limit ? 1 : 0;
-  return absl::StrFormat("%.*f ms", size == 0 ? 0 : decimals, ms);
-}
-
-std::string FormatBytes(double bytes) {
-  constexpr double kMib = 1 << 20;
-  constexpr double kGib = 1 << 30;
-  return std::abs(bytes) >= kGib ? absl::StrFormat("%.2f GiB", bytes / kGib)
-                                 : absl::StrFormat("%.2f MiB", bytes / kMib);
 }
 
 }  // namespace xplainer::explain

@@ -9,6 +9,7 @@
 
 #include "convert/explain/fix.h"
 #include "convert/explain/setup.h"
+#include "convert/explain/words.h"
 #include "convert/job/job.h"
 
 namespace xplainer::explain {
@@ -69,6 +70,8 @@ Finding FindingOver(const job::Job& job, const std::vector<Delay>& delays, doubl
 std::string HowOften(const job::Job& job, const Finding& finding);
 // Whether it matters in under half of the steps.
 bool IsOccasional(const job::Job& job, const Finding& finding);
+// For a finding at a delay. It may then be warm-up.
+bool IsOnlyInFirstStep(const job::Job& job, const Finding& finding);
 // These two are a sentence after a space, or empty: what a loss costs in a step that has it, if
 // some have none; and what the largest of a finding's places spends its time in.
 std::string TimeInEachStep(const job::Job& job, const Finding& finding);
@@ -90,18 +93,5 @@ struct Advice {
 
   std::string For(const job::Job& job) const;
 };
-
-// "a", "a and b" or "a, b and c"; `conjunction` may also be "or".
-std::string Listed(const std::vector<std::string>& items, std::string_view conjunction = "and");
-// "Do a, b, or c." of the remedies "do a", "b" and "c".
-std::string OneOf(const std::vector<std::string>& remedies);
-// "1 step" or "3 steps".
-std::string Counted(double count, std::string_view noun);
-// As one word of a shell's command line.
-std::string ShellWord(std::string_view text);
-
-// With three significant digits or so: "0.123 ms", "12.3 ms", "1234 ms".
-std::string FormatMs(double ms);
-std::string FormatBytes(double bytes);
 
 }  // namespace xplainer::explain

@@ -40,9 +40,10 @@ Findings FindingsHiddenInKinds(const job::Job& job, const Findings& of_job) {
     const bool idles = figures.part_ms[PART_COMPUTE] < (1 - kIdleShareOfKind) * figures.mean_ms;
     // Steps in which an engine has nothing to do are idle by their nature.
     if (!idles || figures.tokens == 0 || figures.batch_size == 0) continue;
-    const job::Job of_kind(job::SummaryOfSteps(job, [&](const StepWindow& step) {
+    const auto is_of_kind = [&](const StepWindow& step) {
       return step.set_aside() == COUNTED && step.kind() == steps[0]->kind();
-    }));
+    };
+    const job::Job of_kind(job::SummaryOfSteps(job, is_of_kind), job.whole());
     if (of_kind.lead().host->name() != job.lead().host->name()) continue;
     for (Finding& finding : FindAll(of_kind)) {
       const bool is_of_idle_time = finding.part && finding.part != PART_COMPUTE;

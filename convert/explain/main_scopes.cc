@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "convert/explain/costs.h"
+#include "convert/explain/scope_paths.h"
 
 namespace xplainer::explain {
 namespace {
@@ -13,7 +14,7 @@ class ScopeTree {
  public:
   explicit ScopeTree(const std::map<std::string, ScopeCost>& scopes) {
     for (const auto& [path, cost] : scopes) {
-      if (!path.empty()) children_[ParentOf(path)].push_back(path);
+      if (!path.empty()) children_[ParentScope(path)].push_back(path);
     }
     for (const auto& [parent, children] : children_) FindLayers(children);
   }
@@ -33,10 +34,6 @@ class ScopeTree {
   }
 
  private:
-  static std::string_view ParentOf(std::string_view path) {
-    const size_t slash = path.rfind('/');
-    return path.substr(0, slash == std::string_view::npos ? 0 : slash);
-  }
   static std::string_view NameOf(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
   // Scopes are of a kind if their names differ only in numbers, or their parts have the same names.

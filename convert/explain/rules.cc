@@ -81,8 +81,7 @@ const StepWindow* StepAround(const job::HostRun& run, TimeSpan span) {
   const StepWindow* around = nullptr;
   int64_t most_ps = 0;
   for (const StepWindow& step : run.delays.steps()) {
-    const int64_t common_ps =
-        span.OverlapPs({step.start_ps(), step.start_ps() + step.duration_ps()});
+    const int64_t common_ps = span.OverlapPs(job::SpanOf(step));
     if (common_ps <= most_ps) continue;
     most_ps = common_ps;
     around = &step;
@@ -108,7 +107,12 @@ void NameStep(const job::Job& job, Finding& finding) {
     absl::StrAppend(&finding.command, " --host ", ShellWord(run->short_name));
 }
 
-Findings Apply(std::vector<Rule> rules, const job::Job& job) {
+}  // namespace
+
+RegisteredRule::RegisteredRule(Rule rule) { Registered().push_back(rule); }
+
+Findings FindAll(const job::Job& job) {
+  std::vector<Rule> rules = Registered();
   std::ranges::sort(rules, {}, [](const Rule& rule) {
     return std::pair(std::ranges::find(kOrderOfTies, rule.kind), rule.kind);
   });
@@ -132,11 +136,5 @@ Findings Apply(std::vector<Rule> rules, const job::Job& job) {
   });
   return findings;
 }
-
-}  // namespace
-
-RegisteredRule::RegisteredRule(Rule rule) { Registered().push_back(rule); }
-
-Findings FindAll(const job::Job& job) { return Apply(Registered(), job); }
 
 }  // namespace xplainer::explain

@@ -4,8 +4,10 @@
 
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "convert/explain/finding.h"
+#include "convert/explain/slow_steps.h"
 
 namespace xplainer::explain {
 
@@ -38,6 +40,12 @@ double OrdinaryLaunchMs(const job::Job& job);
 
 // An `unexplained_idle` for time of a part that no rule has a place for.
 Finding UnexplainedPart(const job::Job& job, StepPart part, double lost_ms);
+
+// An `extra_work` finding for steps, worst first, that work more in one place.
+Finding ExtraWorkIn(const job::Job& job, const std::vector<ComparedStep>& steps);
+
+// Of the communication in a step, what the findings of slow links account for.
+double SlowTransferMs(const job::Job& job);
 
 // The findings of all rules: those of missing events, then the largest first.
 Findings FindAll(const job::Job& job);

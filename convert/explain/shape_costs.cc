@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <set>
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "convert/explain/like_layers.h"
+#include "convert/explain/scope_paths.h"
 #include "xspace/vocabulary/op_names.h"
 #include "xspace/vocabulary/work_kinds.h"
 
@@ -203,38 +203,26 @@ std::vector<const ShapeCost*> WrittenOutAttention(std::span<const ShapeCost> cos
 
 Finding FindingAcrossLayers(const job::Job& job, std::span<const ShapeLoss> losses,
                             std::string_view what) {
-  constexpr double kScopeShare = 0.8;
   const LikeLayers like(job.lead().delays);
-  std::map<std::string, double> lost_in_scope;  // With a slash at their ends.
+  ScopeTimes lost_in_scope;
   double lost_ms = 0;
   std::vector<Edit::Gain> gains;
   for (const ShapeLoss& loss : losses) {
     lost_ms += loss.ms;
     for (const WorkTotal* op : loss.cost->work) {
       gains.push_back({op, loss.ms * Share(PsToMs(op->time_ps()), loss.cost->time_ms)});
-      lost_in_scope[like.Fold(op->scope()) + "/"] += gains.back().ms_per_step;
+      lost_in_scope[like.Fold(op->scope())] += gains.back().ms_per_step;
     }
   }
   const ShapeCost& worst = *std::ranges::max(losses, {}, &ShapeLoss::ms).cost;
   const WorkTotal& largest = *worst.work[0];
-  std::string scope = like.Fold(largest.scope());
-  while (!scope.empty()) {
-    const std::string prefix = scope + "/";
-    double inside_ms = 0;
-    for (auto inner = lost_in_scope.lower_bound(prefix);
-         inner != lost_in_scope.end() && inner->first.starts_with(prefix); ++inner) {
-      inside_ms += inner->second;
-    }
-    if (inside_ms >= kScopeShare * lost_ms) break;
-    const size_t slash = scope.rfind('/');
-    scope.resize(slash == std::string::npos ? 0 : slash);
-  }
+  const std::string scope = ScopeWithNearlyAll(lost_in_scope, like.Fold(largest.scope()));
   const bool is_one_instruction = losses.size() == 1 && worst.work.size() == 1 &&
                                   largest.name() != largest.kernel() &&
                                   job.lead().delays.framework() != HostDelays::PYTORCH;
   if (what.empty()) what = is_one_instruction ? largest.name() : worst.op;
   Finding finding = FindingAt(lost_ms, job, largest);
-  finding.where = absl::StrCat(vocabulary::PathEnd(scope), scope.empty() ? "" : " > ", what);
+  finding.where = NameInScope(vocabulary::PathEnd(scope), what);
   finding.fix = {"these ops lose all of the estimated time", {Edit::SpeedUp(job, gains)}};
   if (!worst.shape->shapes().empty()) finding.facts.emplace_back("shapes", worst.shape->shapes());
   return finding;

@@ -60,7 +60,7 @@ Usual UsualOf(const StepList& steps, Figure figure) {
 }
 
 double StepMsOf(const StepWindow& step) { return PsToMs(step.duration_ps()); }
-double ComputeMsOf(const StepWindow& step) { return PartMsOf(step, PART_COMPUTE); }
+double ComputeMsOf(const StepWindow& step) { return job::PartMs(step, PART_COMPUTE); }
 int64_t WorkRunsOf(const StepWindow& step) { return step.details().work_runs(); }
 
 // Holds steps against the others of one kind.
@@ -79,7 +79,7 @@ class Median {
   ComparedStep Compare(const StepWindow& step) const {
     ComparedStep compared = {.name = step.name(),
                              .kind = std::string(job::KindOf(step)),
-                             .window = {step.start_ps(), step.start_ps() + step.duration_ps()},
+                             .window = job::SpanOf(step),
                              .ms = StepMsOf(step),
                              .median_ms = time_.value,
                              .extra_compute_ms = ComputeMsOf(step) - compute_.value};
@@ -121,7 +121,7 @@ class Median {
   }
 
   static double WorkMsOf(const StepWindow& step) {
-    return ComputeMsOf(step) + PartMsOf(step, PART_COMMUNICATION);
+    return ComputeMsOf(step) + job::PartMs(step, PART_COMMUNICATION);
   }
 
   bool on_accelerator_;
@@ -221,14 +221,6 @@ std::optional<ComparedStep> CompareWithMedian(const job::Job& job, const StepWin
 std::string_view NumberInName(std::string_view step_name) {
   const std::string_view digits = step_name.substr(step_name.find_last_not_of("0123456789") + 1);
   return digits.empty() ? step_name : digits;
-}
-
-std::string Ordinal(int number) {
-  constexpr std::string_view kWords[] = {"second", "third", "fourth", "fifth"};
-  if (number >= 2 && number <= 5) return std::string(kWords[number - 2]);
-  constexpr std::string_view kEndings[] = {"th", "st", "nd", "rd"};
-  const bool is_regular = number % 10 > 3 || number % 100 / 10 == 1;
-  return absl::StrCat(number, kEndings[is_regular ? 0 : number % 10]);
 }
 
 }  // namespace xplainer::explain

@@ -64,10 +64,4 @@ std::optional<ComparedStep> CompareWithMedian(const job::Job& job, const StepWin
 // "17" for "ProfilerStep#17"; the whole name if it ends in no number.
 std::string_view NumberInName(std::string_view step_name);
 
-// An `extra_work` finding for steps, worst first, that work more in one place.
-Finding ExtraWorkIn(const job::Job& job, const std::vector<ComparedStep>& steps);
-
-// "second", "third", "10th".
-std::string Ordinal(int number);
-
 }  // namespace xplainer::explain

@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "convert/explain/rules.h"
 #include "convert/job/step_subsets.h"
 #include "xspace/base/error.h"
 

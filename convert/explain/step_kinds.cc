@@ -121,8 +121,8 @@ StepFigures::StepFigures(const StepList& steps)
   std::vector<double> times_ms;
   for (const StepWindow* step : steps) {
     times_ms.push_back(PsToMs(step->duration_ps()));
-    for (int part = 0; part < std::min<int>(step->part_ps_size(), StepPart_ARRAYSIZE); ++part) {
-      part_ms[part] += PsToMs(step->part_ps(part)) / count;
+    for (int part = 0; part < StepPart_ARRAYSIZE; ++part) {
+      part_ms[part] += job::PartMs(*step, static_cast<StepPart>(part)) / count;
     }
   }
   std::ranges::sort(times_ms);

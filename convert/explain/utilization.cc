@@ -8,6 +8,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "xspace/vocabulary/work_kinds.h"
 
 namespace xplainer::explain {
 namespace {
@@ -86,9 +87,8 @@ std::string WhyUncounted(const HostDelays& delays, const WorkSums& sums) {
                                     : OpShape::default_instance();
   };
   const WorkTotal* op = CostliestOp(delays, [&](const WorkTotal& each) {
-    const bool multiplies = each.kind() == KIND_MATMUL || each.kind() == KIND_ATTENTION ||
-                            each.kind() == KIND_CONVOLUTION;
-    return multiplies && !each.has_flops() && !shape_of(each).has_flops();
+    return vocabulary::IsMatrixKind(each.kind()) && !each.has_flops() &&
+           !shape_of(each).has_flops();
   });
   if (op != nullptr && !shape_of(*op).shapes().empty()) {
     return absl::StrCat("what was recorded of ", op->op(), " does not give its FLOPs. Instead, ",

@@ -203,7 +203,7 @@ void AddUses(const Job& job, std::span<const CollectiveTotal* const> by_meeting,
   auto step = lead.delays.steps().begin();
   for (const TimeSpan span : running.Spans()) {
     for (; step != lead.delays.steps().end() && step->start_ps() < span.end_ps; ++step) {
-      const TimeSpan window = {step->start_ps(), step->start_ps() + step->duration_ps()};
+      const TimeSpan window = SpanOf(*step);
       communication.total_ms += lead.PerStepMs(span.OverlapPs(window));
       if (window.end_ps > span.end_ps) break;
     }

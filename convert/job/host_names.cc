@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/functional/function_ref.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
@@ -14,6 +15,7 @@ namespace xplainer::job {
 namespace {
 
 constexpr std::string_view kDigits = "0123456789";
+constexpr std::string_view kIsLeftOut = " is left out: ";
 
 // Takes a number or one other character off a text that is not empty. Tokens compare in order.
 std::tuple<char, size_t, std::string_view> TakeToken(std::string_view& text) {
@@ -90,6 +92,14 @@ std::string HostLabel(std::string_view short_name, std::optional<int64_t> rank) 
   const bool tells_rank = LastNumberOf(short_name) == rank || RankInName(short_name) == rank;
   return !rank || tells_rank ? std::string(short_name)
                              : absl::StrCat(short_name, " (rank ", *rank, ")");
+}
+
+std::string LeftOutLoss(std::string_view host, std::string_view cause) {
+  return absl::StrCat("host ", host, kIsLeftOut, cause);
+}
+
+bool IsLeftOutLoss(std::string_view loss) {
+  return loss.starts_with("host ") && absl::StrContains(loss, kIsLeftOut);
 }
 
 std::vector<size_t> HostsCalled(std::string_view typed, std::span<const NamedHost> hosts) {

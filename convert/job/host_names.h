@@ -29,6 +29,10 @@ std::vector<std::string> ShortHostNames(std::span<const NamedHost> hosts);
 // The short name, followed by the rank if the name does not end in it.
 std::string HostLabel(std::string_view short_name, std::optional<int64_t> rank);
 
+// The loss of a whole host, as a session and a summary state it.
+std::string LeftOutLoss(std::string_view host, std::string_view cause);
+bool IsLeftOutLoss(std::string_view loss);
+
 // The positions of those that `typed` may mean: by the whole name, else by the short one, else by
 // number ("3" or "rank3"), else by the start of the name.
 std::vector<size_t> HostsCalled(std::string_view typed, std::span<const NamedHost> hosts);

@@ -1,5 +1,4 @@
 #include "convert/job/job.h"
-#include "xspace/model/clock.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,6 +7,7 @@
 #include <set>
 
 #include "convert/job/host_names.h"
+#include "xspace/model/clock.h"
 
 namespace xplainer::job {
 namespace {
@@ -41,8 +41,8 @@ std::vector<const StepWindow*> HostRun::AllSteps() const {
 int HostRun::StepEndingAfter(int64_t time_ps) const {
   const auto& steps = delays.steps();
   if (steps.empty()) return 0;
-  const auto end_ps = [](const StepWindow& step) { return step.start_ps() + step.duration_ps(); };
-  return std::ranges::lower_bound(steps.begin(), steps.end() - 1, time_ps, {}, end_ps) -
+
+  return std::ranges::lower_bound(steps.begin(), steps.end() - 1, time_ps, {}, EndPs) -
          steps.begin();
 }
 
@@ -60,10 +60,12 @@ double HostRun::OutsideMarksMs() const {
 
 double HostRun::PartMs(StepPart part) const {
   int64_t total_ps = 0;
-  for (const StepWindow& step : delays.steps()) {
-    if (part < step.part_ps_size()) AddSaturating(total_ps, step.part_ps(part));
-  }
+  for (const StepWindow& step : delays.steps()) AddSaturating(total_ps, PartPs(step, part));
   return PerStepMs(total_ps);
+}
+
+int64_t HostRun::BatchesPerStep() const {
+  return delays.steps().empty() ? 1 : std::max<int64_t>(delays.steps(0).batches(), 1);
 }
 
 std::vector<Delay> HostRun::DelaysOf(StepPart part) const {
@@ -166,8 +168,7 @@ std::string_view Job::LabelOf(std::string_view name) const {
 }
 
 bool Job::lacks_host() const {
-  const auto names_host = [](const std::string& loss) { return loss.starts_with("host "); };
-  return std::ranges::any_of((whole_ != nullptr ? whole_ : summary_)->losses(), names_host);
+  return std::ranges::any_of((whole_ != nullptr ? whole_ : summary_)->losses(), IsLeftOutLoss);
 }
 
 const Communication& Job::communication() const {

@@ -11,6 +11,7 @@
 #include "convert/job/blame.h"
 #include "convert/job/communication.h"
 #include "convert/job/meetings.h"
+#include "convert/job/step_times.h"
 #include "protos/delays.pb.h"
 #include "protos/input_pipeline.pb.h"
 #include "protos/summary.pb.h"
@@ -49,6 +50,8 @@ struct HostRun {
   // Of that, the time between the marks.
   double OutsideMarksMs() const;
   double PartMs(StepPart part) const;
+  // More than 1 where a step is one call that runs several, as with steps_per_execution.
+  int64_t BatchesPerStep() const;
   // The part's delays, those of one place joined, largest first.
   std::vector<Delay> DelaysOf(StepPart part) const;
 };
@@ -57,8 +60,9 @@ struct HostRun {
 struct Straggler {
   const HostRun* run = nullptr;
   std::string device;  // Empty for the whole host.
-  // Otherwise the lead's parts do not show the wait, and the loss is that of another device.
+  // Otherwise it is late among the devices, and `waiter` need not be the device shown.
   bool is_among_hosts = true;
+  int waiter = 0;  // The participant whose loss this is.
   double lost_ms = 0;
   double indirect_ms = 0;  // Of that, waiting for others whom it had held up.
   // Nobody is late throughout, but somebody always is; this one most.
@@ -99,6 +103,8 @@ class Job {
   Job& operator=(const Job&) = delete;
 
   const Summary& summary() const { return *summary_; }
+  // Null unless the hosts were chosen from a larger job. A job of some of the steps needs it too.
+  const std::shared_ptr<const Summary>& whole() const { return whole_; }
   // When the first host began to record, since 1970.
   std::optional<int64_t> RecordedNs() const;
   const std::vector<HostRun>& hosts() const { return hosts_; }

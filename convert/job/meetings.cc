@@ -1,8 +1,6 @@
 #include "convert/job/meetings.h"
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
 #include <map>
 #include <numeric>
 #include <tuple>
@@ -11,7 +9,9 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "convert/job/host_names.h"
+#include "convert/job/step_times.h"
 #include "convert/job/tracks.h"
+#include "convert/job/transfers.h"
 #include "xspace/run/collectives.h"
 
 namespace xplainer::job {
@@ -72,18 +72,6 @@ struct Channel {
   bool has_ids = true;
 };
 
-bool EndsInCountedStep(const HostDelays& delays, int64_t end_ps) {
-  const auto step = std::ranges::lower_bound(
-      delays.steps(), end_ps, {},
-      [](const StepWindow& each) { return each.start_ps() + each.duration_ps(); });
-  return step != delays.steps().end() && step->start_ps() < end_ps;
-}
-
-void SortByStart(Track& track) {
-  if (std::ranges::is_sorted(track.runs, {}, &Attendance::start_ps)) return;
-  std::ranges::stable_sort(track.runs, {}, &Attendance::start_ps);
-}
-
 }  // namespace
 
 // Fills a Meetings.
@@ -112,7 +100,7 @@ class Matcher {
       signature.is_transfer() ? MatchTransfers(channel) : MatchCollectives(signature, channel);
       channel.runs = {};
     }
-    AlignByTransfers();
+    AlignByTransfers(meetings_, clocks_);
     Finish();
   }
 
@@ -143,7 +131,10 @@ class Matcher {
       }
       ranks_ = std::max(ranks_, membership.world_size());
     }
-    for (const Participant& participant : participants) recorded_.insert(participant.rank);
+    for (int index = 0; index < std::ssize(participants); ++index) {
+      recorded_.insert(participants[index].rank);
+      empty_tracks_.push_back({index, hosts_[participants[index].host], participants[index].rank});
+    }
     return participants.size();
   }
 
@@ -166,16 +157,11 @@ class Matcher {
         channel.most_runs = std::max<size_t>(channel.most_runs, series.end_ps_size());
         for (int i = 0; i < series.end_ps_size(); ++i) {
           channel.runs.push_back(
-              {index, &series, i, 0, EndsInCountedStep(delays, series.end_ps(i))});
+              {index, &series, i, 0, CountedStepAt(delays, series.end_ps(i)) != nullptr});
         }
       }
     }
     return channels;
-  }
-
-  Track NewTrack(int index) const {
-    const Participant& participant = meetings_.participants_[index];
-    return {index, hosts_[participant.host], participant.rank};
   }
 
   // The tracks of each participant's first lane, then of its second, and so on. Lanes count only if
@@ -194,7 +180,7 @@ class Matcher {
       std::vector<Track>& tracks =
           by_lane[count > 1 ? lanes[run.participant][run.collective().lane()] : 0];
       if (tracks.empty() || tracks.back().participant != run.participant) {
-        tracks.push_back(NewTrack(run.participant));
+        tracks.push_back(empty_tracks_[run.participant]);
       }
       tracks.back().runs.push_back(run);
     }
@@ -267,100 +253,16 @@ class Matcher {
     }
   }
 
-  // Several kernels may have one id. Numbers the runs in `numbers`, and returns each one's number.
-  using IdNumbers = absl::flat_hash_map<std::pair<uint64_t, int>, int>;
-  static std::vector<int> NumberByIds(const Track& track, IdNumbers& numbers) {
-    std::vector<int> own;
-    own.reserve(track.runs.size());
-    absl::flat_hash_map<uint64_t, int> seen;
-    for (const Attendance& run : track.runs) {
-      const uint64_t id = run.series->id(run.position);
-      own.push_back(numbers.try_emplace({id, seen[id]++}, numbers.size()).first->second);
-    }
-    return own;
-  }
-
   void MatchGroup(std::span<const Track> tracks, int group, bool end_together, bool has_ids) {
-    const Track& longest =
-        *std::ranges::max_element(tracks, {}, [](const Track& track) { return track.runs.size(); });
-    std::vector<std::vector<Attendance>> members(longest.runs.size());
-    IdNumbers id_numbers;
-    if (has_ids) NumberByIds(longest, id_numbers);
-    for (const Track& track : tracks) {
-      std::vector<int> numbers(track.runs.size());
-      std::iota(numbers.begin(), numbers.end(), 0);
-      if (&track != &longest) {
-        numbers = has_ids ? NumberByIds(track, id_numbers)
-                          : PairInOrder(longest, track, end_together, clocks_);
-        AlignByEnds(longest, track, numbers);
-      }
-      for (size_t i = 0; i < numbers.size(); ++i) {
-        const size_t number = numbers[i] != kNoRun ? numbers[i] : members.size();
-        members.resize(std::max(members.size(), number + 1));
-        members[number].push_back(track.runs[i]);
-      }
-    }
-    for (const std::vector<Attendance>& runs : members) AddMeeting(group, runs);
-  }
-
-  void AlignByEnds(const Track& first, const Track& other, std::span<const int> pairs) {
-    if (clocks_.AheadPs(first.participant, other.participant)) return;
-    std::vector<double> gaps_ps;
-    for (size_t i = 0; i < pairs.size(); ++i) {
-      if (pairs[i] == kNoRun || pairs[i] >= std::ssize(first.runs)) continue;
-      gaps_ps.push_back(static_cast<double>(other.runs[i].end_ps()) -
-                        static_cast<double>(first.runs[pairs[i]].end_ps()));
-    }
-    if (gaps_ps.empty()) return;
-    clocks_.Link(first.participant, other.participant, MedianOf(std::move(gaps_ps)));
-  }
-
-  struct Route {
-    Track sends;
-    Track receives;
-  };
-  // By the ranks of sender and receiver, of which an unknown one is kNoRank.
-  using Routes = std::map<std::pair<int64_t, int64_t>, Route>;
-  static constexpr int64_t kNoRank = -1;
-
-  Routes RoutesUnder(const Layout& layout, const Channel& channel) const {
-    Routes routes;
-    for (const Attendance& run : channel.runs) {
-      const Collective& collective = run.collective();
-      const int64_t own = meetings_.participants_[run.participant].rank;
-      int64_t peer = collective.has_peer() ? collective.peer() : kNoRank;
-      if (collective.peer_is_in_group()) peer = layout.FirstOf(own) + peer * layout.stride;
-      Track& track = collective.kind() == Collective::SEND ? routes[{own, peer}].sends
-                                                           : routes[{peer, own}].receives;
-      if (track.runs.empty()) track = NewTrack(run.participant);
-      track.runs.push_back(run);
-    }
-    return routes;
-  }
-
-  // Where peers are positions in an unstated group, it is the group under which most runs pair.
-  Routes BestRoutes(const Channel& channel) const {
-    const Attendance& any = channel.runs[0];
-    const Membership& membership = MembershipOf(meetings_.participants_[any.participant].host);
-    Routes best;
-    size_t most_pairs = 0;
-    for (const Layout& layout : PossibleLayouts(membership, channel.group->size(), ranks_)) {
-      Routes routes = RoutesUnder(layout, channel);
-      size_t pairs = 0;
-      for (const auto& [ranks, route] : routes) {
-        pairs += std::min(route.sends.runs.size(), route.receives.runs.size());
-      }
-      if (best.empty() || pairs > most_pairs) {
-        best = std::move(routes);
-        most_pairs = pairs;
-      }
-      if (!any.collective().peer_is_in_group() || 2 * pairs == channel.runs.size()) break;
-    }
-    return best;
+    for (const auto& runs : MatchTracks(tracks, end_together, has_ids, clocks_))
+      AddMeeting(group, runs);
   }
 
   void MatchTransfers(const Channel& channel) {
-    for (auto& [ranks, route] : BestRoutes(channel)) {
+    const Host& any = *empty_tracks_[channel.runs[0].participant].host;
+    const std::vector<Layout> layouts =
+        PossibleLayouts(any.delays().membership(), channel.group->size(), ranks_);
+    for (auto& [ranks, route] : RoutesOf(channel.runs, empty_tracks_, layouts)) {
       const auto text = [](int64_t rank) { return rank != kNoRank ? absl::StrCat(rank) : "?"; };
       const int group =
           Register({.name = channel.group->name(),
@@ -394,31 +296,6 @@ class Matcher {
     }
   }
 
-  // A receive ends at least one transfer after its send starts. If data goes both ways, the two
-  // transfers cancel out.
-  void AlignByTransfers() {
-    struct Least {
-      double delay_ps = std::numeric_limits<double>::infinity();
-      int64_t duration_ps = INT64_MAX;
-    };
-    std::map<std::pair<int, int>, Least> routes;
-    for (const Meeting& meeting : meetings_.meetings_) {
-      if (!meetings_.groups_[meeting.group].is_pair || meeting.count != 2) continue;
-      const Attendance& send = meetings_.attendances_[meeting.first];
-      const Attendance& receive = meetings_.attendances_[meeting.first + 1];
-      Least& least = routes[{send.participant, receive.participant}];
-      least.delay_ps = std::min(least.delay_ps, static_cast<double>(receive.end_ps()) -
-                                                    static_cast<double>(send.start_ps()));
-      least.duration_ps = std::min({least.duration_ps, send.duration_ps(), receive.duration_ps()});
-    }
-    for (const auto& [ends, least] : routes) {
-      const auto back = routes.find({ends.second, ends.first});
-      clocks_.Link(ends.first, ends.second,
-                   back != routes.end() ? (least.delay_ps - back->second.delay_ps) / 2
-                                        : least.delay_ps - static_cast<double>(least.duration_ps));
-    }
-  }
-
   Meeting& AddMeeting(int group, std::span<const Attendance> runs) {
     Meeting meeting = {.group = group,
                        .first = static_cast<int>(meetings_.attendances_.size()),
@@ -434,20 +311,6 @@ class Matcher {
       meetings_.attendances_.emplace_back(run).meeting = meetings_.meetings_.size();
     }
     return meetings_.meetings_.emplace_back(meeting);
-  }
-
-  // A send may stay open long after its data has gone, so only the receive's end tells.
-  void TimeTransfer(Meeting& meeting) const {
-    const Attendance& send = meetings_.attendances_[meeting.first];
-    const Attendance& receive = meetings_.attendances_[meeting.first + 1];
-    const double sent_ps = meetings_.AlignedPs(send.participant, send.start_ps());
-    const double asked_ps = meetings_.AlignedPs(receive.participant, receive.start_ps());
-    const double moving_ps =
-        meetings_.AlignedPs(receive.participant, receive.end_ps()) - std::max(sent_ps, asked_ps);
-    meeting.last_to_arrive = meeting.first + (sent_ps > asked_ps ? 0 : 1);
-    if (moving_ps > 0 && moving_ps < static_cast<double>(meeting.transfer_ps)) {
-      meeting.transfer_ps = std::llround(moving_ps);
-    }
   }
 
   void Finish() {
@@ -466,7 +329,7 @@ class Matcher {
     for (Meeting& meeting : meetings_.meetings_) {
       const Group& group = meetings_.groups_[meeting.group];
       if (!group.is_pair) meeting.is_unmatched = meeting.count < std::ssize(group.participants);
-      if (group.is_pair && meeting.count == 2) TimeTransfer(meeting);
+      if (group.is_pair && meeting.count == 2) TimeTransfer(meetings_, meeting);
     }
   }
 
@@ -474,6 +337,7 @@ class Matcher {
   Meetings& meetings_;
   int64_t ranks_ = 0;  // In the job, recorded or not.
   absl::flat_hash_set<int64_t> recorded_;
+  std::vector<Track> empty_tracks_;  // By participant.
   Clocks clocks_;
   absl::flat_hash_map<std::pair<std::string, std::string>, int> group_numbers_;
 };

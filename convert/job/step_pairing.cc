@@ -11,10 +11,6 @@ namespace {
 
 using Steps = std::vector<const StepWindow*>;
 
-TimeSpan SpanOf(const StepWindow* step) {
-  return {step->start_ps(), step->start_ps() + step->duration_ps()};
-}
-
 // A shift k pairs a host's step i with the lead's step i + k. Ties prefer 0, 1, 2, ..., then -1.
 int BestShift(const std::map<int, int64_t>& scores) {
   const auto best = std::ranges::max_element(scores, {}, [](const auto& entry) {
@@ -41,8 +37,8 @@ std::optional<int> ShiftByName(const Steps& lead, const Steps& other) {
 int ShiftByOverlap(const Steps& lead, const Steps& other) {
   std::map<int, int64_t> overlap_ps;
   for (int l = 0, o = 0; l < std::ssize(lead) && o < std::ssize(other);) {
-    AddSaturating(overlap_ps[l - o], SpanOf(lead[l]).OverlapPs(SpanOf(other[o])));
-    ++(SpanOf(lead[l]).end_ps < SpanOf(other[o]).end_ps ? l : o);
+    AddSaturating(overlap_ps[l - o], SpanOf(*lead[l]).OverlapPs(SpanOf(*other[o])));
+    ++(EndPs(*lead[l]) < EndPs(*other[o]) ? l : o);
   }
   return BestShift(overlap_ps);
 }

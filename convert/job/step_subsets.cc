@@ -25,13 +25,6 @@ int64_t Sum(int64_t total, int64_t amount) {
   return total;
 }
 
-// The counted step that ends then or next and has begun, or null.
-const StepWindow* StepAround(const HostDelays& delays, int64_t time_ps) {
-  const auto end_ps = [](const StepWindow& step) { return step.start_ps() + step.duration_ps(); };
-  const auto step = std::ranges::lower_bound(delays.steps(), time_ps, {}, end_ps);
-  return step != delays.steps().end() && step->start_ps() < time_ps ? &*step : nullptr;
-}
-
 // Rebuilds the totals of the places from the steps that are left.
 void SumPlaces(HostDelays& delays) {
   for (Delay& delay : *delays.mutable_delays()) {
@@ -61,7 +54,7 @@ void NameParts(HostDelays& delays) {
     delay.set_part(static_cast<StepPart>(part));
     delay.set_where("a place that the summary does not hold");
     for (const StepWindow& step : delays.steps()) {
-      if (part >= step.part_ps_size() || step.part_ps(part) == 0) continue;
+      if (PartPs(step, delay.part()) == 0) continue;
       delay.set_time_ps(Sum(delay.time_ps(), step.part_ps(part)));
       delay.set_step_count(delay.step_count() + 1);
       if (step.duration_ps() <= delay.longest_ps()) continue;
@@ -102,7 +95,7 @@ void SetShareOfOp(double time_ps, double occurrences, const HostDelays& delays, 
   if (op.has_bytes()) op.set_bytes(share * op.bytes());
   op.set_time_ps(Rounded(time_ps));
   op.set_occurrences(Rounded(occurrences));
-  if (delays.steps().empty() || StepAround(delays, op.longest_start_ps() + 1) != nullptr) return;
+  if (delays.steps().empty() || CountedStepAt(delays, op.longest_start_ps() + 1) != nullptr) return;
   op.set_longest_start_ps(delays.steps(0).start_ps());
   op.set_longest_ps(delays.steps(0).duration_ps());
 }
@@ -164,7 +157,7 @@ void HideOtherCollectives(HostDelays& delays) {
   for (DeviceCollectives& device : *delays.mutable_collectives()) {
     for (DeviceCollectives::Series& series : *device.mutable_series()) {
       for (int i = 0; i < series.end_ps_size(); ++i) {
-        if (StepAround(delays, series.end_ps(i)) == nullptr) series.set_exposed_ps(i, 0);
+        if (CountedStepAt(delays, series.end_ps(i)) == nullptr) series.set_exposed_ps(i, 0);
       }
     }
   }
@@ -242,7 +235,7 @@ std::vector<int64_t> TimeByStep(const HostRun& run, StepPart part) {
   std::vector<int64_t> times_ps;
   times_ps.reserve(run.delays.steps_size());
   for (const StepWindow& step : run.delays.steps()) {
-    times_ps.push_back(part < step.part_ps_size() ? step.part_ps(part) : 0);
+    times_ps.push_back(PartPs(step, part));
   }
   return times_ps;
 }

@@ -285,9 +285,9 @@ Straggler Job::DescribeStraggler(std::span<const Loss> own, std::span<const Loss
   const auto culprit = [&](const Loss& loss) {
     return is_host ? HostOf(loss.cause) : loss.cause.index;
   };
-  const HostRun& waiter =
-      RunOf(meetings_.participants()[meetings_.attendances()[own[0].attendance].participant].host);
-  Straggler straggler = {.is_among_hosts = is_host};
+  Straggler straggler = {.is_among_hosts = is_host,
+                         .waiter = meetings_.attendances()[own[0].attendance].participant};
+  const HostRun& waiter = RunOf(meetings_.participants()[straggler.waiter].host);
   std::map<int, double> by_culprit;
   for (const Loss& loss : own) {
     const double ms = waiter.PerStepMs(loss.time_ps);

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "absl/container/flat_hash_map.h"
 #include "convert/job/tracks.h"
 
 namespace xplainer::job {
@@ -138,7 +139,38 @@ struct AlignedTracks {
   }
 };
 
+// Several kernels may have one id. Numbers the runs in `numbers`, and returns each one's number.
+using IdNumbers = absl::flat_hash_map<std::pair<uint64_t, int>, int>;
+std::vector<int> NumberByIds(const Track& track, IdNumbers& numbers) {
+  std::vector<int> own;
+  own.reserve(track.runs.size());
+  absl::flat_hash_map<uint64_t, int> seen;
+  for (const Attendance& run : track.runs) {
+    const uint64_t id = run.series->id(run.position);
+    own.push_back(numbers.try_emplace({id, seen[id]++}, numbers.size()).first->second);
+  }
+  return own;
+}
+
+void AlignByEnds(const Track& first, const Track& other, std::span<const int> pairs,
+                 Clocks& clocks) {
+  if (clocks.AheadPs(first.participant, other.participant)) return;
+  std::vector<double> gaps_ps;
+  for (size_t i = 0; i < pairs.size(); ++i) {
+    if (pairs[i] == kNoRun || pairs[i] >= std::ssize(first.runs)) continue;
+    gaps_ps.push_back(static_cast<double>(other.runs[i].end_ps()) -
+                      static_cast<double>(first.runs[pairs[i]].end_ps()));
+  }
+  if (gaps_ps.empty()) return;
+  clocks.Link(first.participant, other.participant, MedianOf(std::move(gaps_ps)));
+}
+
 }  // namespace
+
+void SortByStart(Track& track) {
+  if (std::ranges::is_sorted(track.runs, {}, &Attendance::start_ps)) return;
+  std::ranges::stable_sort(track.runs, {}, &Attendance::start_ps);
+}
 
 Clocks::Clocks(size_t participants)
     : clocks_(participants), offsets_ps_(participants), members_(participants) {
@@ -191,6 +223,30 @@ std::vector<int> PairInOrder(const Track& first, const Track& other, bool end_to
   std::vector<int> nearest = aligned.NearestPairs();
   const bool none_overlap = std::ranges::count(nearest, kNoRun) == std::ssize(nearest);
   return equally_long && none_overlap ? in_order : nearest;
+}
+
+std::vector<std::vector<Attendance>> MatchTracks(std::span<const Track> tracks, bool end_together,
+                                                 bool has_ids, Clocks& clocks) {
+  const Track& longest =
+      *std::ranges::max_element(tracks, {}, [](const Track& track) { return track.runs.size(); });
+  std::vector<std::vector<Attendance>> members(longest.runs.size());
+  IdNumbers id_numbers;
+  if (has_ids) NumberByIds(longest, id_numbers);
+  for (const Track& track : tracks) {
+    std::vector<int> numbers(track.runs.size());
+    std::iota(numbers.begin(), numbers.end(), 0);
+    if (&track != &longest) {
+      numbers = has_ids ? NumberByIds(track, id_numbers)
+                        : PairInOrder(longest, track, end_together, clocks);
+      AlignByEnds(longest, track, numbers, clocks);
+    }
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      const size_t number = numbers[i] != kNoRun ? numbers[i] : members.size();
+      members.resize(std::max(members.size(), number + 1));
+      members[number].push_back(track.runs[i]);
+    }
+  }
+  return members;
 }
 
 }  // namespace xplainer::job

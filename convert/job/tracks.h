@@ -18,6 +18,8 @@ struct Track {
   std::vector<Attendance> runs;  // In order of start; not empty.
 };
 
+void SortByStart(Track& track);
+
 // What is known so far of how the participants' clocks differ.
 class Clocks {
  public:
@@ -45,6 +47,11 @@ double MedianOf(std::vector<double> values);
 constexpr int kNoRun = -1;
 std::vector<int> PairInOrder(const Track& first, const Track& other, bool end_together,
                              const Clocks& clocks);
+
+// The runs of each collective of one group, matched by their ids or else in order. It aligns the
+// members' clocks on the way.
+std::vector<std::vector<Attendance>> MatchTracks(std::span<const Track> tracks, bool end_together,
+                                                 bool has_ids, Clocks& clocks);
 
 // Groups of one size and stride that cover all ranks.
 struct Layout {

@@ -4,6 +4,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "convert/session/logged_run.h"
 #include "xspace/base/error.h"
 #include "xspace/base/text.h"
 
@@ -56,10 +57,7 @@ void Query::Prepare(std::string_view sql) {
   }
   absl::flat_hash_set<std::string> taken;
   for (int column = 0; column < sqlite.column_count(statement); ++column) {
-    const std::string wanted = ValidUtf8(sqlite.column_name(statement, column));
-    std::string name = wanted;
-    for (int copy = 2; !taken.insert(name).second; ++copy) name = absl::StrCat(wanted, ":", copy);
-    column_names_.push_back(std::move(name));
+    column_names_.push_back(session::TakeName(sqlite.column_name(statement, column), taken, ":"));
   }
 }
 

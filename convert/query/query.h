@@ -25,7 +25,7 @@ class Query {
   // Reads the next row, and returns whether there was one.
   bool Next(std::span<emit::Cell> cells);
 
-  // What was skipped or guessed in what has been read so far.
+  // What was skipped or guessed in what has been read so far. The session has the losses.
   std::span<const std::string> notes() const { return sources_.notes; }
 
  private:

@@ -1,19 +1,19 @@
 #include "convert/query/sources.h"
 
-#include "absl/strings/str_cat.h"
+#include "convert/session/loss_log.h"
+#include "convert/tools/common/explaining.h"
 #include "convert/xprof/messages.h"
-#include "xspace/base/error.h"
-#include "xspace/base/shown_path.h"
 #include "xspace/model/clock.h"
 
 namespace xplainer::query {
 
 double AxisMicroseconds(int64_t ps, int64_t origin_ns, int64_t first_origin_ns) {
-  if (origin_ns == first_origin_ns) return Microseconds(ps);
+  if (origin_ns == first_origin_ns) return PsToUs(ps);
   return static_cast<double>((__int128{origin_ns} - first_origin_ns) * 1000 + ps) / 1e6;
 }
 
 const job::Job& Sources::job() {
+  if (explanation_ != nullptr) return explanation_->job;
   if (job_ != nullptr) return *job_;
   job_ = std::make_unique<job::Job>(session_.Summarize(summary::kStepsPart),
                                     session_.SummarizeWholeJob(summary::kStepsPart));
@@ -23,29 +23,17 @@ const job::Job& Sources::job() {
 
 const explain::Explanation& Sources::explanation() {
   if (explanation_ != nullptr) return *explanation_;
-  constexpr auto kParts = explain::Explanation::kPartsForSavings;
-  explanation_ = std::make_unique<explain::Explanation>(session_.Summarize(kParts),
-                                                        session_.SummarizeWholeJob(kParts));
-  explanation_->savings = explain::PredictSavings(explanation_->job, explanation_->findings);
+  explanation_ = tools::ExplanationOf(session_);
   std::ranges::copy(explanation_->notes, std::back_inserter(notes));
   return *explanation_;
 }
 
 std::shared_ptr<const Capture> Sources::Open(size_t position) {
-  const imports::CaptureFile& file = session_.files()[position];
-  try {
-    std::shared_ptr<const Capture> capture = session_.Open(position);
-    capture->EventPlanes();
-    return capture;
-  } catch (const Error& error) {
-    if (session_.host_count() == 1 || file.options.strict || error.kind() == Error::Kind::kUsage)
-      throw;
-    unreadable_.insert(position);
-    if (unreadable_.size() == session_.host_count()) throw;
-    notes.push_back(
-        absl::StrCat("host ", file.host, " is left out: ", WithShownPaths(error.what())));
-    return nullptr;
-  }
+  std::shared_ptr<const Capture> capture = session_.OpenIfReadable(position);
+  if (capture == nullptr) unreadable_.insert(position);
+  if (unreadable_.size() == session_.host_count())
+    throw session::NoReadableHost(session_.Losses()[0]);
+  return capture;
 }
 
 int64_t Sources::FirstOriginNs() {

@@ -18,8 +18,6 @@ namespace xplainer::query {
 // A host's events have the ids from its position times this.
 constexpr int64_t kIdsPerHost = 10'000'000'000;
 
-inline double Microseconds(int64_t ps) { return static_cast<double>(ps) / 1e6; }
-
 // The hosts share one axis, as in `export events`: it counts from the first host's time 0.
 double AxisMicroseconds(int64_t ps, int64_t origin_ns, int64_t first_origin_ns);
 
@@ -30,7 +28,7 @@ class Sources {
   const session::Session& session() const { return session_; }
   const job::Job& job();
   const explain::Explanation& explanation();
-  // Decoded. Null for an unreadable host among several, which is left out with a note.
+  // Decoded. Null for an unreadable host among several, which becomes a loss of the session.
   std::shared_ptr<const Capture> Open(size_t position);
   int64_t FirstOriginNs();
 
@@ -40,7 +38,7 @@ class Sources {
  private:
   session::Session session_;
   std::unique_ptr<job::Job> job_;
-  std::unique_ptr<explain::Explanation> explanation_;
+  std::shared_ptr<const explain::Explanation> explanation_;
   std::optional<int64_t> first_origin_ns_;
   std::set<size_t> unreadable_;
 };

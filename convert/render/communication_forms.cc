@@ -9,16 +9,6 @@
 namespace xplainer::render {
 namespace {
 
-void WriteFigure(std::string_view key, std::optional<double> value, emit::JsonWriter& json) {
-  json.Key(key);
-  value ? json.Double(*value) : json.Null();
-}
-
-void WriteCountIfKnown(std::string_view key, std::optional<int64_t> value, emit::JsonWriter& json) {
-  json.Key(key);
-  value ? json.Int(*value) : json.Null();
-}
-
 std::optional<int64_t> IfPositive(int64_t count) {
   return count > 0 ? std::optional(count) : std::nullopt;
 }
@@ -26,24 +16,23 @@ std::optional<int64_t> IfPositive(int64_t count) {
 void WriteCostliestCollective(const job::CollectiveTotal& total, emit::JsonWriter& json) {
   json.BeginObject().Key("group").Text(total.group->Label());
   json.Key("collective").Text(vocabulary::NameOfKind(total.kind));
-  const std::string& type = total.costliest->element_type();
-  type.empty() ? json.Key("dtype").Null() : json.Key("dtype").Text(type);
-  WriteCountIfKnown("bytes", total.bytes, json);
-  WriteCountIfKnown("ranks", IfPositive(total.group->size), json);
+  json.Key("dtype").TextOrNull(total.costliest->element_type());
+  json.Key("bytes").IntOrNull(total.bytes);
+  json.Key("ranks").IntOrNull(IfPositive(total.group->size));
   json.Key("latency_us").Double(total.median_ps / 1e6);
-  WriteFigure("algorithm_gb_per_s", total.AlgorithmGbPerS(), json);
-  WriteFigure("bus_gb_per_s", total.BusGbPerS(), json);
+  json.Key("algorithm_gb_per_s").DoubleOrNull(total.AlgorithmGbPerS());
+  json.Key("bus_gb_per_s").DoubleOrNull(total.BusGbPerS());
   json.Key("complete").Bool(total.is_complete).EndObject();
 }
 
 void WriteBubbles(const job::Bubbles& bubbles, emit::JsonWriter& json) {
   json.BeginObject();
-  WriteCountIfKnown("stages", IfPositive(bubbles.stages), json);
+  json.Key("stages").IntOrNull(IfPositive(bubbles.stages));
   json.Key("microbatches").Double(bubbles.handovers);
-  WriteFigure("ideal_share",
-              bubbles.stages > 1 ? std::optional(bubbles.IdealShare()) : std::nullopt, json);
+  json.Key("ideal_share")
+      .DoubleOrNull(bubbles.stages > 1 ? std::optional(bubbles.IdealShare()) : std::nullopt);
   const auto write_time = [&](std::string_view key, double ms) {
-    WriteFigure(key, bubbles.is_measured ? std::optional(ms) : std::nullopt, json);
+    json.Key(key).DoubleOrNull(bubbles.is_measured ? std::optional(ms) : std::nullopt);
   };
   write_time("bubble_ms", bubbles.ms());
   write_time("warm_up_ms", bubbles.warm_up_ms);
@@ -62,13 +51,13 @@ void WriteCommunicationJson(const job::Job& job, emit::JsonWriter& json) {
   }
   json.BeginObject().Key("total_ms").Double(all.total_ms).Key("exposed_ms").Double(all.exposed_ms);
   json.Key("hidden_share").Double(all.HiddenShare());
-  WriteFigure("waiting_ms",
-              all.tells_waiting ? std::optional(job.PartMs(PART_WAITING_FOR_PEERS)) : std::nullopt,
-              json);
-  WriteFigure("count", all.uses.empty() ? std::nullopt : std::optional(all.count), json);
-  WriteFigure("bytes", all.bytes, json);
+  json.Key("waiting_ms")
+      .DoubleOrNull(all.tells_waiting ? std::optional(job.PartMs(PART_WAITING_FOR_PEERS))
+                                      : std::nullopt);
+  json.Key("count").DoubleOrNull(all.uses.empty() ? std::nullopt : std::optional(all.count));
+  json.Key("bytes").DoubleOrNull(all.bytes);
   json.Key("unmatched").Int(all.unmatched).Key("ranks_seen").Int(all.ranks_seen);
-  WriteCountIfKnown("ranks", IfPositive(all.ranks), json);
+  json.Key("ranks").IntOrNull(IfPositive(all.ranks));
   json.Key("parallelism").BeginArray();
   for (const Collective::Parallelism each : all.parallelisms)
     json.Text(vocabulary::NameOfParallelism(each).key);

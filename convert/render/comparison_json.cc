@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 #include <optional>
 
 #include "convert/render/explaining.h"
@@ -67,9 +66,8 @@ void WriteKindVerdict(const explain::Verdict& kind, emit::JsonWriter& json) {
   json.Key("noise_ms").DoubleOrNull(kind.noise_ms);
   json.Key("base_count").Int(kind.base_count).Key("new_count").Int(kind.new_count);
   json.Key("base_slowest_ms").Double(kind.slowest.base_ms);
-  json.Key("new_slowest_ms").Double(kind.slowest.new_ms).Key("uneven_cause");
-  kind.uneven_cause ? json.Text(kind.uneven_cause->name) : json.Null();
-  json.EndObject();
+  json.Key("new_slowest_ms").Double(kind.slowest.new_ms);
+  json.Key("uneven_cause").TextOrNull(kind.uneven_cause ? kind.uneven_cause->name : "").EndObject();
 }
 
 void WriteLimits(const explain::Comparison& comparison, emit::JsonWriter& json) {
@@ -85,8 +83,8 @@ void WriteLimits(const explain::Comparison& comparison, emit::JsonWriter& json) 
         .Text(check.name)
         .Key("limit_percent")
         .Double(check.limit_percent);
-    const bool is_finite = std::isfinite(check.change_percent.value_or(0));
-    json.Key("change_percent").DoubleOrNull(is_finite ? check.change_percent : std::nullopt);
+
+    json.Key("change_percent").DoubleOrNull(check.change_percent);
     json.Key("result").Text(check.result == Result::kKept       ? "kept"
                             : check.result == Result::kExceeded ? "exceeded"
                                                                 : "unknown");
@@ -119,12 +117,11 @@ void WriteComparisonJson(const explain::Comparison& comparison, emit::JsonWriter
   WriteLimits(comparison, json);
   WriteStepsJson(comparison.base, json.Key("steps").BeginObject().Key("base"));
   WriteStepsJson(comparison.now, json.Key("new"));
-  json.EndObject().Key("details_of");
-  comparison.details_of.empty() ? json.Null() : json.Text(comparison.details_of);
+  json.EndObject().Key("details_of").TextOrNull(comparison.details_of);
   json.Key("parts").BeginArray();
   for (const StepPart part : kPartOrder) {
     const explain::Change& change = comparison.parts[part];
-    json.BeginObject().Key("name").Text(job::NameOf(part).key).Key("label").Text(change.name);
+    BeginPart(part, json);
     json.Key("base_ms").DoubleOrNull(IfAnyStep(comparison.base, change.base_ms));
     json.Key("new_ms").DoubleOrNull(IfAnyStep(comparison.now, change.new_ms)).EndObject();
   }

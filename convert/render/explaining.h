@@ -9,6 +9,8 @@
 namespace xplainer::render {
 
 void WriteExplanationJson(const explain::Explanation& explanation, emit::JsonWriter& json);
+// Opens the object of a step's part, with its name and label.
+emit::JsonWriter& BeginPart(StepPart part, emit::JsonWriter& json);
 void WriteFindingJson(const explain::Finding& finding, emit::JsonWriter& json);
 void WriteHardwareJson(const job::Job& job, emit::JsonWriter& json);
 // Null for a job without collectives.
@@ -21,7 +23,9 @@ void WritePassesJson(const job::Job& job, emit::JsonWriter& json);
 void WriteLoopsJson(const explain::Explanation& explanation, emit::JsonWriter& json);
 void WriteComparisonJson(const explain::Comparison& comparison, emit::JsonWriter& json);
 
-std::string ExplanationText(const explain::Explanation& explanation);
+// Unless it is wanted `in_full`, the last findings keep only their headline where the text would
+// not fit on a screen.
+std::string ExplanationText(const explain::Explanation& explanation, bool in_full = false);
 // Adds the steps' times, how they differ, and their parts. There is at least one step.
 void AddStepsText(const explain::Explanation& explanation, std::string& text);
 // Adds a line with a time, its share of `whole_ms` and a name.
@@ -29,7 +33,7 @@ void AddRow(double ms, double whole_ms, std::string_view name, std::string& text
 void AddPassesAndLoopsText(const job::Job& job, std::string& text);
 void AddCommunicationText(const job::Job& job, std::string& text);
 // Adds the findings, or says that there are none, and then the notes.
-void AddFindingsText(const explain::Explanation& explanation, std::string& text);
+void AddFindingsText(const explain::Explanation& explanation, bool in_full, std::string& text);
 // Adds a paragraph in lines that fit a terminal. The first starts with `lead`, the others with as
 // many spaces.
 void AddWrapped(std::string_view paragraph, std::string& text, std::string_view lead = "    ");

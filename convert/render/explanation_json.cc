@@ -9,22 +9,16 @@ namespace xplainer::render {
 namespace {
 
 void WriteRunAndTime(const job::Job& job, emit::JsonWriter& json) {
-  const std::string& run = job.lead().host->run();
-  run.empty() ? json.Key("run").Null() : json.Key("run").Text(run);
+  json.Key("run").TextOrNull(job.lead().host->run());
   const std::optional<int64_t> time_ns = job.RecordedNs();
-  time_ns ? json.Key("time").Text(emit::UtcText(*time_ns)) : json.Key("time").Null();
+  json.Key("time").TextOrNull(time_ns ? emit::UtcText(*time_ns) : "");
 }
 
 void WriteParts(const explain::Explanation& run, emit::JsonWriter& json) {
   json.BeginArray();
   for (const StepPart part : kPartOrder) {
     if (run.steps.times_ms.empty()) break;
-    json.BeginObject()
-        .Key("name")
-        .Text(job::NameOf(part).key)
-        .Key("label")
-        .Text(job::NameOf(part).label);
-    json.Key("ms").Double(run.job.PartMs(part)).EndObject();
+    BeginPart(part, json).Key("ms").Double(run.job.PartMs(part)).EndObject();
   }
   json.EndArray();
 }
@@ -47,8 +41,8 @@ void WriteHost(const job::HostRun& run, emit::JsonWriter& json) {
         .Double(PsToMs(step.start_ps()));
     json.Key("ms").Double(PsToMs(step.duration_ps())).Key("parts").BeginObject();
     for (const StepPart part : kPartOrder) {
-      if (part >= step.part_ps_size() || step.part_ps(part) == 0) continue;
-      json.Key(job::NameOf(part).key).Double(PsToMs(step.part_ps(part)));
+      if (job::PartPs(step, part) == 0) continue;
+      json.Key(job::NameOf(part).key).Double(job::PartMs(step, part));
     }
     json.EndObject().EndObject();
   }
@@ -56,6 +50,11 @@ void WriteHost(const job::HostRun& run, emit::JsonWriter& json) {
 }
 
 }  // namespace
+
+emit::JsonWriter& BeginPart(StepPart part, emit::JsonWriter& json) {
+  const job::PartName name = job::NameOf(part);
+  return json.BeginObject().Key("name").Text(name.key).Key("label").Text(name.label);
+}
 
 void WriteStepsJson(const explain::Explanation& explanation, emit::JsonWriter& json) {
   const explain::StepSpread& steps = explanation.steps;

@@ -14,7 +14,7 @@ void AddRow(double ms, double whole_ms, std::string_view name, std::string& text
                         100 * Share(ms, whole_ms), TerminalSafe(name));
 }
 
-std::string ExplanationText(const explain::Explanation& explanation) {
+std::string ExplanationText(const explain::Explanation& explanation, bool in_full) {
   std::string text;
   if (explanation.job.step_ms() > 0) {
     AddStepsText(explanation, text);
@@ -24,7 +24,7 @@ std::string ExplanationText(const explain::Explanation& explanation) {
     AddMemoryText(explanation, text);
     text += "\n";
   }
-  AddFindingsText(explanation, text);
+  AddFindingsText(explanation, in_full, text);
   return text;
 }
 

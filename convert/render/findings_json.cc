@@ -4,10 +4,6 @@
 namespace xplainer::render {
 namespace {
 
-void WriteTextOrNull(std::string_view text, emit::JsonWriter& json) {
-  text.empty() ? json.Null() : json.Text(text);
-}
-
 void WriteEvidence(const explain::Finding& finding, emit::JsonWriter& json) {
   json.BeginObject().Key("host").Text(finding.host);
   if (finding.look_at) {
@@ -39,14 +35,13 @@ void WriteFindingJson(const explain::Finding& finding, emit::JsonWriter& json) {
   json.BeginObject().Key("kind").Text(finding.kind);
   json.Key("lost_ms_per_step").Double(finding.lost_ms_per_step);
   WriteSavingKeys(finding, json);
-  WriteTextOrNull(finding.part ? job::NameOf(*finding.part).key : "", json.Key("part"));
+  json.Key("part").TextOrNull(finding.part ? job::NameOf(*finding.part).key : "");
   json.Key("where").Text(finding.where);
   if (!finding.source.empty()) json.Key("source").Text(finding.source);
   WriteFindingPlaces(finding.places, json.Key("places"));
-  json.Key("step_count");
-  finding.step_count ? json.Int(*finding.step_count) : json.Null();
-  WriteTextOrNull(finding.step, json.Key("step"));
-  WriteTextOrNull(finding.command, json.Key("command"));
+  json.Key("step_count").IntOrNull(finding.step_count);
+  json.Key("step").TextOrNull(finding.step);
+  json.Key("command").TextOrNull(finding.command);
   json.Key("summary").Text(finding.summary);
   WriteEvidence(finding, json.Key("evidence"));
   json.Key("advice").Text(finding.advice).EndObject();

@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <cstdint>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "convert/explain/rules.h"
 #include "convert/render/explaining.h"
@@ -46,7 +48,7 @@ void AddPlaceRows(const std::vector<explain::Place>& places, std::string& text) 
 }
 
 void AddWhereToLook(const explain::Finding& finding, const job::Job& job, std::string& text) {
-  std::string moment = finding.step.empty() ? "" : finding.step;
+  std::string moment = finding.step;
   if (!moment.empty() && absl::ascii_isdigit(moment[0])) moment.insert(0, "step ");
   if (finding.look_at) {
     absl::StrAppendFormat(&moment, "%s%.3f to %.3f ms in the timeline", moment.empty() ? "" : ", ",
@@ -59,15 +61,51 @@ void AddWhereToLook(const explain::Finding& finding, const job::Job& job, std::s
     absl::StrAppend(&text, "         ", TerminalSafe(finding.command), "\n");
 }
 
-void AddFinding(const explain::Finding& finding, size_t number, const job::Job& job,
-                std::string& text) {
-  absl::StrAppendFormat(&text, "%2d. %s: %s\n", number, finding.kind,
-                        TerminalSafe(HeadlineOf(finding, job)));
+std::string FullFinding(const explain::Finding& finding, size_t number, const job::Job& job) {
+  std::string text = absl::StrFormat("%2d. %s: %s\n", number, finding.kind,
+                                     TerminalSafe(HeadlineOf(finding, job)));
   AddPlaceRows(finding.places, text);
   AddWrapped(finding.summary, text);
   AddWrapped("Try: " + finding.advice, text);
   AddSavingText(finding, job, text);
   AddWhereToLook(finding, job, text);
+  return text;
+}
+
+size_t LineCount(std::string_view text) { return std::ranges::count(text, '\n'); }
+
+// The largest finding, the one to fix first, and those that put the figures in doubt.
+bool MustStayInFull(const explain::Explanation& explanation, size_t position) {
+  return position == 0 || explanation.findings[position].kind == "capture_problem" ||
+         (explanation.savings && explanation.savings->first == position);
+}
+
+// From the last one up, findings keep only their first line until all fit in `most_lines`.
+std::string FindingsWithin(const explain::Explanation& explanation, size_t most_lines) {
+  std::vector<std::string> paragraphs;
+  size_t lines = 0;
+  for (const explain::Finding& finding : explanation.findings) {
+    paragraphs.push_back(FullFinding(finding, paragraphs.size() + 1, explanation.job));
+    lines += LineCount(paragraphs.back());
+  }
+  std::vector<std::string> shortened;
+  for (size_t i = paragraphs.size(); i-- > 0 && lines > most_lines;) {
+    if (MustStayInFull(explanation, i)) continue;
+    if (shortened.empty()) ++lines;  // The one that says so.
+    shortened.insert(shortened.begin(), absl::StrCat(i + 1));
+    lines -= LineCount(paragraphs[i]) - 1;
+    paragraphs[i].resize(paragraphs[i].find('\n'));
+    const std::vector<explain::Place>& places = explanation.findings[i].places;
+    if (!places.empty())
+      absl::StrAppend(&paragraphs[i], ", such as ", TerminalSafe(places[0].where));
+    paragraphs[i] += "\n";
+  }
+  std::string text = absl::StrJoin(paragraphs, "");
+  if (shortened.empty()) return text;
+  AddWrapped(
+      absl::StrCat("For the evidence and advice of ", explain::Listed(shortened), ", add --all."),
+      text, "");
+  return text;
 }
 
 std::string AllClear(const job::Job& job) {
@@ -82,13 +120,12 @@ std::string AllClear(const job::Job& job) {
           : absl::StrFormat(" and takes %.0f%% to start the ops, which is usual", launching));
 }
 
-void AddNotes(const std::vector<std::string>& notes, std::string& text) {
-  constexpr size_t kMostNotes = 8;
-  if (!notes.empty()) text += "\nNotes\n";
-  for (size_t i = 0; i < std::min(notes.size(), kMostNotes); ++i)
-    AddWrapped(notes[i], text, "  - ");
-  if (notes.size() > kMostNotes)
-    absl::StrAppend(&text, "  - ", notes.size() - kMostNotes, " more are in --format json.\n");
+std::string NotesText(const std::vector<std::string>& notes, size_t most) {
+  std::string text = notes.empty() ? "" : "\nNotes\n";
+  for (size_t i = 0; i < std::min(notes.size(), most); ++i) AddWrapped(notes[i], text, "  - ");
+  if (notes.size() > most)
+    absl::StrAppend(&text, "  - For ", notes.size() - most, " more, add --all.\n");
+  return text;
 }
 
 }  // namespace
@@ -107,7 +144,9 @@ void AddWrapped(std::string_view paragraph, std::string& text, std::string_view 
   absl::StrAppend(&text, line, "\n");
 }
 
-void AddFindingsText(const explain::Explanation& explanation, std::string& text) {
+void AddFindingsText(const explain::Explanation& explanation, bool in_full, std::string& text) {
+  constexpr size_t kScreenLines = 60;
+  constexpr size_t kMostNotes = 8;
   const job::Job& job = explanation.job;
   if (explanation.findings.empty()) {
     AddWrapped(AllClear(job), text, "");
@@ -115,10 +154,11 @@ void AddFindingsText(const explain::Explanation& explanation, std::string& text)
     AddFirstFixText(explanation, text);
     text += "Findings\n";
   }
-  for (size_t i = 0; i < explanation.findings.size(); ++i) {
-    AddFinding(explanation.findings[i], i + 1, job, text);
-  }
-  AddNotes(explanation.notes, text);
+  const std::string notes = NotesText(explanation.notes, in_full ? SIZE_MAX : kMostNotes);
+  const size_t free_lines =
+      kScreenLines - std::min(LineCount(text) + LineCount(notes), kScreenLines);
+  text += FindingsWithin(explanation, in_full ? SIZE_MAX : free_lines);
+  text += notes;
 }
 
 }  // namespace xplainer::render

@@ -22,11 +22,6 @@ constexpr double kNotableMemoryShare = 0.05;
 
 using Holders = google::protobuf::RepeatedPtrField<MemoryHolder>;
 
-void WriteTextOrNull(std::string_view key, std::string_view text, emit::JsonWriter& json) {
-  json.Key(key);
-  text.empty() ? json.Null() : json.Text(text);
-}
-
 void WriteHolders(std::string_view key, const Holders& holders, emit::JsonWriter& json) {
   json.Key(key).BeginArray();
   for (const MemoryHolder& holder : holders) {
@@ -139,9 +134,9 @@ void WriteMemoryJson(const explain::MemoryUse& memory, emit::JsonWriter& json) {
   json.BeginObject().Key("peak_bytes").IntOrNull(memory.peak_bytes);
   json.Key("capacity_bytes").IntOrNull(known_if(peak.has_capacity_bytes(), peak.capacity_bytes()));
   json.Key("planned_bytes").IntOrNull(memory.planned_bytes);
-  WriteTextOrNull("host", memory.run != nullptr ? memory.run->host->name() : "", json);
-  WriteTextOrNull("allocator", peak.allocator(), json);
-  WriteTextOrNull("program", peak.program(), json);
+  json.Key("host").TextOrNull(memory.run != nullptr ? memory.run->host->name() : "");
+  json.Key("allocator").TextOrNull(peak.allocator());
+  json.Key("program").TextOrNull(peak.program());
   json.Key("omits_earlier_memory").Bool(peak.omits_earlier_memory()).Key("roles").BeginArray();
   for (const MemoryRole role : explain::kMemoryRoleOrder) {
     const std::optional<int64_t> bytes = explain::RoleBytes(peak, role);

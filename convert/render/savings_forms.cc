@@ -55,11 +55,9 @@ void WriteSavingKeys(const explain::Finding& finding, emit::JsonWriter& json) {
 void WriteFirstFixKeys(const explain::Explanation& explanation, emit::JsonWriter& json) {
   if (!explanation.savings) return;
   const explain::Savings& savings = *explanation.savings;
-  const std::string sentence = FirstFixSentence(explanation);
   json.Key("do_first").BeginObject().Key("finding");
   savings.first ? json.Int(static_cast<int64_t>(*savings.first) + 1) : json.Null();
-  json.Key("summary");
-  sentence.empty() ? json.Null() : json.Text(sentence);
+  json.Key("summary").TextOrNull(FirstFixSentence(explanation));
   json.Key("replay_error").DoubleOrNull(savings.error).EndObject();
 }
 

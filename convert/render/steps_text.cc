@@ -113,14 +113,15 @@ void AddSizeTable(std::string_view title, const std::vector<explain::KindOfSteps
 }
 
 // "takes 711 ms against a median of 68 ms; 603 ms of the extra time is in open_shard (prog.py:5)."
-std::string AgainstMedian(const explain::ComparedStep& step) {
+std::string AgainstMedian(const explain::ComparedStep& step, const job::Job& job) {
   std::string sentence =
       absl::StrCat(" takes ", FormatMs(step.ms), " against a median of ", FormatMs(step.median_ms));
   const explain::ExtraTime& extra = step.extra;
   if (step.extra_ms() < kNotableShareOfStep * step.median_ms) return sentence + ".";
   absl::StrAppend(&sentence, "; ", FormatMs(std::min(extra.ms, step.extra_ms())),
                   " of the extra time ");
-  if (!extra.host.empty()) absl::StrAppend(&sentence, "is waiting for ", extra.host, ", where it ");
+  if (!extra.host.empty())
+    absl::StrAppend(&sentence, "is waiting for ", job.LabelOf(extra.host), ", where it ");
   if (!extra.is_place) {
     if (extra.part == PART_OTHER) return sentence + "is idle for reasons that are not recorded.";
     return absl::StrCat(sentence, "goes to ", extra.where, ".");
@@ -130,7 +131,7 @@ std::string AgainstMedian(const explain::ComparedStep& step) {
   return absl::StrCat(sentence, ", counted as ", job::NameOf(extra.part).label, ".");
 }
 
-void AddSlowSteps(const explain::SlowSteps& slow, std::string& text) {
+void AddSlowSteps(const explain::SlowSteps& slow, const job::Job& job, std::string& text) {
   std::string lines;
   for (const explain::PeriodicSteps& periodic : slow.periodic) {
     std::vector<std::string_view> numbers;
@@ -141,13 +142,13 @@ void AddSlowSteps(const explain::SlowSteps& slow, std::string& text) {
     const std::string& kind = periodic.typical.kind;
     AddRemark(absl::StrCat("Every ", explain::Ordinal(periodic.period), " ",
                            kind == "step" ? "" : kind + " ", "step (", absl::StrJoin(numbers, ", "),
-                           ")", AgainstMedian(periodic.typical)),
+                           ")", AgainstMedian(periodic.typical, job)),
               lines);
   }
   size_t count = 0;
   for (const explain::ComparedStep& step : slow.steps) {
     if (!step.is_outlier || step.period || ++count > kMostSlowSteps) continue;
-    AddRemark(StepTitle(step.name, step.kind) + AgainstMedian(step), lines);
+    AddRemark(StepTitle(step.name, step.kind) + AgainstMedian(step, job), lines);
   }
   if (count > kMostSlowSteps) {
     AddRemark(absl::StrCat("The JSON's steps.outliers has ", count - kMostSlowSteps, " more."),
@@ -212,7 +213,8 @@ void AddChoice(const explain::Explanation& explanation, std::string& text) {
                           chosen.is_set_aside ? " The run's own figures leave that step out." : ""),
              text, "");
   if (chosen.compared) {
-    AddWrapped(StepTitle(chosen.step, chosen.compared->kind) + AgainstMedian(*chosen.compared),
+    AddWrapped(StepTitle(chosen.step, chosen.compared->kind) +
+                   AgainstMedian(*chosen.compared, explanation.job),
                text, "");
   }
   text += "\n";
@@ -277,7 +279,8 @@ void AddStepsText(const explain::Explanation& explanation, std::string& text) {
     AddSizeTable("batch size", kind.by_batch_size, text);
     AddSizeTable("context length", kind.by_context_length, text);
   }
-  if (!explanation.chosen || !explanation.chosen->compared) AddSlowSteps(explanation.slow, text);
+  if (!explanation.chosen || !explanation.chosen->compared)
+    AddSlowSteps(explanation.slow, explanation.job, text);
   AddParts(explanation, text);
   if (explanation.kinds.size() < 2) return;
   text += "\n";

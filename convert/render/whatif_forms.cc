@@ -17,12 +17,7 @@ void WritePredictedParts(const explain::PartsMs& parts, const job::Job* recorded
                          emit::JsonWriter& json) {
   json.BeginArray();
   for (const StepPart part : kPartOrder) {
-    json.BeginObject()
-        .Key("name")
-        .Text(job::NameOf(part).key)
-        .Key("label")
-        .Text(job::NameOf(part).label);
-    json.Key("ms").Double(parts[part]);
+    BeginPart(part, json).Key("ms").Double(parts[part]);
     if (recorded != nullptr) json.Key("recorded_ms").Double(recorded->PartMs(part));
     json.EndObject();
   }
@@ -33,8 +28,7 @@ void WriteCriticalPath(const explain::CriticalPath& path, emit::JsonWriter& json
   WritePredictedParts(path.parts, nullptr, json.BeginObject().Key("parts"));
   json.Key("places").BeginArray();
   for (const explain::CriticalPath::Place& place : path.places) {
-    json.BeginObject().Key("host").Text(place.host).Key("device");
-    place.device.empty() ? json.Null() : json.Text(place.device);
+    json.BeginObject().Key("host").Text(place.host).Key("device").TextOrNull(place.device);
     json.Key("part").Text(job::NameOf(place.part).key).Key("where").Text(place.where);
     json.Key("ms").Double(place.ms).EndObject();
   }
@@ -81,8 +75,8 @@ void AddPredictedParts(const explain::WhatIf& answer, std::string& text) {
   const job::Job& job = answer.explanation.job;
   const job::HostRun& shown = answer.replay.shown();
   absl::StrAppendFormat(&text, "\nWhere a step goes, on %s, %s\n  %10s %10s\n",
-                        TerminalSafe(shown.host->name()), TerminalSafe(shown.delays.device()),
-                        "recorded", answer.scalings.empty() ? "replayed" : "predicted");
+                        TerminalSafe(shown.label), TerminalSafe(shown.delays.device()), "recorded",
+                        answer.scalings.empty() ? "replayed" : "predicted");
   for (const StepPart part : kPartOrder) {
     const double ms = answer.prediction.parts[part];
     if (std::max(ms, job.PartMs(part)) < kLeastShownShare * job.step_ms()) continue;
@@ -96,23 +90,20 @@ void AddCriticalPath(const explain::WhatIf& answer, std::string& text) {
   constexpr double kLeastShareOfPlace = 0.01;
   const explain::CriticalPath& path = answer.prediction.path;
   const double step_ms = answer.prediction.step_ms;
-  const auto add_row = [&](double ms, std::string_view indent, std::string_view name) {
-    absl::StrAppendFormat(&text, "  %10s %4.0f%%  %s%s\n", explain::FormatMs(ms),
-                          100 * Share(ms, step_ms), indent, TerminalSafe(name));
-  };
   if (step_ms > 0)
     absl::StrAppend(&text, "\nCritical path",
                     answer.scalings.empty() ? "" : " of the predicted step", "\n");
   for (const StepPart part : kPartOrder) {
     if (path.parts[part] <= kLeastShownShare * step_ms) continue;
-    add_row(path.parts[part], "", job::NameOf(part).label);
+    AddRow(path.parts[part], step_ms, job::NameOf(part).label, text);
     int shown = 0;
     for (const explain::CriticalPath::Place& place : path.places) {
       if (place.part != part || place.ms < kLeastShareOfPlace * step_ms || shown++ >= kPlacesOfPart)
         continue;
-      add_row(place.ms, "  ",
-              answer.replay.host_count() > 1 ? absl::StrCat(place.where, ", on ", place.host)
-                                             : place.where);
+      std::string name = "  " + place.where;
+      if (answer.replay.host_count() > 1)
+        absl::StrAppend(&name, ", on ", answer.explanation.job.LabelOf(place.host));
+      AddRow(place.ms, step_ms, name, text);
     }
   }
 }

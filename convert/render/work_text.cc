@@ -8,7 +8,6 @@
 #include "convert/explain/shape_costs.h"
 #include "convert/render/explaining.h"
 #include "convert/render/work_forms.h"
-#include "xspace/base/text.h"
 #include "xspace/vocabulary/op_names.h"
 #include "xspace/vocabulary/work_kinds.h"
 
@@ -35,9 +34,7 @@ void AddCostList(std::string_view title, const std::vector<CostRow>& rows, doubl
     if (&row == rows.data()) absl::StrAppend(&text, title, "\n");
     const bool is_ambiguous =
         !row.full_name.empty() && std::ranges::count(rows, row.name, &CostRow::name) > 1;
-    absl::StrAppendFormat(&text, "  %10s %4.0f%%  %s\n", explain::FormatMs(row.ms),
-                          100 * Share(row.ms, whole_ms),
-                          TerminalSafe(is_ambiguous ? row.full_name : row.name));
+    AddRow(row.ms, whole_ms, is_ambiguous ? row.full_name : row.name, text);
   }
 }
 

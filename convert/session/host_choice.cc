@@ -46,6 +46,11 @@ std::vector<job::NamedHost> NamesOfFiles(std::span<const imports::CaptureFile> f
 
 }  // namespace
 
+std::vector<size_t> FilesCalled(std::string_view typed,
+                                std::span<const imports::CaptureFile> files) {
+  return job::HostsCalled(typed, NamesOfFiles(files));
+}
+
 std::optional<imports::CaptureFile> FileOfHostCalled(std::string_view typed,
                                                      std::span<const imports::CaptureFile> files) {
   const std::optional<size_t> found = OnlyHostCalled(typed, NamesOfFiles(files));

@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "convert/summary/summary_parts.h"
 #include "protos/summary.pb.h"
@@ -12,6 +13,10 @@
 #include "xspace/import/import.h"
 
 namespace xplainer::session {
+
+// The positions of those that the name may mean.
+std::vector<size_t> FilesCalled(std::string_view typed,
+                                std::span<const imports::CaptureFile> files);
 
 // Empty if the name fits none. Throws if it fits several.
 std::optional<imports::CaptureFile> FileOfHostCalled(std::string_view typed,

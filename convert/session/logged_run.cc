@@ -115,10 +115,12 @@ std::string OwnName(const std::string& path) {
   return ValidUtf8((normal.has_filename() ? normal : normal.parent_path()).filename().native());
 }
 
-std::string TakeName(std::string_view wanted, absl::flat_hash_set<std::string>& taken) {
+std::string TakeName(std::string_view wanted, absl::flat_hash_set<std::string>& taken,
+                     std::string_view separator) {
   const std::string valid = ValidUtf8(wanted);
   std::string name = valid;
-  for (int copy = 2; !taken.insert(name).second; ++copy) name = absl::StrCat(valid, "#", copy);
+  for (int copy = 2; !taken.insert(name).second; ++copy)
+    name = absl::StrCat(valid, separator, copy);
   return name;
 }
 

@@ -41,6 +41,7 @@ std::string RunNameOf(const imports::CaptureFile& file);
 std::string OwnName(const std::string& path);
 
 // Puts "#2", "#3" and so on after a name that is among `taken`, and adds the result to them.
-std::string TakeName(std::string_view wanted, absl::flat_hash_set<std::string>& taken);
+std::string TakeName(std::string_view wanted, absl::flat_hash_set<std::string>& taken,
+                     std::string_view separator = "#");
 
 }  // namespace xplainer::session

@@ -1,6 +1,8 @@
 #include "convert/session/merged_ranks.h"
 
-#include <map>
+#include "convert/session/copies.h"
+#include "xspace/base/shown_path.h"
+#include "xspace/base/text.h"
 
 namespace xplainer::session {
 
@@ -18,20 +20,29 @@ std::vector<Fingerprint> FingerprintsOf(std::span<const std::shared_ptr<const Ca
   return fingerprints;
 }
 
-std::vector<std::optional<size_t>> MergedInto(std::span<const std::vector<Fingerprint>> files) {
-  std::map<Fingerprint, size_t> merged;
-  for (size_t i = 0; i < files.size(); ++i) {
-    if (files[i].size() < 2) continue;
-    for (const Fingerprint& host : files[i]) merged.emplace(host, i);
-  }
-  std::vector<std::optional<size_t>> holders(files.size());
-  for (size_t i = 0; i < files.size(); ++i) {
-    if (files[i].size() != 1) continue;
-    if (const auto found = merged.find(files[i][0]); found != merged.end()) {
-      holders[i] = found->second;
+void MergedRanks::Add(size_t file, std::span<const Fingerprint> hosts) {
+  for (const Fingerprint& host : hosts) {
+    if (hosts.size() == 1) {
+      of_single_.emplace(file, host);
+    } else {
+      holders_.emplace(host, file);
     }
   }
-  return holders;
+}
+
+bool MergedRanks::IsRepeat(size_t file) const {
+  const auto single = of_single_.find(file);
+  return single != of_single_.end() && holders_.contains(single->second);
+}
+
+std::vector<std::string> MergedRanks::Notes(std::span<const imports::CaptureFile> files) const {
+  std::vector<std::string> notes;
+  for (const auto& [file, host] : of_single_) {
+    if (!IsRepeat(file)) continue;
+    const Copy copy = {files[file].path, files[holders_.at(host)].path};
+    notes.push_back(ValidUtf8(WithShownPaths(copy.Note())));
+  }
+  return notes;
 }
 
 }  // namespace xplainer::session

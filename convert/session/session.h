@@ -11,12 +11,15 @@
 
 #include "absl/functional/function_ref.h"
 #include "convert/session/capture_cache.h"
+#include "convert/session/list_hosts.h"
 #include "convert/session/merged_ranks.h"
 #include "convert/summary/summary_parts.h"
 #include "protos/summary.pb.h"
 #include "xspace/base/error.h"
 
 namespace xplainer::session {
+
+class LossLog;
 
 // The hosts that one question is about. Copies are cheap and share what was computed.
 class Session {
@@ -32,6 +35,8 @@ class Session {
   // One for each host. The first call may import traces; see ListHosts.
   std::span<const imports::CaptureFile> files() const;
   size_t host_count() const { return files().size(); }
+  // Says which files that list has passed over. Empty until it is made.
+  std::span<const std::string> NotesOnFiles() const;
 
   // A host may be named in any way that job::HostsCalled knows. The name of a file of several hosts
   // stands for all of them. Throws if a name fits no host, or several.
@@ -39,6 +44,9 @@ class Session {
 
   // Hold it only as long as needed: a session may be far larger than memory.
   std::shared_ptr<const Capture> Open(size_t host_index) const;
+
+  // The same with its events decoded. Null if it is unreadable, which is treated as by Readable.
+  std::shared_ptr<const Capture> OpenIfReadable(size_t host_index) const;
 
   // Without the hosts that cannot be decoded, which become losses. Decodes every host. Throws if
   // none is left, or if one is unreadable and its options are strict.
@@ -78,7 +86,7 @@ class Session {
   size_t MemoryBytes() const { return state_->summary_bytes; }
 
  private:
-  class LossLog;
+  struct FileSummary;
 
   struct State {
     std::vector<imports::CaptureFile> given_files;
@@ -89,10 +97,10 @@ class Session {
     std::mutex mutex;
     std::vector<std::pair<summary::SummaryParts, std::shared_ptr<const Summary>>> summaries;
     std::atomic<size_t> summary_bytes = 0;
-    Lazy<std::vector<imports::CaptureFile>> files;
+    Lazy<HostList> hosts;
     Lazy<HostDigests*> digests;
-    std::set<std::string_view> digested_tools;  // Under `tools_mutex`.
-    std::mutex tools_mutex;
+    // Under `mutex`. The digests themselves may be gone by the time that this is asked for.
+    std::set<std::string_view> digested_tools;
   };
 
   Session Part(std::vector<imports::CaptureFile> files) const;
@@ -104,18 +112,13 @@ class Session {
   // and an empty text for the others.
   std::vector<std::string> TryFiles(std::span<const imports::CaptureFile> files,
                                     absl::FunctionRef<void(size_t)> read) const;
-  Summary SummaryOf(const imports::CaptureFile& file, summary::SummaryParts parts,
-                    std::vector<Fingerprint>& fingerprints) const;
-  Summary SummaryOfCaptures(const imports::CaptureFile& file,
-                            std::span<const std::shared_ptr<const Capture>> captures,
-                            summary::SummaryParts parts) const;
+  // The rest is in session_summary.cc.
+  FileSummary SummaryOf(const imports::CaptureFile& file, summary::SummaryParts parts) const;
   // Null unless the run cannot stay decoded.
   HostDigests* digests() const;
   std::shared_ptr<const HostDigest> DigestOf(const imports::CaptureFile& file) const;
-  Summary SummaryOfAll(summary::SummaryParts parts) const;
-  // Leaves out the files that have a holder, which is a merged trace.
-  Summary SummaryWithoutRepeats(std::span<const std::optional<size_t>> holders,
-                                summary::SummaryParts parts) const;
+  // Call it under the mutex. It leaves out what `merged` knows as repeats, and adds to those.
+  Summary SummaryOfAll(summary::SummaryParts parts, MergedRanks& merged) const;
 
   std::shared_ptr<State> state_;
 };

@@ -29,6 +29,14 @@ class Arguments {
   virtual void Footer(const std::string& text) = 0;
 };
 
+constexpr int kBadInputStatus = 1;
+constexpr int kUsageStatus = 2;
+constexpr int kOverLimitStatus = 3;
+
+// Checks of options that several commands have. Each throws a usage error.
+void CheckFailAbove(std::optional<double> percent);
+void CheckRows(std::optional<int64_t> rows, const std::string& format);
+
 class Command {
  public:
   virtual ~Command() = default;

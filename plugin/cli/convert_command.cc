@@ -1,10 +1,8 @@
 #include <algorithm>
-#include <filesystem>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "convert/tools/registry/registry.h"
 #include "plugin/cli/console.h"
@@ -19,8 +17,6 @@
 
 namespace xplainer::cli {
 namespace {
-
-namespace fs = std::filesystem;
 
 // Lets `convert all` decode each host of an ordinary session once.
 constexpr size_t kConvertAllCacheBytes = size_t{4} << 30;
@@ -123,8 +119,7 @@ class ConvertCommand final : public Command {
     if (format_ == "csv") choice_.format = tools::OutputFormat::kCsv;
     if (format_ == "proto") choice_.format = tools::OutputFormat::kProto;
     if (format_ == "table") choice_.format = tools::OutputFormat::kTable;
-    if (rows_ && (format_ != "table" || *rows_ < 1))
-      throw UsageError("--rows takes a count of 1 or more, with --format table");
+    CheckRows(rows_, format_);
     if (rows_) choice_.text_size.rows = *rows_;
     choice_.text_size.width = TerminalWidth().value_or(choice_.text_size.width);
     tool_params_ = ParseParams(params_);
@@ -165,9 +160,7 @@ class ConvertCommand final : public Command {
   void ConvertOne(const tools::Tool& tool) const {
     const session::Session session = inputs_.Open();
     const tools::Answer answer = RunWithProgress(tool, {session, tool_params_});
-    std::error_code absent;
-    const bool to_folder = output_.ends_with('/') || fs::is_directory(output_, absent);
-    Write(answer, to_folder ? PathIn(output_, tool.name, answer) : output_, session);
+    Write(answer, NamesFolder(output_) ? PathIn(output_, tool.name, answer) : output_, session);
   }
 
   void ConvertRuns() const {
@@ -269,8 +262,7 @@ class ConvertCommand final : public Command {
     if (choice_.format == tools::OutputFormat::kOwn && answer.content_type != tools::kJsonType) {
       suffix = answer.content_type == tools::kHtmlType ? ".html" : ".txt";
     }
-    // A host's name may come from a capture, and must not lead out of the folder.
-    return fs::path(folder) / absl::StrCat(absl::StrReplaceAll(stem, {{"/", "_"}}), suffix);
+    return FileIn(folder, absl::StrCat(stem, suffix));
   }
 
   void Write(const tools::Answer& answer, const std::string& path, const session::Session& session,

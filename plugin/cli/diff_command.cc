@@ -14,8 +14,6 @@
 namespace xplainer::cli {
 namespace {
 
-constexpr int kOverLimitStatus = 3;
-
 explain::Limits ParseLimits(const std::vector<std::string>& typed) {
   const std::vector<std::string_view> names = explain::LimitNames();
   explain::Limits limits;
@@ -62,9 +60,7 @@ class DiffCommand final : public Command {
   }
 
   int Run() override {
-    if (limit_percent_ && (!std::isfinite(*limit_percent_) || *limit_percent_ < 0)) {
-      throw UsageError("--fail-above takes a percentage of 0 or more");
-    }
+    CheckFailAbove(limit_percent_);
     tools::DiffOptions options = {tools::Prose::kText, limit_percent_, ParseLimits(limits_)};
     if (format_ == "json") options.form = tools::Prose::kJson;
     if (format_ == "markdown") options.form = tools::Prose::kMarkdown;

@@ -21,6 +21,7 @@ class ExplainCommand final : public Command {
     arguments.Choice("--format", format_, {"text", "json"}, "The default is text");
     arguments.Optional("--step", step_, "Explain only the step with this name or number");
     arguments.Optional("--kind", kind_, "Explain only the steps of this kind, such as decode");
+    arguments.Flag("--all", in_full_, "Give every finding and note in full, even past one screen");
     rates_.Declare(arguments);
     arguments.Optional("--capacity", capacity_, "The memory of one device, such as 16G");
     arguments.Footer(R"(Examples:
@@ -32,12 +33,13 @@ class ExplainCommand final : public Command {
   int Run() override {
     tools::Params::Map stated = rates_.AsParams().values();
     stated.emplace(tools::kCapacityParam, capacity_);
+    tools::Prose form = in_full_ ? tools::Prose::kWholeText : tools::Prose::kText;
+    if (format_ == "json") form = tools::Prose::kJson;
     const session::Session session = inputs_.Open();
     const tools::Answer answer = [&] {
       const Progress progress("explain");
-      return tools::ExplainAnswer(session,
-                                  format_ == "json" ? tools::Prose::kJson : tools::Prose::kText,
-                                  {IfGiven(step_), IfGiven(kind_)}, tools::Params(stated));
+      return tools::ExplainAnswer(session, form, {IfGiven(step_), IfGiven(kind_)},
+                                  tools::Params(stated));
     }();
     // The answer holds its notes, and a terminal would show them twice.
     if (!output_.empty() || isatty(STDOUT_FILENO) == 0) SayOnce(answer.notes);
@@ -53,6 +55,7 @@ class ExplainCommand final : public Command {
   std::string kind_;
   std::string capacity_;
   std::string format_ = "text";
+  bool in_full_ = false;
 };
 
 const RegisteredCommand<ExplainCommand> kExplainCommand(

@@ -4,7 +4,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "convert/export/registry/exporter.h"
 #include "plugin/cli/console.h"
 #include "plugin/cli/inputs.h"
@@ -44,36 +43,28 @@ class PathTarget final : public exports::ExportTarget {
 
   void WriteInFolder(std::string_view name, const std::function<void(Sink&)>& write) override {
     if (path_ == "-") throw UsageError("this export is several files; give a folder with -o");
-    WriteOutput(InFolder(name), inputs_, write);
+    WriteOutput(FileIn(path_, name), inputs_, write);
   }
 
   void MakeOwnerReadOnly(std::string_view name) override {
     std::error_code error;
-    fs::permissions(InFolder(name), fs::perms::owner_read, error);
-    if (error) throw InputError(InFolder(name), error.message());
+    fs::permissions(FileIn(path_, name), fs::perms::owner_read, error);
+    if (error) throw InputError(FileIn(path_, name), error.message());
   }
 
   void RemoveFromFolder(std::string_view name) override {
-    const std::string path = InFolder(name);
+    const std::string path = FileIn(path_, name);
     RefuseToReplaceInput(path, inputs_);
     std::error_code error;
     fs::remove(path, error);
     if (error) throw InputError(path, error.message());
   }
 
-  bool IsFolder() const override {
-    std::error_code absent;
-    return path_.ends_with('/') || fs::is_directory(path_, absent);
-  }
+  bool IsFolder() const override { return NamesFolder(path_); }
 
   void Note(const std::string& message) override { SayOnce({{WithShownPaths(message)}}); }
 
  private:
-  // A name may come from a capture, and must not lead out of the folder.
-  std::string InFolder(std::string_view name) const {
-    return fs::path(path_) / absl::StrReplaceAll(name, {{"/", "_"}});
-  }
-
   std::string path_;
   const session::Session& inputs_;
 };

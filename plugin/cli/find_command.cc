@@ -5,6 +5,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "convert/session/find_captures.h"
+#include "convert/session/host_choice.h"
 #include "convert/session/logged_run.h"
 #include "convert/session/run_list.h"
 #include "plugin/cli/command.h"
@@ -49,6 +50,7 @@ class FindCommand final : public Command {
     arguments.Flag("--null", null_, "End each key and each value with NUL, for programs");
     arguments.Repeated("--store-channel", channels_,
                        "For the Python package, which reaches stores");
+    arguments.Repeated("--called", typed_names_, "Mark the hosts that --host would take this for");
     arguments.Footer(kFooter);
   }
 
@@ -110,8 +112,14 @@ class FindCommand final : public Command {
       Add("note", tree.IsRemote() ? note : WithoutFoldersAbove(note, paths_));
     }
     for (const std::string& path : found.clue_paths) Add("clue", path);
-    for (const imports::CaptureFile& file : found.files) {
+    std::vector<std::vector<std::string_view>> called(found.files.size());
+    for (const std::string& typed : typed_names_) {
+      for (const size_t i : session::FilesCalled(typed, found.files)) called[i].push_back(typed);
+    }
+    for (size_t i = 0; i < found.files.size(); ++i) {
+      const imports::CaptureFile& file = found.files[i];
       Add("host", file.host);
+      for (const std::string_view typed : called[i]) Add("called", typed);
       if (file.folder_format != nullptr) Add("device", absl::StrCat(file.members.device));
       // Given these paths, and that device, a command reads just this host.
       if (!file.stands_in_for.empty()) Add("path", file.stands_in_for);
@@ -125,12 +133,13 @@ class FindCommand final : public Command {
   void Add(std::string_view key, std::string_view value) {
     const std::string_view end("\0", 1);
     if (null_) return absl::StrAppend(&text_, key, end, value, end);
-    const bool is_detail = key == "device" || key == "path" || key == "file";
+    const bool is_detail = key == "called" || key == "device" || key == "path" || key == "file";
     absl::StrAppend(&text_, is_detail ? "  " : "", key, " ", TerminalSafe(value), "\n");
   }
 
   std::vector<std::string> paths_;
   std::vector<std::string> channels_;
+  std::vector<std::string> typed_names_;
   bool all_ = false;
   bool distinct_ = false;
   bool null_ = false;

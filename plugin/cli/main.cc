@@ -17,8 +17,6 @@
 namespace xplainer::cli {
 namespace {
 
-constexpr int kBadInputStatus = 1;
-constexpr int kUsageStatus = 2;
 constexpr int kMostThreads = 1024;
 
 constexpr const char* kFooter = R"(A PATH is a capture file, a session folder or a log directory.
@@ -136,11 +134,6 @@ int RunCommandLine(int argc, const char* const* argv) {
     Say(error.what());
   }
   return kBadInputStatus;
-}
-
-std::vector<CommandEntry>& Commands() {
-  static std::vector<CommandEntry> commands;
-  return commands;
 }
 
 }  // namespace xplainer::cli

@@ -8,6 +8,7 @@
 
 #include <sys/stat.h>
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "plugin/cli/console.h"
 #include "xspace/base/byte_source.h"
 #include "xspace/base/error.h"
@@ -113,6 +114,15 @@ bool InputFiles::Has(const std::string& path) const {
   return stat(path.c_str(), &status) == 0 && ids_.contains({status.st_dev, status.st_ino});
 }
 
+bool NamesFolder(const std::string& path) {
+  std::error_code absent;
+  return path.ends_with('/') || std::filesystem::is_directory(path, absent);
+}
+
+std::string FileIn(const std::string& folder, std::string_view name) {
+  return std::filesystem::path(folder) / absl::StrReplaceAll(name, {{"/", "_"}});
+}
+
 void RefuseToReplaceInput(const std::string& path, const session::Session& inputs) {
   std::error_code absent;
   if (std::filesystem::is_regular_file(path, absent) && InputFiles(inputs).Has(path)) {
@@ -138,6 +148,7 @@ void WriteOutput(const std::string& path, const session::Session& inputs,
   } else {
     WriteFile(path, write, remark);
   }
+  SayOnce(inputs.NotesOnFiles());
   SayOnce(inputs.Losses());
 }
 

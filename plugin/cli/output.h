@@ -23,6 +23,12 @@ class InputFiles {
   std::set<std::pair<dev_t, ino_t>> ids_;
 };
 
+// Whether -o means a folder: one that exists, or any path that ends in a slash.
+bool NamesFolder(const std::string& path);
+
+// `name` may come from a capture, and cannot lead out of the folder.
+std::string FileIn(const std::string& folder, std::string_view name);
+
 // Throws if `path` is one of the session's files.
 void RefuseToReplaceInput(const std::string& path, const session::Session& inputs);
 

@@ -35,9 +35,7 @@ class QueryCommand final : public Command {
   }
 
   int Run() override {
-    if (rows_ && (format_ != "table" || *rows_ < 1)) {
-      throw UsageError("--rows takes a count of 1 or more, with --format table");
-    }
+    CheckRows(rows_, format_);
     const session::Session session = inputs_.Open(kCacheBytes);
     query::Query query(session, sql_, kCacheBytes);
     WriteOutput(output_, session, [&](Sink& sink) { Write(query, sink); });

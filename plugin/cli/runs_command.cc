@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "convert/explain/trend/history.h"
@@ -12,7 +11,6 @@
 namespace xplainer::cli::runs_command {
 namespace {
 
-constexpr int kOverLimitStatus = 3;
 constexpr size_t kUsualWidth = 160;
 
 constexpr const char* kFooter = R"(Runs in one folder are taken for one job's, and form a series.
@@ -71,10 +69,7 @@ class RunsCommand final : public Command {
   }
 
   int Run() override {
-    const std::optional<double> limit = options_.limit_percent;
-    if (limit && (!std::isfinite(*limit) || *limit < 0)) {
-      throw UsageError("--fail-above takes a percentage of 0 or more");
-    }
+    CheckFailAbove(options_.limit_percent);
     const std::vector<session::LoggedRun> runs = directory_.Runs(root_);
     const explain::History history = [&] {
       const Progress progress("reading " + std::to_string(runs.size()) + " runs");
@@ -84,7 +79,7 @@ class RunsCommand final : public Command {
       for (const std::string& note : run.notes) Say(run.name + ": " + note);
     }
     WriteOutput(output_, AllFilesOf(runs), [&](Sink& sink) { Write(history, sink); });
-    if (limit) return StatusUnderLimit(history);
+    if (options_.limit_percent) return StatusUnderLimit(history);
     const auto is_read = [](const explain::HistoryRow& row) { return row.figures.error.empty(); };
     if (std::ranges::any_of(history, is_read)) return 0;
     throw Error(Error::Kind::kInput, "no run could be read; " + history.back().figures.error);

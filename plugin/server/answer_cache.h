@@ -41,7 +41,7 @@ class AnswerCache {
 
   // With one for each host of a file that holds several.
   std::vector<imports::CaptureFile> HostsOf(std::span<const imports::CaptureFile> files) const {
-    return session::ListHosts(files, *captures_);
+    return session::ListHosts(files, *captures_).files;
   }
 
  private:

@@ -24,6 +24,7 @@ class Host(NamedTuple):
     operands: Sequence[process.Operand]
     device: str | None
     file_name: str  # That of its main file or folder.
+    called: Sequence[str]  # Those of the names that the user gave which may mean it.
 
     def __repr__(self) -> str:
         """Executors log the arguments of a task that fails, and an address may hold a secret."""
@@ -48,7 +49,7 @@ def summarize(
 ) -> bytes:
     """The serialized summary of the hosts that `paths` stand for, or only of those in `names`."""
     is_dask = hasattr(executor, "gather")
-    hosts = _chosen(_find_hosts(paths, executor), names)
+    hosts = _chosen(_find_hosts(paths, names, executor), names)
     level = [submit(executor, _summarize_host, host, strict) for host in hosts]
     while len(level) > 1:
         groups = [level[first : first + _FAN_IN] for first in range(0, len(level), _FAN_IN)]
@@ -60,11 +61,13 @@ def summarize(
     return _with_failures(level[0].result(), len(hosts))
 
 
-def _find_hosts(paths: Sequence[str], executor: Executor) -> list[Host]:
+def _find_hosts(paths: Sequence[str], names: Sequence[str], executor: Executor) -> list[Host]:
     """Workers look for them, since the caller may not reach the paths."""
     addresses = [path for path in paths if is_address(path)]
     local = [path for path in paths if not is_address(path)]
-    searches = [submit(executor, _search, Paths(some)) for some in (local, addresses) if some]
+    searches = [
+        submit(executor, _search, Paths(some), tuple(names)) for some in (local, addresses) if some
+    ]
     hosts: list[Host] = []
     for search in searches:
         found, notes = search.result()
@@ -80,20 +83,20 @@ class Paths(UserList[str]):
         return repr([without_secrets(path) for path in self])
 
 
-def _search(paths: Paths) -> tuple[list[Host], list[str]]:
+def _search(paths: Paths, names: Sequence[str]) -> tuple[list[Host], list[str]]:
     """The hosts and the notes. The paths are all local, or all addresses."""
     operands: list[Sequence[process.Operand]]
     if is_address(paths[0]):
         from xplainer.remote.search import Search
 
         search = Search(paths)
-        run = search.newest()
+        run = search.newest(names)
         operands = [[search.selection(host.paths, host.files)] for host in run.hosts]
     else:
-        run = find.newest(paths)
+        run = find.newest(paths, names)
         operands = [host.paths for host in run.hosts]
     hosts = [
-        Host(host.name, own, host.device, os.path.basename(host.paths[-1].rstrip("/")))
+        Host(host.name, own, host.device, os.path.basename(host.paths[-1].rstrip("/")), host.called)
         for host, own in zip(run.hosts, operands, strict=True)
     ]
     return hosts, run.notes
@@ -104,11 +107,14 @@ def _chosen(hosts: list[Host], names: Sequence[str]) -> list[Host]:
     for name, count in counts.items():
         if count > 1:
             raise Error(f"{count} captures are named {name}; give each host a name of its own")
-    by_name = {host.name: host for host in hosts}
+    chosen = {}
     for name in names:
-        if name not in by_name:
-            raise Error(f"no host named {name}")
-    return [by_name[name] for name in dict.fromkeys(names)] or hosts
+        meant = [host for host in hosts if name in host.called]
+        if len(meant) != 1:
+            choices = ", ".join(host.name for host in meant[:_MOST_NAMED])
+            raise Error(f"no host named {name}" + (f"; it could be {choices}" if meant else ""))
+        chosen[meant[0].name] = meant[0]
+    return list(chosen.values()) or hosts
 
 
 def _summarize_host(host: Host, strict: bool) -> Part:

@@ -15,6 +15,8 @@ class Host:
     device: str | None = None
     files: list[str] = field(default_factory=list)
     """All that it then reads."""
+    called: list[str] = field(default_factory=list)
+    """Those of the names that were asked about which may mean this host."""
 
 
 @dataclass
@@ -59,9 +61,16 @@ def parse(output: bytes) -> list[Run]:
             runs[-1].hosts[-1].paths.append(value)
         elif key == "file":
             runs[-1].hosts[-1].files.append(value)
+        elif key == "called":
+            runs[-1].hosts[-1].called.append(value)
     return runs
 
 
-def newest(paths: Sequence[str]) -> Run:
+def asking_about(host_names: Sequence[str]) -> list[str]:
+    """The options that fill in `Host.called`."""
+    return [f"--called={name}" for name in host_names]
+
+
+def newest(paths: Sequence[str], host_names: Sequence[str] = ()) -> Run:
     """The run that a command would read, given these local paths."""
-    return parse(process.run("find", ["--null"], paths))[0]
+    return parse(process.run("find", ["--null", *asking_about(host_names)], paths))[0]

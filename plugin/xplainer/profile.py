@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 Hosts = str | Sequence[str] | None
 
+# Their answer for one host draws on the others.
+_TOOLS_OF_PEERS = ("collectives", "explain", "whatif")
+
 
 class Profile:
     """The hosts of one profiling session. Every method raises `xplainer.Error` on failure.
@@ -144,9 +147,9 @@ class Profile:
         self, scale: Mapping[str, float] | None = None, *, host: Hosts = None, hosts: Hosts = None
     ) -> Any:
         """The step after changes such as {"kind:matmul": 0.5}: `xplainer whatif`'s JSON, parsed."""
-        paths, options = self._inputs(_names(host, hosts))
+        paths, options = self._inputs_among_peers(_names(host, hosts))
         changes = [f"--scale={what}={factor}" for what, factor in (scale or {}).items()]
-        return json.loads(process.run("whatif", [*options, *changes, "--format=json"], paths))
+        return json.loads(self._run("whatif", [*options, *changes, "--format=json"], paths))
 
     def _convert(self, tool: str, form: str, params: dict[str, Any]) -> process.Answer:
         # This tool picks its hosts itself, so that each keeps its pids and its clock.
@@ -154,7 +157,7 @@ class Profile:
             names = []
         else:
             names = _names(params.pop("host", None), params.pop("hosts", None))
-        inputs = self._inputs_among_peers if tool in ("explain", "collectives") else self._inputs
+        inputs = self._inputs_among_peers if tool in _TOOLS_OF_PEERS else self._inputs
         paths, options = inputs(names)
         return process.convert(
             tool, paths, [*options, f"--format={form}"], params, resident=self._resident

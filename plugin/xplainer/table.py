@@ -61,7 +61,7 @@ def json_to_csv_string(json_data: str | bytes | dict[str, Any] | list[Any]) -> s
     table = next((table for table in tables if table["cols"]), tables[0])
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
-    writer.writerow(column.get("label", column.get("id")) for column in table["cols"])
+    writer.writerow(_inert(column.get("label", column.get("id"))) for column in table["cols"])
     writer.writerows(map(_inert, _values(row)) for row in table.get("rows", []))
     return text.getvalue()
 
@@ -71,7 +71,7 @@ def _values(row: dict[str, Any]) -> list[Value]:
 
 
 def _inert(value: Value) -> Value:
-    """Keeps a spreadsheet from running a name as a formula."""
+    """Keeps a spreadsheet from running a name as a formula, by the rule of convert/emit/csv.cc."""
     if not isinstance(value, str) or len(value) < 2 or _NEGATIVE_NUMBER.fullmatch(value):
         return value
     return f"'{value}" if value.startswith(_FORMULA_STARTS) else value

@@ -2,13 +2,13 @@
 
 import csv
 import io
-import json
 
 import pytest
 import xplainer
 
 from tests.mindspore import jobs
 from tests.pytorch.traces import span, write_trace
+from tests.support.formulas import CSV_CELLS
 from tests.support.program import convert, rows, run
 from tests.support.raw import PlaneBuilder, new_xspace, write_xspace
 
@@ -82,17 +82,20 @@ def test_a_capture_without_events(planes, tmp_path):
     assert convert("explain", path)["parts"] == []
 
 
-@pytest.mark.parametrize(
-    ("name", "is_number"),
-    [("-3", True), ("-.5", True), ("-1.2e-05", True), ("-1-1", False), ("-inf", False)],
-)
-def test_a_plain_negative_number_gets_no_apostrophe(name, is_number, tmp_path):
-    path = gpu_capture(tmp_path, name, "regs:8")
-    texts = [
-        run("convert", "kernel_stats", path, "--format=csv").stdout,
-        run("export", "events", path, "-o", "-").stdout,
-        xplainer.json_to_csv_string(json.dumps(convert("kernel_stats", path))),
+def test_every_csv_guards_the_same_texts(tmp_path):
+    space = new_xspace()
+    gpu = PlaneBuilder(space, "/device:GPU:0")
+    for number, name in enumerate(CSV_CELLS):
+        gpu.add("Stream #1", name, 10 * number, 5, kernel_details="regs:8")
+    path = write_xspace(space, tmp_path / "host.xplane.pb")
+    commands = [
+        ("convert", "kernel_stats", path, "--format=csv"),
+        ("export", "events", path, "-o", "-"),
+        ("query", "SELECT name FROM events", path, "--format=csv"),
     ]
+    texts = [run(*command, text=False).stdout.decode() for command in commands]
+    texts.append(xplainer.json_to_csv_string(convert("kernel_stats", path)))
     for text in texts:
-        cells = {cell for row in csv.reader(io.StringIO(text)) for cell in row}
-        assert cells & {name, f"'{name}"} == {name if is_number else f"'{name}"}
+        cells = {cell for row in csv.reader(io.StringIO(text, newline="")) for cell in row}
+        for name, expected in CSV_CELLS.items():
+            assert cells & {name, f"'{name}"} == {expected}

@@ -170,6 +170,22 @@ def test_text_fits_a_screen(name):
     assert max(map(len, lines)) <= 120
 
 
+@needs_shared
+def test_many_findings_fit_a_screen_and_all_gives_the_rest():
+    path = SHARED / "captures/accelerators/megatron-tp8-8ranks"
+    short, whole = run("explain", path).stdout, run("explain", path, "--all").stdout
+    assert short.count("\n") <= 60 < whole.count("\n")
+    answer = explain(path)
+    assert whole.count("Try: ") == len(answer["findings"]) and "--all" not in whole
+    for number, finding in enumerate(answer["findings"], 1):
+        _, headline, rest = short.partition(f" {number}. {finding['kind']}: ")
+        assert headline
+        if number in (1, answer["do_first"]["finding"]):
+            assert rest.splitlines()[1].startswith("    ")
+    assert all(line.partition(", such as ")[0] in whole for line in short.splitlines()[:-1])
+    assert short.endswith("add --all.\n")
+
+
 @pytest.mark.parametrize(("new", "status"), [("jax-cpu-mlp", 0), ("jax-cpu-input-bound", 3)])
 def test_the_bazel_macros_script_is_a_gate(new, status, tmp_path):
     base, new = (f"tests/captures/{name}/cpu-0.xplane.pb" for name in ("jax-cpu-mlp", new))

@@ -195,6 +195,30 @@ def test_a_ranks_own_file_beside_the_merged_one_counts_once(merged):
     assert "rank1.json is left out" in run("explain", merged.parent).stderr
 
 
+def test_events_of_a_ranks_own_file_count_once_too(merged):
+    commands = [("query", "SELECT count(*) FROM work"), ("export", "events", "-o", "-")]
+    alone = [run(*command, merged).stdout for command in commands]
+    write_trace(merged.with_name("rank1.json"), recording(1))
+    for command, expected in zip(commands, alone, strict=True):
+        both = run(*command, merged.parent)
+        assert both.stdout == expected
+        assert "rank1.json is left out" in both.stderr
+    assert convert("trace_viewer@", merged.parent, "--param=hosts=rank1")["traceEvents"]
+
+
+def test_a_merged_file_may_come_long_after_its_ranks(merged, tmp_path):
+    folder = tmp_path / "late"
+    folder.mkdir()
+    for rank in range(6):
+        write_trace(folder / f"rank{rank}.json", recording(rank))
+    (folder / "together.json").write_bytes(merged.read_bytes())
+    paths = sorted(folder.iterdir())
+    # With one thread, four files are summarized at a time.
+    answer = json.loads(run("explain", *paths, "--threads=1", "--format=json").stdout)
+    assert [host["name"] for host in answer["hosts"][:3]] == ["rank3", "rank4", "rank5"]
+    assert len(answer["hosts"]) == 6
+
+
 def test_a_merged_file_and_its_summary_count_once(merged, tmp_path):
     summary = tmp_path / "all.summary.pb"
     run("summarize", merged, "-o", summary)

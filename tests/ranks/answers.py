@@ -16,10 +16,11 @@ def explain(*arguments):
     answer = json.loads(run("explain", "--format=json", *arguments).stdout)
     answer["parts"] = {part["name"]: part["ms"] for part in answer["parts"]}
     assert all(finding["evidence"].get("start_ms", 0) >= 0 for finding in answer["findings"])
-    if not any("a device that waits" in finding["summary"] for finding in answer["findings"]):
-        waits = found(answer, "straggler") + found(answer, "pipeline_bubble")
-        lost_ms = sum(finding["lost_ms_per_step"] for finding in waits)
-        assert lost_ms <= answer["parts"]["waiting_for_peers"] + 1e-6
+    waits = found(answer, "straggler") + found(answer, "pipeline_bubble")
+    waiting_ms = answer["parts"]["waiting_for_peers"]
+    if waits and "The loss is that of" in waits[0]["summary"]:
+        waiting_ms = waits[0]["evidence"]["waiting_ms_per_step"]
+    assert sum(finding["lost_ms_per_step"] for finding in waits) <= waiting_ms + 1e-6
     return answer
 
 

@@ -115,6 +115,9 @@ def test_the_late_device_is_named(tmp_path, add_device):
     (finding,) = found(explain(save(tmp_path, add_device, programs)), "straggler")
     assert finding["where"] in ("host-1 GPU 1", "host-1 TPU 1")
     assert finding["lost_ms_per_step"] == near(LATE_US / 1000)
+    # Device 1 shares the late one's group, and is not the device shown.
+    assert finding["evidence"]["waiting_device"] in ("host-0 GPU 1", "host-0 TPU 1")
+    assert finding["evidence"]["waiting_ms_per_step"] == near(LATE_US / 1000)
 
 
 def test_missing_devices_are_said(tmp_path):

@@ -191,6 +191,26 @@ def test_the_other_hosts_inform_a_chosen_one(tmp_path):
     assert any("rank2 is a straggler" in note for note in late["notes"])
 
 
+def test_the_other_hosts_inform_a_diff_of_one(tmp_path):
+    base = data_parallel(late_us=0).save(tmp_path / "base")
+    new = data_parallel().save(tmp_path / "new")
+    answer = json.loads(run("diff", base, new, "--host=rank0", "--format=json").stdout)
+    added_ms = {part["name"]: part["new_ms"] - part["base_ms"] for part in answer["parts"]}
+    assert added_ms["waiting_for_peers"] == near(3, 0.05)
+    assert abs(added_ms["communication"]) < 0.1
+    assert [(f["kind"], f["where"]) for f in answer["new_findings"]] == [("straggler", "rank2")]
+
+
+def test_a_cut_off_rank_is_not_called_unreadable(tmp_path):
+    flat = data_parallel().save(tmp_path / "flat")
+    for rank, path in enumerate(sorted(flat.iterdir())):
+        content = path.read_bytes()
+        (tmp_path / f"job/rank{rank}").mkdir(parents=True)
+        (tmp_path / f"job/rank{rank}/trace.json").write_bytes(content[: -200 if rank else None])
+    notes = " ".join(explain(tmp_path / "job")["notes"])
+    assert "host rank1: " in notes and "unreadable" not in notes
+
+
 @pytest.fixture(name="stamped", scope="module")
 def stamped_names(tmp_path_factory):
     """As tensorboard_trace_handler names them. The pids are not in the order of the ranks."""
@@ -219,7 +239,7 @@ def test_people_read_ranks_in_order_and_without_timestamps(stamped, tmp_path):
     assert pids == [str(900 - rank) for rank in range(12)]
     text = run("explain", stamped).stdout
     assert "alpha_898 (rank 2)" in text
-    assert "17983703" not in text
+    assert "17983703" not in text + run("whatif", stamped).stdout
     for path in data_parallel(ranks=12, steps=1).save(tmp_path).iterdir():
         path.write_text(json.dumps({"traceEvents": json.loads(path.read_text())["traceEvents"]}))
     assert [host["name"] for host in explain(tmp_path)["hosts"]] == [f"rank{n}" for n in range(12)]
@@ -231,6 +251,16 @@ def test_an_executor_gives_the_same(tmp_path):
         remote, local = xplainer.open(folder, executor=threads), xplainer.open(folder)
         assert remote.rows("collectives") == local.rows("collectives") == collectives(folder)
         assert remote.explain(host="1") == local.explain(host="1")
+        assert remote.whatif(host="1") == local.whatif(host="1")
+
+
+def test_an_executor_knows_a_ranks_other_names(stamped):
+    with ThreadPoolExecutor(2) as threads:
+        for typed, pid in ("1", 899), ("beta", 889):
+            profile = xplainer.open(stamped, hosts=typed, executor=threads)
+            assert f"_{pid}." in profile.explain()["host"]
+        with pytest.raises(xplainer.Error, match="it could be"):
+            xplainer.open(stamped, hosts="al", executor=threads)
 
 
 def test_the_server_gives_the_same_for_one_host(tmp_path):

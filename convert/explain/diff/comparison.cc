@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "convert/explain/diff/moved_lines.h"
 #include "convert/explain/passes.h"
+#include "convert/explain/scope_paths.h"
 #include "convert/job/step_subsets.h"
 #include "convert/summary/hardware.h"
 #include "xspace/vocabulary/collective_names.h"
@@ -53,7 +54,7 @@ struct ShownRuns {
 Times OpTimes(const Explanation& run) {
   Times times;
   for (const OpCost& op : run.ops) {
-    times[absl::StrCat(op.scope, op.scope.empty() ? "" : " > ", op.op)] += op.ms;
+    times[NameInScope(op.scope, op.op)] += op.ms;
   }
   return times;
 }
@@ -169,8 +170,10 @@ Explanation OfSteps(const Explanation& run, const std::vector<int>& positions) {
   for (const int position : positions) {
     starts_ps.insert(run.job.lead().delays.steps(position).start_ps());
   }
-  return Explanation(job::SummaryOfSteps(
-      run.job, [&](const StepWindow& step) { return starts_ps.contains(step.start_ps()); }));
+  const auto is_chosen = [&](const StepWindow& step) {
+    return starts_ps.contains(step.start_ps());
+  };
+  return Explanation(job::SummaryOfSteps(run.job, is_chosen), run.job.whole());
 }
 
 // Means over different mixes of steps would differ in everything. So the details are of the kind
@@ -279,11 +282,10 @@ std::vector<std::string> Warnings(const Comparison& runs) {
 
 }  // namespace
 
-Comparison::Comparison(std::shared_ptr<const Summary> base_summary,
-                       std::shared_ptr<const Summary> new_summary, std::optional<double> limit,
-                       const Limits& other_limits)
-    : base(WithLinesOf(*new_summary, std::move(base_summary))),
-      now(std::move(new_summary)),
+Comparison::Comparison(const ComparedRun& base_run, const ComparedRun& new_run,
+                       std::optional<double> limit, const Limits& other_limits)
+    : base(WithLinesOf(*new_run.summary, base_run.summary), base_run.whole),
+      now(new_run.summary, new_run.whole),
       match(base.job.lead(), now.job.lead()),
       limit_percent(limit),
       obstacles(ObstaclesToComparing(base, now, match)),

@@ -39,11 +39,16 @@ struct WorseFinding {
   double added_ms = 0;
 };
 
+// As for an Explanation.
+struct ComparedRun {
+  std::shared_ptr<const Summary> summary;
+  std::shared_ptr<const Summary> whole;
+};
+
 // What changed between two runs, per step.
 struct Comparison {
   // `limit` is how many percent slower a step may be.
-  Comparison(std::shared_ptr<const Summary> base_summary,
-             std::shared_ptr<const Summary> new_summary, std::optional<double> limit,
+  Comparison(const ComparedRun& base_run, const ComparedRun& new_run, std::optional<double> limit,
              const Limits& other_limits = {});
 
   bool BothHaveWork() const { return !base.steps.times_ms.empty() && !now.steps.times_ms.empty(); }

@@ -125,17 +125,12 @@ class LeftOut {
   std::vector<std::string> names_;
 };
 
-double BatchesPerStep(const job::HostRun& run) {
-  if (run.delays.steps().empty()) return 1;
-  return static_cast<double>(std::max<int64_t>(run.delays.steps(0).batches(), 1));
-}
-
 }  // namespace
 
 StepMatch::StepMatch(const job::HostRun& base, const job::HostRun& now) {
-  if (BatchesPerStep(base) != BatchesPerStep(now)) {
-    base_scale = 1 / BatchesPerStep(base);
-    new_scale = 1 / BatchesPerStep(now);
+  if (base.BatchesPerStep() != now.BatchesPerStep()) {
+    base_scale = Share(1, base.BatchesPerStep());
+    new_scale = Share(1, now.BatchesPerStep());
   }
   std::map<std::string_view, std::vector<SizedStep>> by_kind;
   for (const bool is_new : {false, true}) {

@@ -25,7 +25,8 @@ struct HostCounts {
 void AddGaps(std::string_view which, const Explanation& run, std::vector<std::string>& obstacles) {
   for (const Finding& finding : run.findings) {
     if (!finding.events_are_missing) continue;
-    const std::string host = finding.host.empty() ? "" : absl::StrCat(", on host ", finding.host);
+    const std::string host =
+        finding.host.empty() ? "" : absl::StrCat(", on host ", run.job.LabelOf(finding.host));
     obstacles.push_back(absl::StrCat("In the ", which, " run", host, ": ", finding.summary));
   }
 }

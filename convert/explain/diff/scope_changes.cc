@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "convert/explain/diff/comparison.h"
+#include "convert/explain/scope_paths.h"
 
 namespace xplainer::explain {
 namespace {
@@ -45,10 +46,8 @@ Changes DeepestChanges(const Scopes& scopes, double least_ms) {
   std::map<std::string_view, std::vector<const Scope*>> children;
   std::vector<const Scope*> pending;
   for (const Scope& scope : scopes) {
-    const size_t slash = scope.first.rfind('/');
-    (slash == std::string::npos ? pending
-                                : children[std::string_view(scope.first).substr(0, slash)])
-        .push_back(&scope);
+    const bool is_outermost = scope.first.find('/') == std::string::npos;
+    (is_outermost ? pending : children[ParentScope(scope.first)]).push_back(&scope);
   }
   Changes changes;
   while (!pending.empty()) {

@@ -11,7 +11,7 @@
 #include "convert/explain/finding.h"
 #include "convert/explain/replay/step_factors.h"
 #include "convert/explain/replay/step_path.h"
-#include "xspace/run/ledger.h"
+#include "convert/explain/scope_paths.h"
 
 namespace xplainer::explain {
 namespace {
@@ -110,8 +110,7 @@ std::string PlaceOf(const Label& label) {
   if (!label.has_work()) {
     return label.where().empty() ? std::string(job::NameOf(label.part()).label) : label.where();
   }
-  const WorkTotal& work = label.work();
-  return absl::StrCat(work.scope(), work.scope().empty() ? "" : " > ", work.op());
+  return NameInScope(label.work().scope(), label.work().op());
 }
 
 Replay::Replay(const job::Job& job) : job_(job) {
@@ -216,8 +215,7 @@ void Replay::WeighSamples() {
 void Replay::FindStarvingLoader() {
   const auto& steps = shown().delays.steps();
   const auto starved = std::ranges::count_if(steps, [](const StepWindow& step) {
-    return Share(run::PartTimes::Of(step).part_ps[PART_INPUT], step.duration_ps()) >=
-           kStarvedShareOfStep;
+    return Share(job::PartPs(step, PART_INPUT), step.duration_ps()) >= kStarvedShareOfStep;
   });
   if (starved < 2 || starved * kMostStepsBetweenBursts < steps.size()) return;
   for (const Sample& sample : samples_) {

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "xspace/run/ledger.h"
-
 namespace xplainer::explain {
 namespace {
 
@@ -18,8 +16,8 @@ struct Sharer {
 std::vector<Sharer> HostsOf(const StepGraph& graph) {
   std::vector<Sharer> hosts;
   for (const StepGraph::Member& member : graph.members) {
-    const auto part_ps = run::PartTimes::Of(*member.window).part_ps;
-    const int64_t shared_ps = part_ps[PART_COMMUNICATION] + part_ps[PART_WAITING_FOR_PEERS];
+    const int64_t shared_ps = job::PartPs(*member.window, PART_COMMUNICATION) +
+                              job::PartPs(*member.window, PART_WAITING_FOR_PEERS);
     hosts.push_back({&member, "", static_cast<double>(member.window->duration_ps() - shared_ps)});
   }
   return hosts;
@@ -80,7 +78,7 @@ Factors ShorterPart(const StepGraph& graph, std::span<const Label* const> labels
   const StepWindow& step = *graph.members[0].window;
   const auto gain = change.gains_ms.find(step.start_ps());
   if (gain == change.gains_ms.end()) return {};
-  const double part_ms = PsToMs(run::PartTimes::Of(step).part_ps[change.part]);
+  const double part_ms = job::PartMs(step, change.part);
   const double factor = std::max(1 - Share(gain->second, part_ms), 0.0);
   Factors factors;
   for (uint32_t i = 1; i < labels.size(); ++i) {

@@ -129,8 +129,7 @@ class GraphJoiner {
                                       TimeSpan span) const {
     constexpr size_t kMostAtOnce = 16;
     const int host = job_.hosts()[member.host].index;
-    if (span.end_ps != member.window->start_ps() + member.window->duration_ps())
-      return meetings_.Find(host, device, span.end_ps);
+    if (span.end_ps != job::EndPs(*member.window)) return meetings_.Find(host, device, span.end_ps);
     const auto end_of = [&](int attendance) {
       return meetings_.attendances()[attendance].end_ps();
     };

@@ -13,12 +13,10 @@ constexpr Advice kAdvice = {
         "XLA_PYTHON_CLIENT_ALLOCATOR unset.",
     .tensorflow =
         "Let TensorFlow reserve its memory at the start, without set_memory_growth, and keep "
-        "shapes "
-        "the same from step to step.",
+        "shapes the same from step to step.",
     .pytorch =
         "Remove any torch.cuda.empty_cache() from the loop. If there is none, memory is nearly "
-        "full "
-        "or shapes keep changing: use a smaller batch, pad to a few sizes, or set "
+        "full or shapes keep changing: use a smaller batch, pad to a few sizes, or set "
         "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
     .otherwise = "Allocate the buffers once, before the loop, and reuse them.",
 };
@@ -34,11 +32,8 @@ void FindAllocatorStalls(const job::Job& job, Findings& findings) {
                    " idles, ", HowOften(job, finding), ".", TimeInEachStep(job, finding));
   if (!delays[0].inside().empty())
     absl::StrAppend(&finding.summary, " The longest such call is ", delays[0].inside(), ".");
-  const StepWindow& first = job.lead().delays.steps(0);
-  const bool may_be_warm_up =
-      finding.step_count == 1 && finding.look_at->start_ps < first.start_ps() + first.duration_ps();
   finding.advice = absl::StrCat(
-      may_be_warm_up
+      IsOnlyInFirstStep(job, finding)
           ? "Memory grows in the first steps, so record later ones to see whether this goes on. "
           : "",
       kAdvice.For(job));

@@ -26,8 +26,7 @@ constexpr Advice kLayoutAdvice = {
         "the network.",
     .pytorch =
         "Convert the model and its inputs with .to(memory_format=torch.channels_last), and keep "
-        "one type "
-        "from layer to layer.",
+        "one type from layer to layer.",
     .otherwise = "Keep activations channels-last and in one type throughout the network.",
 };
 

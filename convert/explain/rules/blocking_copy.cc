@@ -39,9 +39,8 @@ std::string AdviceFor(const job::Job& job, const Delay& delay) {
   const Setup setup(job);
   if (delay.cause() == Delay::HOST_OFFLOAD) {
     return "Offload less: keep the tensors that every step needs in the device's memory, by "
-           "sharding "
-           "them over more devices or storing them in a narrower type. Or give each step more "
-           "computing, such as a larger batch, to hide the transfers.";
+           "sharding them over more devices or storing them in a narrower type. Or give each step "
+           "more computing, such as a larger batch, to hide the transfers.";
   }
   if (setup.on_cpu())
     return "Convert between NumPy's arrays and the framework's less often, and in larger pieces.";

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <map>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -103,8 +102,7 @@ void AddCause(const job::Job& job, Finding& finding) {
     const CollectiveUse& use = *small.costliest;
     absl::StrAppendFormat(&finding.summary,
                           " Most of it goes to many small messages: %.0f a step are under 1 MiB, "
-                          "where latency counts "
-                          "rather than bandwidth. The costliest is %s: %s.",
+                          "where latency counts rather than bandwidth. The costliest is %s: %s.",
                           small.runs, Described(use), CollectiveSpeed(*use.total));
     SetCause("small_messages", use, finding);
     finding.advice = AdviceOnSmallMessages(setup, use.parallelism);
@@ -120,22 +118,6 @@ void AddCause(const job::Job& job, Finding& finding) {
     SetCause("too_little_overlap", use, finding);
     finding.advice = AdviceOnOverlap(setup, use.parallelism);
   }
-}
-
-// What the rule on slow links reports of the lead's own transfers.
-double SlowTransferMs(const job::Job& job) {
-  std::map<int, double> lost_ms;
-  std::map<int, double> transfer_ms;
-  for (const job::Loss& loss : job.LossesOf(job.lead())) {
-    if (loss.cause.kind != job::Cause::Kind::kSlowGroup) continue;
-    lost_ms[loss.cause.index] += job.lead().PerStepMs(loss.time_ps);
-    if (!loss.is_waiting) transfer_ms[loss.cause.index] += job.lead().PerStepMs(loss.time_ps);
-  }
-  double total_ms = 0;
-  for (const auto& [group, ms] : transfer_ms) {
-    if (lost_ms[group] >= kLeastShare * job.step_ms()) total_ms += ms;
-  }
-  return total_ms;
 }
 
 std::optional<Finding> Describe(const job::Job& job, const Findings&, double lost_ms) {

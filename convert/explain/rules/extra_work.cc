@@ -68,7 +68,7 @@ void FindDecodesWithoutCache(const job::Job& job, Findings& findings) {
        .advice = "Keep the attention's keys and values from step to step, and feed the model only "
                  "the newest token (use_cache=True in Hugging Face's generate).",
        .host = job.lead().host->name(),
-       .look_at = TimeSpan{last->start_ps(), last->start_ps() + last->duration_ps()},
+       .look_at = job::SpanOf(*last),
        .step_count = count,
        .fix = {"the capture cannot show how much of a decode would remain with a cache"}});
 }

@@ -36,9 +36,8 @@ void FindGraphBreaks(const job::Job& job, Findings& findings) {
     }
     finding.advice =
         "Run with TORCH_LOGS=graph_breaks to see each break's line and reason. Move prints, "
-        ".item() "
-        "and branches on a tensor's value out of the function, or use torch.where; fullgraph=True "
-        "then keeps it whole.";
+        ".item() and branches on a tensor's value out of the function, or use torch.where; "
+        "fullgraph=True then keeps it whole.";
     finding.fix = {"the capture cannot show what a whole graph would fuse"};
     findings.push_back(std::move(finding));
   }

@@ -58,7 +58,7 @@ void FindMemoryGrowth(const job::Job& job, Findings& findings) {
                               " more in ", fastest->allocator(), " memory."),
       .advice = kAdvice.For(job),
       .host = run->host->name(),
-      .look_at = TimeSpan{run->delays.steps(0).start_ps(), last.start_ps() + last.duration_ps()},
+      .look_at = TimeSpan{run->delays.steps(0).start_ps(), job::EndPs(last)},
       .facts = {{"bytes_per_step", bytes}, {"allocator", fastest->allocator()}}};
   if (fastest->has_available_bytes()) {
     const int64_t steps_left = fastest->available_bytes() / bytes;

@@ -5,7 +5,6 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
-#include "convert/explain/extra_time.h"
 #include "convert/explain/rules.h"
 #include "convert/explain/step_kinds.h"
 #include "xspace/vocabulary/step_names.h"
@@ -19,7 +18,7 @@ constexpr double kLeastShare = 0.01;
 
 // The host's code between the launches belongs to launching one by one too, but other rules charge
 // that.
-double LaunchMs(const StepWindow* step) { return PartMsOf(*step, PART_LAUNCH); }
+double LaunchMs(const StepWindow* step) { return job::PartMs(*step, PART_LAUNCH); }
 
 int64_t BatchSize(const StepWindow* step) { return step->batch_size(); }
 
@@ -51,7 +50,7 @@ void FindMissedGraphs(const job::Job& job, Findings& findings) {
                      .part = PART_LAUNCH,
                      .where = "decode steps that miss their graph",
                      .host = job.lead().host->name(),
-                     .look_at = TimeSpan{worst.start_ps(), worst.start_ps() + worst.duration_ps()},
+                     .look_at = job::SpanOf(worst),
                      .step_count = without.count};
   finding.summary = absl::StrCat(
       without.count, " of ", without.count + with.count,

@@ -17,14 +17,12 @@ void FindBubbles(const job::Job& job, Findings& findings) {
       .lost_ms_per_step = bubbles.ms(),
       .part = PART_WAITING_FOR_PEERS,
       .where = absl::StrCat("a pipeline of ", bubbles.stages, " stages"),
-      .summary = absl::StrFormat("%s idles in pipeline bubbles, waiting for the stages next to it, "
-                                 "for %.0f%% of the step: %s "
-                                 "in the warm-up, %s in the steady state and %s in the drain. With "
-                                 "%.3g microbatches a step "
-                                 "and equally busy stages, the ideal is %.0f%%.",
-                                 job.lead().label, 100 * share, FormatMs(bubbles.warm_up_ms),
-                                 FormatMs(bubbles.steady_ms), FormatMs(bubbles.drain_ms),
-                                 bubbles.handovers, 100 * bubbles.IdealShare()),
+      .summary = absl::StrFormat(
+          "%s idles in pipeline bubbles, waiting for the stages next to it, for %.0f%% of the "
+          "step: %s in the warm-up, %s in the steady state and %s in the drain. With %.3g "
+          "microbatches a step and equally busy stages, the ideal is %.0f%%.",
+          job.lead().label, 100 * share, FormatMs(bubbles.warm_up_ms), FormatMs(bubbles.steady_ms),
+          FormatMs(bubbles.drain_ms), bubbles.handovers, 100 * bubbles.IdealShare()),
       .advice =
           "Split the batch into more microbatches, give each rank several smaller stages (an "
           "interleaved schedule), or use fewer stages.",

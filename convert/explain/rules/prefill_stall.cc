@@ -30,7 +30,7 @@ std::vector<Stall> FindStalls(const HostDelays& delays) {
   for (const StepWindow& step : delays.steps()) {
     const bool is_mixed = step.kind() == vocabulary::kMixed;
     if (step.kind() == vocabulary::kIdle) are_decoding = false;
-    open.span.Enclose({step.start_ps(), step.start_ps() + step.duration_ps()});
+    open.span.Enclose(job::SpanOf(step));
     if (is_mixed || step.kind() == vocabulary::kPrefill) {
       ++open.steps_with_prompts;
       if (open.longest == nullptr || step.duration_ps() > open.longest->duration_ps()) {

@@ -27,13 +27,11 @@ void FindRecompilation(const job::Job& job, Findings& findings) {
   Finding finding = FindingOver(job, delays, lost_ms);
   finding.summary = absl::StrCat("The loop stops to trace or compile, ", HowOften(job, finding),
                                  ".", TimeInEachStep(job, finding));
-  const StepWindow& first = job.lead().delays.steps(0);
-  const bool is_warm_up =
-      finding.step_count == 1 && finding.look_at->start_ps < first.start_ps() + first.duration_ps();
   finding.advice = absl::StrCat(
-      is_warm_up ? "If this is the program's first step, it is warm-up: run a few steps before "
-                   "recording. Otherwise: "
-                 : "",
+      IsOnlyInFirstStep(job, finding)
+          ? "If this is the program's first step, it is warm-up: run a few steps before "
+            "recording. Otherwise: "
+          : "",
       kAdvice.For(job));
   finding.fix = {"no step compiles, and the ops stay as fast", {Edit::ScalePart(PART_COMPILE, 0)}};
   findings.push_back(std::move(finding));

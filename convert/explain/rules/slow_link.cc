@@ -23,8 +23,36 @@ std::string AdviceFor(const Setup& setup) {
       how, ". Move the group's ranks closer together, or replace the machine.");
 }
 
-Finding FindingOf(const job::Job& job, const job::SlowGroup& slow, double lost_ms,
-                  double waiting_ms) {
+// What a slow group costs the lead in a step.
+struct SlowLink {
+  job::SlowGroup slow;
+  double lost_ms = 0;
+  double waiting_ms =
+      0;  // Of that, for others whom it held up. The rest is the lead's own transfer.
+};
+
+// Those that are worth a finding, costliest first.
+std::vector<SlowLink> CostlyLinks(const job::Job& job) {
+  std::map<int, SlowLink> by_group;
+  for (const job::SlowGroup& slow : job.blame().slow_groups()) by_group[slow.group].slow = slow;
+  for (const job::Loss& loss : job.LossesOf(job.lead())) {
+    const auto found = by_group.find(loss.cause.index);
+    if (loss.cause.kind != job::Cause::Kind::kSlowGroup || found == by_group.end()) continue;
+    const double ms = job.lead().PerStepMs(loss.time_ps);
+    found->second.lost_ms += ms;
+    if (loss.is_waiting) found->second.waiting_ms += ms;
+  }
+  std::vector<SlowLink> links;
+  for (const auto& [group, link] : by_group) {
+    if (link.lost_ms >= kLeastShare * job.step_ms()) links.push_back(link);
+  }
+  std::ranges::stable_sort(links, std::greater(), &SlowLink::lost_ms);
+  links.resize(std::min(links.size(), kMostFindings));
+  return links;
+}
+
+Finding FindingOf(const job::Job& job, const SlowLink& link) {
+  const auto& [slow, lost_ms, waiting_ms] = link;
   const job::Meetings& meetings = job.meetings();
   const job::Meeting& meeting = meetings.all()[slow.meeting];
   const job::Attendance& run = meetings.attendances()[meeting.last_to_arrive];
@@ -64,25 +92,20 @@ Finding FindingOf(const job::Job& job, const job::SlowGroup& slow, double lost_m
 }
 
 void FindSlowLinks(const job::Job& job, Findings& findings) {
-  std::map<int, double> lost_ms;
-  std::map<int, double> waiting_ms;
-  for (const job::Loss& loss : job.LossesOf(job.lead())) {
-    if (loss.cause.kind != job::Cause::Kind::kSlowGroup) continue;
-    lost_ms[loss.cause.index] += job.lead().PerStepMs(loss.time_ps);
-    if (loss.is_waiting) waiting_ms[loss.cause.index] += job.lead().PerStepMs(loss.time_ps);
-  }
-  std::vector<job::SlowGroup> groups(job.blame().slow_groups().begin(),
-                                     job.blame().slow_groups().end());
-  std::ranges::stable_sort(groups, std::greater(),
-                           [&](const job::SlowGroup& slow) { return lost_ms[slow.group]; });
-  for (size_t i = 0; i < std::min(groups.size(), kMostFindings); ++i) {
-    const int group = groups[i].group;
-    if (lost_ms[group] < kLeastShare * job.step_ms()) break;
-    findings.push_back(FindingOf(job, groups[i], lost_ms[group], waiting_ms[group]));
-  }
+  for (const SlowLink& link : CostlyLinks(job)) findings.push_back(FindingOf(job, link));
 }
 
 const RegisteredRule kRule({.kind = "slow_link", .find = FindSlowLinks, .is_per_place = true});
 
 }  // namespace
 }  // namespace xplainer::explain::slow_link
+
+namespace xplainer::explain {
+
+double SlowTransferMs(const job::Job& job) {
+  double ms = 0;
+  for (const auto& link : slow_link::CostlyLinks(job)) ms += link.lost_ms - link.waiting_ms;
+  return ms;
+}
+
+}  // namespace xplainer::explain

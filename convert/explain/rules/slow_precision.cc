@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "convert/explain/rules.h"
+#include "convert/explain/scope_paths.h"
 
 namespace xplainer::explain::slow_precision {
 namespace {
@@ -11,8 +12,6 @@ constexpr double kLeastShare = 0.05;
 // passes for full float32. TF32 has half their rate.
 constexpr double kSpeedUp = 6;
 constexpr double kSpeedUpFromTf32 = 2;
-// The scope to name holds at least this share of the loss.
-constexpr double kScopeShare = 0.8;
 // With less than this share, the loss is said to be spread.
 constexpr double kWholeShare = 0.98;
 
@@ -46,27 +45,6 @@ struct Slow {
   double lost_ms;
 };
 
-double LostIn(const std::vector<Slow>& slow, const std::string& scope) {
-  double inside_ms = 0;
-  for (const Slow& each : slow) {
-    const std::string& own = each.op->scope();
-    if (own.starts_with(scope) && (own.size() == scope.size() || own[scope.size()] == '/')) {
-      inside_ms += each.lost_ms;
-    }
-  }
-  return inside_ms;
-}
-
-// The deepest scope around the largest op that holds most of the loss; may be empty.
-std::string CommonScope(const std::vector<Slow>& slow, std::string scope, double lost_ms) {
-  while (!scope.empty()) {
-    if (LostIn(slow, scope) >= kScopeShare * lost_ms) break;
-    const size_t slash = scope.rfind('/');
-    scope.resize(slash == std::string::npos ? 0 : slash);
-  }
-  return scope;
-}
-
 void FindSlowPrecision(const job::Job& job, Findings& findings) {
   const job::HostRun& run = job.lead();
   if (!run.delays.has_matrix_cores()) return;
@@ -90,10 +68,12 @@ void FindSlowPrecision(const job::Job& job, Findings& findings) {
     return;
   const WorkTotal& largest = *std::ranges::max(slow, {}, &Slow::lost_ms).op;
   Finding finding = FindingAt(gain_ms, job, largest);
-  const std::string scope = CommonScope(slow, largest.scope(), lost_ms);
+  ScopeTimes lost_in_scope;
+  for (const Slow& each : slow) lost_in_scope[each.op->scope()] += each.lost_ms;
+  const std::string scope = ScopeWithNearlyAll(lost_in_scope, largest.scope());
   if (!scope.empty()) finding.where = scope;
-  const double own_ms =
-      scope.empty() ? std::ranges::max(slow, {}, &Slow::lost_ms).lost_ms : LostIn(slow, scope);
+  const double own_ms = scope.empty() ? std::ranges::max(slow, {}, &Slow::lost_ms).lost_ms
+                                      : MsInScope(lost_in_scope, scope);
   if (const double share = own_ms / lost_ms; share < kWholeShare) {
     finding.places = {{finding.where, finding.source, share * gain_ms},
                       {"other matrix products", "", (1 - share) * gain_ms}};

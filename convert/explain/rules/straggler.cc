@@ -106,11 +106,8 @@ double ExtraInLateStepsMs(const job::HostRun& run, StepPart part) {
   int counts[2] = {};
   const double usual_ms = run.PartMs(PART_WAITING_FOR_PEERS);
   for (const StepWindow& step : run.delays.steps()) {
-    const auto ms = [&](StepPart each) {
-      return each < step.part_ps_size() ? PsToMs(step.part_ps(each)) : 0;
-    };
-    const int is_late = ms(PART_WAITING_FOR_PEERS) < usual_ms ? 1 : 0;
-    sums_ms[is_late] += ms(part);
+    const int is_late = job::PartMs(step, PART_WAITING_FOR_PEERS) < usual_ms ? 1 : 0;
+    sums_ms[is_late] += job::PartMs(step, part);
     ++counts[is_late];
   }
   return counts[0] > 0 && counts[1] > 0 ? sums_ms[1] / counts[1] - sums_ms[0] / counts[0] : 0;
@@ -180,8 +177,7 @@ void AddCauseOnDevice(const job::Job& job, const job::Straggler& late, Finding& 
     finding.facts.emplace_back("reason", std::string("stalled_host"));
     finding.advice =
         "See in the timeline what the host does before it launches this device's work or copies "
-        "its "
-        "input. Launching further ahead, or one process for each device, removes such a delay.";
+        "its input. Launching further ahead, or one process for each device, removes such a delay.";
     return;
   }
   finding.facts.emplace_back("cause", std::string(job::NameOf(PART_COMPUTE).key));
@@ -212,12 +208,30 @@ std::string HowLate(const job::Job& job, const job::Straggler& late) {
     absl::StrAppend(&text, " ", FormatMs(late.indirect_ms),
                     " of the wait is for others that had to wait for it in another group.");
   }
-  if (!late.is_among_hosts) {
-    text +=
-        " The loss is that of a device that waits, and so need not show in the parts "
-        "above.";
-  }
   return text;
+}
+
+// The device shown is the host's busiest, and so often the late one itself. The loss is then held
+// against the waiting of the device that bears it.
+void AddWaitingDevice(const job::Job& job, const job::Straggler& late, Finding& finding) {
+  const job::HostRun& host = job.RunOf(job.meetings().participants()[late.waiter].host);
+  double waiting_ms = 0;
+  for (const job::Loss& loss : job.blame().LossesOf(late.waiter)) {
+    if (loss.is_waiting) waiting_ms += host.PerStepMs(loss.time_ps);
+  }
+  const std::string waiter = ParticipantName(job, late.waiter);
+  finding.facts.emplace_back("waiting_device", waiter);
+  finding.facts.emplace_back("waiting_ms_per_step", waiting_ms);
+
+  constexpr double kRoundingMs = 1e-6;
+  const double shown_ms = job.PartMs(PART_WAITING_FOR_PEERS);
+  finding.explained_ms = {{PART_WAITING_FOR_PEERS, std::min(late.lost_ms, shown_ms)}};
+  double all_lost_ms = 0;
+  for (const job::Straggler& each : job.stragglers()) all_lost_ms += each.lost_ms;
+  if (all_lost_ms <= shown_ms + kRoundingMs) return;
+  absl::StrAppend(&finding.summary, " The loss is that of ", waiter, ", which waits ",
+                  FormatMs(waiting_ms), " a step for peers; the step's parts are those of ",
+                  job.lead().delays.device(), ".");
 }
 
 // Work that is only shared unevenly must still be done by somebody.
@@ -246,12 +260,7 @@ Finding FindingOf(const job::Job& job, const job::Straggler& late) {
                 {"collectives", late.collectives},
                 {"steps_as_main_cause", int64_t{late.steps_worst}},
                 {"indirect_ms_per_step", late.indirect_ms}}};
-  if (late.is_among_hosts) {
-    finding.part = PART_WAITING_FOR_PEERS;
-  } else {
-    finding.explained_ms = {
-        {PART_WAITING_FOR_PEERS, std::min(late.lost_ms, job.PartMs(PART_WAITING_FOR_PEERS))}};
-  }
+  if (late.is_among_hosts) finding.part = PART_WAITING_FOR_PEERS;
   if (late.worst.duration_ps() > 0) finding.look_at = late.worst;
   const Membership& membership = late.run->delays.membership();
   if (membership.has_rank()) finding.facts.emplace_back("rank", membership.rank());
@@ -265,6 +274,7 @@ Finding FindingOf(const job::Job& job, const job::Straggler& late) {
   } else {
     AddCauseOnDevice(job, late, finding);
   }
+  if (!late.is_among_hosts) AddWaitingDevice(job, late, finding);
   finding.fix = FixOf(late, finding);
   if (const std::string missing = MissingRanks(job.communication()); !missing.empty()) {
     absl::StrAppend(&finding.summary, " ", missing,

@@ -8,6 +8,7 @@
 #include "convert/explain/diff/comparison.h"
 #include "convert/explain/setup.h"
 #include "convert/explain/trend/levels.h"
+#include "convert/job/host_names.h"
 #include "convert/session/name_clues.h"
 #include "xspace/base/error.h"
 #include "xspace/base/parallel.h"
@@ -40,8 +41,7 @@ std::string PublicCause(const Error& error) { return ValidUtf8(WithShownPaths(er
 
 double FollowedMs(const Explanation& explanation) {
   if (explanation.kinds.empty()) return 0;
-  const int64_t batches = std::max<int64_t>(explanation.job.lead().delays.steps(0).batches(), 1);
-  return explanation.kinds[0].figures.mean_ms / static_cast<double>(batches);
+  return Share(explanation.kinds[0].figures.mean_ms, explanation.job.lead().BatchesPerStep());
 }
 
 // Fills in what moved in the direction of `difference.percent`.
@@ -68,7 +68,7 @@ Standing CompareRuns(const HistoryEntry& base, const HistoryEntry& now,
                      std::optional<double> limit_percent) {
   Standing result = {.difference = {.base_run = base.row.run, .new_run = now.row.run}};
   try {
-    const Comparison comparison(SummaryOfRun(*base.run), SummaryOfRun(*now.run), limit_percent);
+    const Comparison comparison({SummaryOfRun(*base.run)}, {SummaryOfRun(*now.run)}, limit_percent);
     result.difference.obstacle = absl::StrJoin(comparison.obstacles, " ");
     if (!comparison.obstacles.empty()) return result;
     result.difference.percent = comparison.verdict.change_percent.value_or(0);
@@ -121,15 +121,6 @@ void JudgeNewest(HistoryEntry& newest, std::span<HistoryEntry* const> earlier,
   newest.row.standing = std::move(standing);
 }
 
-// Whether `a` comes before `b`, where their numbers count as numbers. They have the same shape.
-bool IsCountedBefore(std::string_view a, std::string_view b) {
-  const auto digits_at = [](std::string_view text, size_t offset) {
-    return std::min(text.find_first_not_of("0123456789", offset), text.size()) - offset;
-  };
-  const size_t common = std::ranges::mismatch(a, b).in1 - a.begin();
-  return std::pair(digits_at(a, common), a) < std::pair(digits_at(b, common), b);
-}
-
 // Copying a log directory changes its files' times, so those come last.
 void SortSeries(SeriesEntries& series) {
   const auto has_time = [](const HistoryEntry* entry) { return entry->row.time_ns.has_value(); };
@@ -138,7 +129,7 @@ void SortSeries(SeriesEntries& series) {
   };
   const bool are_counted = std::ranges::all_of(series, is_named_alike);
   if (are_counted) {
-    std::ranges::sort(series, IsCountedBefore,
+    std::ranges::sort(series, job::InNumericOrder,
                       [](const HistoryEntry* entry) { return std::string_view(entry->row.run); });
     if (!std::ranges::all_of(series, has_time)) return;
   }

@@ -20,6 +20,8 @@ constexpr double kLeastMovementPercent = 3;
 
 double PercentOfLog(double log_ratio) { return 100 * std::expm1(log_ratio); }
 
+// Of two in the middle the larger, so that the noise of a few runs is not taken for less than it
+// is.
 double UpperMedian(std::vector<double> values) {
   const auto middle = values.begin() + std::ssize(values) / 2;
   std::ranges::nth_element(values, middle);
@@ -187,10 +189,6 @@ size_t Levels::Established() const {
     if (stretch.size() >= kShortestLevel) candidates.push_back(MedianRun(stretch));
   }
   return std::ranges::min(candidates, {}, [&](size_t run) { return measured_[run]; });
-}
-
-std::optional<double> Levels::noise_percent() const {
-  return noise_ ? std::optional(PercentOfLog(*noise_)) : std::nullopt;
 }
 
 std::optional<double> Levels::chance_percent() const {

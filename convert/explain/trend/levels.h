@@ -25,9 +25,7 @@ class Levels {
   // The times are above 0, oldest first. There is at least one.
   explicit Levels(std::span<const double> step_ms);
 
-  // One standard deviation from run to run. Absent with too few runs.
-  std::optional<double> noise_percent() const;
-  // How much slower than the level a further run may be by chance alone.
+  // How much slower than the level a further run may be by chance alone. Absent with too few runs.
   std::optional<double> chance_percent() const;
 
   // In order.

@@ -71,12 +71,10 @@ constexpr Field<EventRows> kEventFields[] = {
     {"duration_us", kReal, "With the events inside it",
      [](EventRows& rows, RowId row) -> Value {
        const auto [track, event] = rows.At(row);
-       return Microseconds(track->duration_ps[event]);
+       return PsToUs(track->duration_ps[event]);
      }},
     {"self_time_us", kReal, "Without the events inside it",
-     [](EventRows& rows, RowId row) -> Value {
-       return Microseconds(rows.events.SelfPs(rows.At(row)));
-     }},
+     [](EventRows& rows, RowId row) -> Value { return PsToUs(rows.events.SelfPs(rows.At(row))); }},
     {"step", kInteger, "Joins steps.step on the same host; null outside steps",
      [](EventRows& rows, RowId row) {
        const run::Step* step = rows.Step(row);

@@ -50,7 +50,7 @@ constexpr Field<StepRows> kStepFields[] = {
        return OnAxis(rows.job, *rows.steps[row].run->host, rows.Step(row).start_ps());
      }},
     {"duration_us", kReal, "Until it was complete itself",
-     [](StepRows& rows, RowId row) -> Value { return Microseconds(rows.Step(row).duration_ps()); }},
+     [](StepRows& rows, RowId row) -> Value { return PsToUs(rows.Step(row).duration_ps()); }},
     {"counted", kInteger, "0 if `explain` sets it aside, as it does warm-up",
      [](StepRows& rows, RowId row) { return Truth(rows.Step(row).set_aside() == COUNTED); }},
     {"batch_size", kInteger, "The requests of a step that serves a model",

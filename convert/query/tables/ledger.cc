@@ -56,7 +56,7 @@ constexpr Field<LedgerRows> kLedgerFields[] = {
      }},
     {"duration_us", kReal, "On each device, a step's rows add up to the step",
      [](LedgerRows& rows, RowId row) -> Value {
-       return Microseconds(rows.Stretch(row).span.duration_ps());
+       return PsToUs(rows.Stretch(row).span.duration_ps());
      }},
     {"part", kText, "What the time went to, such as compute, input or host",
      [](LedgerRows& rows, RowId row) -> Value { return job::NameOf(rows.Stretch(row).part).key; }},

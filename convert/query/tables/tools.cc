@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "convert/query/table.h"
+#include "convert/session/logged_run.h"
 #include "convert/tools/registry/registry.h"
 #include "xspace/base/error.h"
 
@@ -22,12 +23,11 @@ tools::Answer AnswerOf(const tools::Tool& tool, Sources& sources) {
 
 std::vector<Column> SqlColumnsOf(const emit::Table& table) {
   std::vector<Column> columns;
-  absl::flat_hash_set<std::string> taken;
+  absl::flat_hash_set<std::string> taken = {""};
   for (const emit::ColumnHeader& header : table.columns) {
-    std::string name = header.id;
-    for (int copy = 2; name.empty() || !taken.insert(absl::AsciiStrToLower(name)).second; ++copy) {
-      name = absl::StrCat(header.id, "_", copy);
-    }
+    // SQL ignores the case of names.
+    const std::string distinct = session::TakeName(absl::AsciiStrToLower(header.id), taken, "_");
+    const std::string name = header.id + distinct.substr(header.id.size());
     const bool is_text = header.type == emit::ColumnHeader::Type::kString;
     columns.push_back({name, is_text ? Column::Type::kText : Column::Type::kReal, header.label});
   }

@@ -75,13 +75,11 @@ constexpr Field<WorkRows> kWorkFields[] = {
        return rows.host.StartMicroseconds(rows.Run(row).span.start_ps);
      }},
     {"duration_us", kReal, "Of this one run",
-     [](WorkRows& rows, RowId row) -> Value {
-       return Microseconds(rows.Run(row).span.duration_ps());
-     }},
+     [](WorkRows& rows, RowId row) -> Value { return PsToUs(rows.Run(row).span.duration_ps()); }},
     {"self_time_us", kReal,
      "Without what a later kernel on its stream overlaps; `explain` adds these",
      [](WorkRows& rows, RowId row) -> Value {
-       return Microseconds(rows.Table(row).SelfPs(WorkRows::Position(row)));
+       return PsToUs(rows.Table(row).SelfPs(WorkRows::Position(row)));
      }},
     {"step", kInteger, "Joins steps.step on the same host; null outside steps",
      [](WorkRows& rows, RowId row) {

@@ -26,6 +26,11 @@ std::shared_ptr<const Summary> WithStatedCapacity(std::shared_ptr<const Summary>
   return explain::WithCapacity(*summary, bytes);
 }
 
+explain::ComparedRun ComparedRunOf(const session::Session& session) {
+  constexpr auto kParts = explain::Explanation::kNeededParts;
+  return {session.Summarize(kParts), session.SummarizeWholeJob(kParts)};
+}
+
 template <typename Result>
 Answer JsonAnswer(std::shared_ptr<const Result> result,
                   void (*write)(const Result&, emit::JsonWriter&)) {
@@ -35,24 +40,32 @@ Answer JsonAnswer(std::shared_ptr<const Result> result,
 
 }  // namespace
 
+std::shared_ptr<const explain::Explanation> ExplanationOf(const session::Session& session,
+                                                          const explain::StepChoice& choice,
+                                                          const Params& params) {
+  auto summary = session.Summarize(explain::Explanation::kPartsForSavings);
+  summary = WithStatedCapacity(WithStatedRates(std::move(summary), params), params);
+  return explain::ExplainSteps(
+      std::move(summary), session.SummarizeWholeJob(explain::Explanation::kNeededParts), choice);
+}
+
 Answer ExplainAnswer(const session::Session& session, Prose form, const explain::StepChoice& choice,
                      const Params& params) {
-  const auto explanation = explain::ExplainSteps(
-      WithStatedCapacity(
-          WithStatedRates(session.Summarize(explain::Explanation::kPartsForSavings), params),
-          params),
-      session.SummarizeWholeJob(explain::Explanation::kNeededParts), choice);
-  Answer answer = form == Prose::kJson ? JsonAnswer(explanation, render::WriteExplanationJson)
-                                       : TextAnswer(render::ExplanationText(*explanation), form);
+  const auto explanation = ExplanationOf(session, choice, params);
+  Answer answer =
+      form == Prose::kJson
+          ? JsonAnswer(explanation, render::WriteExplanationJson)
+          : TextAnswer(render::ExplanationText(*explanation, form == Prose::kWholeText), form);
   answer.notes = explanation->notes;
   return answer;
 }
 
 Answer WhatIfAnswer(const session::Session& session, std::vector<explain::Scaling> scalings,
                     Prose form) {
+  auto summary = session.Summarize(explain::Explanation::kPartsForSavings);
   const auto result = std::make_shared<const explain::WhatIf>(
-      session.Summarize(explain::Explanation::kPartsForSavings),
-      session.SummarizeWholeJob(explain::Explanation::kNeededParts), std::move(scalings));
+      std::move(summary), session.SummarizeWholeJob(explain::Explanation::kNeededParts),
+      std::move(scalings));
   Answer answer = form == Prose::kJson ? JsonAnswer(result, render::WriteWhatIfJson)
                                        : TextAnswer(render::WhatIfText(*result), form);
   answer.notes = result->notes;
@@ -61,10 +74,9 @@ Answer WhatIfAnswer(const session::Session& session, std::vector<explain::Scalin
 
 DiffResult DiffAnswer(const session::Session& base, const session::Session& now,
                       const DiffOptions& options) {
-  auto base_summary = base.Summarize(explain::Explanation::kNeededParts);
+  const explain::ComparedRun base_run = ComparedRunOf(base);
   const auto comparison = std::make_shared<const explain::Comparison>(
-      std::move(base_summary), now.Summarize(explain::Explanation::kNeededParts),
-      options.limit_percent, options.other_limits);
+      base_run, ComparedRunOf(now), options.limit_percent, options.other_limits);
   Answer answer =
       options.form == Prose::kJson
           ? JsonAnswer(comparison, render::WriteComparisonJson)

@@ -13,13 +13,19 @@
 
 namespace xplainer::tools {
 
-enum class Prose : uint8_t { kJson, kText, kMarkdown };
+// kText keeps `explain` to about one screen, and kWholeText does not.
+enum class Prose : uint8_t { kJson, kText, kWholeText, kMarkdown };
 
 // The memory of one device, such as "16G".
 constexpr std::string_view kCapacityParam = "capacity";
 
-// Where a session's time goes and what slows it, as JSON or text. `params` may state peaks and
-// the capacity.
+// Where a session's time goes and what slows it, with the savings. `params` may state peaks and the
+// capacity.
+std::shared_ptr<const explain::Explanation> ExplanationOf(const session::Session& session,
+                                                          const explain::StepChoice& choice = {},
+                                                          const Params& params = {});
+
+// The same as JSON or text.
 Answer ExplainAnswer(const session::Session& session, Prose form = Prose::kJson,
                      const explain::StepChoice& choice = {}, const Params& params = {});
 

@@ -25,6 +25,8 @@ std::vector<views::TraceHost> OpenTraceHosts(const session::Session& session,
       hosts.push_back({.position = position, .hosts_in_run = session.host_count()});
     }
   }
+  // The session does not list a rank's own trace beside a merged one, but it can be asked for.
+  if (hosts.size() < chosen.host_count()) return OpenTraceHosts(chosen);
   ParallelFor(hosts.size(), [&](size_t i) {
     hosts[i].capture = session.Open(hosts[i].position);
     hosts[i].index = &hosts[i].capture->Cached<views::TraceIndex>();

@@ -51,9 +51,9 @@ class Search:
             if file:
                 self._files[root] = store, file
 
-    def newest(self) -> find.Run:
+    def newest(self, host_names: Sequence[str] = ()) -> find.Run:
         """The run that a command would read, given the addresses."""
-        run = self._ask_program([])[0]
+        run = self._ask_program(find.asking_about(host_names))[0]
         for path in run.files:
             if path in self._refusals:
                 raise self._refusals[path]
