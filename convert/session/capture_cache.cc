@@ -95,23 +95,32 @@ size_t CaptureCache::Entry::Bytes() const {
   return std::max(reserved_bytes, bytes);
 }
 
+std::shared_ptr<CaptureCache::Entry> CaptureCache::Use(const std::string& identity) {
+  const auto found = std::ranges::find(entries_, identity, &Entry::identity);
+  if (found == entries_.end()) return nullptr;
+  entries_.splice(entries_.begin(), entries_, found);
+  return entries_.front();
+}
+
 std::shared_ptr<CaptureCache::Entry> CaptureCache::EntryOf(const imports::CaptureFile& file) {
   const std::string identity = FileIdentity(file);
-  std::shared_ptr<Entry> entry;
-  {
-    const std::scoped_lock lock(mutex_);
-    const auto found = std::ranges::find(entries_, identity, &Entry::identity);
-    if (found == entries_.end()) {
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<Entry> entry = Use(identity);
+  if (entry == nullptr) {
+    // This opens the file, and a file system may be slow to answer.
+    lock.unlock();
+    const size_t expected_bytes = ExpectedBytes(file);
+    lock.lock();
+    entry = Use(identity);
+    if (entry == nullptr) {
       // An earlier version of the file will not be asked for again, and holds on to its disk space.
       std::erase_if(entries_, [&](const std::shared_ptr<Entry>& old) {
         return !file.content && old->file.path == file.path && old->file.host == file.host;
       });
-      entries_.push_front(std::make_shared<Entry>(identity, file, ExpectedBytes(file)));
-    } else {
-      entries_.splice(entries_.begin(), entries_, found);
+      entry = entries_.emplace_front(std::make_shared<Entry>(identity, file, expected_bytes));
     }
-    entry = entries_.front();
   }
+  lock.unlock();
   Trim();
   return entry;
 }

@@ -74,6 +74,8 @@ class CaptureCache {
     std::vector<std::string> inner_hosts;
   };
 
+  // Under the lock: makes that entry the most recently used. Null if there is none.
+  std::shared_ptr<Entry> Use(const std::string& identity);
   // Both take a whole file. The entry becomes the most recently used.
   std::shared_ptr<Entry> EntryOf(const imports::CaptureFile& file);
   const std::deque<Capture>& Import(Entry& entry, const imports::CaptureFile& file);

@@ -31,19 +31,25 @@ constexpr size_t kLongestRequestBodyBytes = 1 << 20;
 // Up to here a body is copied, to leave in one packet with its headers.
 constexpr size_t kSmallBodyBytes = 32 << 10;
 
+// Whose connection this thread serves, once a request has looked that up.
+thread_local std::optional<uid_t> connection_user;
+
 // In the library's pool, a new connection can wait for seconds behind an idle one that is kept
 // alive.
 class ThreadPerConnection final : public httplib::TaskQueue {
  public:
   bool enqueue(std::function<void()> serve) override {
-    std::unique_lock lock(mutex_);
-    ended_.wait(lock, [this] { return running_ < kMostConnections; });
-    try {
-      std::thread(&ThreadPerConnection::Serve, this, std::move(serve)).detach();
-    } catch (const std::system_error&) {
-      return false;
+    {
+      std::unique_lock lock(mutex_);
+      ended_.wait(lock, [this] { return running_ < kMostConnections; });
+      ++running_;
     }
-    ++running_;
+    try {
+      std::thread(&ThreadPerConnection::Serve, this, serve).detach();
+    } catch (const std::system_error&) {
+      // The system has no thread to give, as under `ulimit -u`. Later connections wait their turn.
+      Serve(serve);
+    }
     return true;
   }
 
@@ -54,6 +60,7 @@ class ThreadPerConnection final : public httplib::TaskQueue {
 
  private:
   void Serve(const std::function<void()>& serve) {
+    connection_user.reset();
     serve();
     const std::scoped_lock lock(mutex_);
     --running_;
@@ -81,13 +88,11 @@ class ConnectionSink final : public Sink {
 };
 
 std::optional<uid_t> UserOf(const httplib::Request& request) {
-  // A thread serves one connection and ends, so this is looked up once for each.
-  thread_local std::optional<uid_t> user;
-  if (!user && IsLoopback(request.local_addr)) {
-    user = PeerUser({request.remote_addr, request.remote_port},
-                    {request.local_addr, request.local_port});
+  if (!connection_user && IsLoopback(request.local_addr)) {
+    connection_user = PeerUser({request.remote_addr, request.remote_port},
+                               {request.local_addr, request.local_port});
   }
-  return user;
+  return connection_user;
 }
 
 HttpRequest FromLibrary(const httplib::Request& request) {

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <system_error>
 #include <tuple>
 
 #include "absl/container/flat_hash_set.h"
@@ -146,12 +147,17 @@ std::shared_ptr<const RunCatalog::Scan> RunCatalog::PromptScan() {
   if (last == nullptr) return FreshScan();
   const Clock::duration taken = last->end - last->start;
   if (last->folders.size() < kManyFolders && taken < kSlowScan) return FreshScan();
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   const bool is_idle =
       !background_scan_.valid() ||
       background_scan_.wait_for(Clock::duration::zero()) == std::future_status::ready;
   if (is_idle && Clock::now() > last->end + kRestFactor * taken) {
-    background_scan_ = std::async(std::launch::async, [this] { FreshScan(); });
+    try {
+      background_scan_ = std::async(std::launch::async, [this] { FreshScan(); });
+    } catch (const std::system_error&) {
+      lock.unlock();  // The system has no thread to give.
+      return FreshScan();
+    }
   }
   return last;
 }

@@ -1,19 +1,27 @@
 """Many ranks, many runs, files that are still being written, and tight limits."""
 
 import gzip
+import json
+import os
+import re
 import resource
 import shutil
 import socket
+import subprocess
+import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
 import pytest
 
+from tests.hlo.programs import Program, gpu_capture
 from tests.pytorch.traces import span, training_step, write_trace
 from tests.support.captures import OWN
-from tests.support.program import convert
-from tests.support.server import serve
+from tests.support.program import PROGRAM, SANITIZER, convert, run
+from tests.support.server import Server, running, serve, wait_until
 
 STEPS = [event for n in range(3) for event in training_step(1000 * n, n, "today")]
 
@@ -23,6 +31,86 @@ def write_ranks(folder, count, events=STEPS):
         write_trace(folder / f"rank{rank}.json", events, distributedInfo={"rank": rank})
         for rank in range(count)
     ]
+
+
+def peak_mib(server):
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+
+
+def growth_mib_for_all_runs_at_once(logdir, budget_mib):
+    with serve(logdir, f"--memory={budget_mib}M", "--threads=2") as server:
+        runs = server.json("runs")
+        before_mib = peak_mib(server)
+        with ThreadPoolExecutor(len(runs)) as clients:
+            replies = clients.map(lambda run: server.ask("data", run=run, tag="explain"), runs)
+            assert [reply.status for reply in replies] == [200] * len(runs)
+        return peak_mib(server) - before_mib
+
+
+def gzipped_trace(folder):
+    events = [event for n in range(5000) for event in training_step(1000 * n, n, "today")]
+    path = folder / "host.pt.trace.json.gz"
+    path.write_bytes(gzip.compress(json.dumps({"traceEvents": events}).encode(), 1))
+    return path
+
+
+def large_module(folder):
+    names = [f"fusion.{i}" for i in range(3000)]
+    program = Program().fusions({name: ("tanh", f"jit(f)/{name}/tanh") for name in names})
+    return gpu_capture(folder, {1: program}, names)
+
+
+@pytest.mark.skipif(bool(SANITIZER), reason="sanitizers keep freed memory")
+@pytest.mark.parametrize("write_capture", [gzipped_trace, large_module])
+def test_six_runs_asked_for_at_once_stay_near_the_budget(tmp_path, write_capture):
+    budget_mib, near_mib = 48, 80
+    file = write_capture(tmp_path)
+    for number in range(6):
+        (tmp_path / f"logs/{number}").mkdir(parents=True)
+        shutil.copy(file, tmp_path / f"logs/{number}")
+    assert growth_mib_for_all_runs_at_once(tmp_path / "logs", budget_mib) < near_mib
+    # They take far more where they may.
+    assert growth_mib_for_all_runs_at_once(tmp_path / "logs", 4096) > near_mib
+
+
+@pytest.mark.skipif(SANITIZER == "tsan", reason="it has a thread of its own")
+@pytest.mark.parametrize("threads", [2, 9])
+def test_the_pool_has_as_many_threads_as_were_asked_for(tmp_path, threads):
+    write_ranks(tmp_path / "run", 24)
+    with serve(tmp_path, f"--threads={threads}") as server:
+        server.json("data", run="run", tag="explain")
+        # One more accepts connections, and the request's own soon ends.
+        process = psutil.Process(server.process.pid)
+        wait_until(lambda: process.num_threads() == threads + 1, seconds=30)
+
+
+@pytest.fixture
+def open_folder():
+    """One that any user may read, unlike tmp_path."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+@pytest.mark.skipif(bool(SANITIZER), reason="sanitizers start threads of their own")
+@pytest.mark.parametrize("most_threads", [1, 3, 20])
+def test_it_answers_under_a_limit_on_processes(open_folder, most_threads):
+    write_ranks(open_folder / "run", 4)
+    limited = ["prlimit", f"--nproc={most_threads}", PROGRAM]
+    if os.geteuid() == 0:
+        # The limit binds neither root nor whoever has its capabilities.
+        limited = ["setpriv", "--ruid=54321", "--bounding-set=-all", *limited]
+    expected = run("explain", open_folder / "run", "--format=json").stdout
+    command = [*limited, "explain", open_folder / "run", "--format=json", "--threads=192"]
+    assert subprocess.check_output(command, text=True) == expected
+    command = [*limited, "serve", open_folder, "--port=0", "--share", "--threads=192"]
+    with running(command, stdout=subprocess.PIPE) as process:
+        server = Server(process.stdout.readline().decode().strip(), process)
+        with ThreadPoolExecutor(4) as clients:
+            answers = clients.map(lambda _: server.json("data", run="run", tag="explain"), range(4))
+            assert [answer["steps"] for answer in answers] == [json.loads(expected)["steps"]] * 4
+        assert psutil.Process(process.pid).num_threads() <= most_threads
 
 
 def test_a_run_too_large_to_stay_decoded_is_read_once(tmp_path):

@@ -5,6 +5,7 @@ import hashlib
 import http.client
 import itertools
 import random
+import re
 import shutil
 import time
 import zlib
@@ -124,7 +125,7 @@ class Client:
             self.counts[kind if outcome.status == 200 else "equal, an error"] += 1
         elif outcome is None and is_streamed and changes > 0:
             self.counts["cut as the run changed"] += 1
-        elif outcome and "keep changing" in outcome.content and changes >= ATTEMPTS:
+        elif outcome and re.search("keeps? changing", outcome.content) and changes >= ATTEMPTS:
             self.counts["refused as the run kept changing"] += 1
         else:
             version = run.version(changes_before)
