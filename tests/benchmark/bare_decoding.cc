@@ -1,12 +1,16 @@
-// The floor that the tools are measured against: on one thread, decodes every event and stat of an
+// The floor that the tools are measured against: on all cores, decodes every event and stat of an
 // XSpace, and keeps nothing. Prints the count of events and a checksum.
 
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <iostream>
+#include <vector>
 
+#include "xspace/base/parallel.h"
 #include "xspace/base/wire.h"
 #include "xspace/model/xspace_tags.h"
 
@@ -33,18 +37,37 @@ template <typename DecodeChild>
   return sum;
 }
 
-void DecodeSpace(std::string_view bytes) {
+struct Totals {
   uint64_t event_count = 0;
+  uint64_t checksum = 0;
+};
+
+Totals DecodeLine(wire::Reader line) {
+  Totals totals;
   const auto text = [](wire::Reader value) { return value.remaining(); };
   const auto stat = [&](wire::Reader message) { return Decode(message, tags::kStatText, text); };
   const auto event = [&](wire::Reader message) {
-    ++event_count;
+    ++totals.event_count;
     return Decode(message, tags::kEventStat, stat);
   };
-  const auto line = [&](wire::Reader message) { return Decode(message, tags::kLineEvent, event); };
+  totals.checksum = Decode(line, tags::kLineEvent, event);
+  return totals;
+}
+
+void DecodeSpace(std::string_view bytes) {
+  std::vector<wire::Reader> lines;
+  const auto line = [&](wire::Reader message) { return lines.emplace_back(message).remaining(); };
   const auto plane = [&](wire::Reader message) { return Decode(message, tags::kPlaneLine, line); };
-  const uint64_t checksum = Decode(wire::Reader(bytes), tags::kSpacePlane, plane);
-  std::cout << event_count << " " << checksum << "\n";
+  Totals all = {.checksum = Decode(wire::Reader(bytes), tags::kSpacePlane, plane)};
+  // The longest first, so that the threads finish together.
+  std::ranges::sort(lines, std::greater(), &wire::Reader::remaining);
+  std::vector<Totals> by_line(lines.size());
+  ParallelFor(lines.size(), [&](size_t i) { by_line[i] = DecodeLine(lines[i]); });
+  for (const Totals& totals : by_line) {
+    all.event_count += totals.event_count;
+    all.checksum += totals.checksum;
+  }
+  std::cout << all.event_count << " " << all.checksum << "\n";
 }
 
 }  // namespace
