@@ -19,13 +19,14 @@ using Series = DeviceCollectives::Series;
 // collective is not what the device waits for.
 void ChargeIdleTime(run::Pieces idle, const run::CollectiveWork& collectives,
                     std::span<const run::WorkRun> work, std::vector<int64_t>& time_ps) {
-  std::vector<run::WorkRun> sends;
-  std::vector<run::WorkRun> others;
+  LargeVector<run::WorkRun> sends;
+  LargeVector<run::WorkRun> others;
+  others.reserve(work.size());
   for (const run::WorkRun& each : work) {
     const Collective& what = collectives.types[collectives.runs[each.type].type].collective;
     (what.kind() == Collective::SEND ? sends : others).push_back(each);
   }
-  for (const std::vector<run::WorkRun>* items : {&others, &sends}) {
+  for (const LargeVector<run::WorkRun>* items : {&others, &sends}) {
     run::Carve(idle, *items, [&](const run::WorkRun& item, run::Piece piece) {
       time_ps[item.type] += piece.span.duration_ps();
     });

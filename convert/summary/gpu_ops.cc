@@ -75,7 +75,7 @@ class LaunchingOps {
       : host_(host), device_(device), ops_(capture.Cached<link::Ops>().Of(*device.plane)) {
     if (device.plane->states_facts) return;
     // TensorFlow names that event as the kernel names its op.
-    absl::flat_hash_map<std::string_view, TypeIndex> types;
+    absl::flat_hash_map<std::string_view, TypeIndex> types(host.types.size());
     for (TypeIndex type = 0; type < host.types.size(); ++type) types[host.types[type].name] = type;
     for (const run::WorkKind& kind : device.kinds) {
       const auto type = kind.hlo_op.empty() && !kind.provenance.empty()
@@ -172,8 +172,7 @@ void CountExecutions(const Capture& capture, const run::GpuWork::Device& device,
   }
 }
 
-// Gives the ops that only copy the sizes that their events state. An XSpace keeps those in its
-// file.
+// Gives the ops that only copy the sizes that their events state.
 void AddCopies(const run::GpuWork::Device& device, const std::vector<uint32_t>& op_of_kind,
                OpTable& table) {
   std::vector<bool> computes(table.ops_size());
@@ -182,13 +181,12 @@ void AddCopies(const run::GpuWork::Device& device, const std::vector<uint32_t>& 
     if (run::PartOf(role) != PART_COPY && role != vocabulary::WorkRole::kCopyWithinDevice)
       computes[op_of_kind[kind]] = true;
   }
-  StatReader reader(*device.plane);
   for (const Line* stream : device.streams) {
     for (const Row row : stream->rows()) {
       const uint32_t kind = device.kind_of_row[row];
       if (computes[op_of_kind[kind]]) continue;
       const std::optional<int64_t> bytes =
-          run::TrafficOfCopy(*device.plane, device.kinds[kind].role, reader, row);
+          run::TrafficOfCopy(*device.plane, device.kinds[kind].role, row);
       if (!bytes) continue;
       Op& transfer = *table.mutable_ops(op_of_kind[kind])->mutable_transfer();
       AddStatedCosts(0, bytes, transfer);
@@ -203,13 +201,15 @@ OpTable DeviceOps(const Capture& capture, const run::GpuWork::Device& device,
   OpTable table;
   std::vector<uint32_t> op_of_kind;
   std::vector<int> kinds_of_op;
-  absl::flat_hash_map<std::pair<uint64_t, std::string>, uint32_t> numbers;
+  // The keys view the names in the table.
+  absl::flat_hash_map<std::pair<uint64_t, std::string_view>, uint32_t> numbers(device.kinds.size());
   for (const run::WorkKind& kind : device.kinds) {
-    Op op = Identify(kind);
+    Op& op = *table.add_ops() = Identify(kind);
     const auto [entry, added] = numbers.try_emplace({op.program_id(), op.name()}, numbers.size());
     if (added) {
       SetSource(ops.Source(kind.first_row), op);
-      *table.add_ops() = std::move(op);
+    } else {
+      table.mutable_ops()->RemoveLast();
     }
     op_of_kind.push_back(entry->second);
     kinds_of_op.resize(numbers.size());
@@ -262,7 +262,9 @@ Width WidthOfElementType(std::string_view type) {
   return bits <= 16 ? Width::kNarrow : Width::kWide;
 }
 
-Width WidthOf(const Plane& plane, const link::OpColumn& ops, const run::WorkKind& kind) {
+// `by_name` keeps what kernels' names have shown, since they are long and many kinds share one.
+Width WidthOf(const Plane& plane, const link::OpColumn& ops, const run::WorkKind& kind,
+              absl::flat_hash_map<std::string_view, Width>& by_name) {
   if (const hlo::Instruction* instruction = kind.instruction) {
     const hlo::Cost& cost = instruction->parent->module->Cached<hlo::Costs>().Of(*instruction);
     return WidthOfElementType(hlo::OperandType(*instruction, cost));
@@ -275,9 +277,14 @@ Width WidthOf(const Plane& plane, const link::OpColumn& ops, const run::WorkKind
     return std::ranges::any_of(inputs, is_narrow) ? Width::kNarrow : Width::kWide;
   }
   const std::string_view tensors = plane.TextOf(kind.first_row, kShape);
-  const std::string_view text = tensors.empty() ? kind.name : tensors;
-  if (vocabulary::NamesNarrowType(text)) return Width::kNarrow;
-  return !tensors.empty() || vocabulary::NamesWideType(text) ? Width::kWide : Width::kUnknown;
+  if (!tensors.empty()) return vocabulary::NamesNarrowType(tensors) ? Width::kNarrow : Width::kWide;
+  const auto [entry, added] = by_name.try_emplace(kind.name, Width::kUnknown);
+  if (added && vocabulary::NamesNarrowType(kind.name)) {
+    entry->second = Width::kNarrow;
+  } else if (added && vocabulary::NamesWideType(kind.name)) {
+    entry->second = Width::kWide;
+  }
+  return entry->second;
 }
 
 }  // namespace
@@ -294,7 +301,7 @@ OpTable SummarizeGpuOps(const Capture& capture, SummaryParts parts) {
   });
   OpTable table;
   for (OpTable& device_ops : by_device) AppendOps(std::move(device_ops), table);
-  JoinEqualOps(table);
+  if (by_device.size() > 1) JoinEqualOps(table);
   return table;
 }
 
@@ -302,10 +309,11 @@ void AddGpuPrecision(const Capture& capture, DeviceUse& use) {
   for (const run::GpuWork::Device& device : capture.Cached<run::GpuWork>().devices()) {
     if (device.is_aggregated) continue;
     const link::OpColumn ops = capture.Cached<link::Ops>().Of(*device.plane);
+    absl::flat_hash_map<std::string_view, Width> by_name;
     std::vector<Width> widths;
     widths.reserve(device.kinds.size());
     for (const run::WorkKind& kind : device.kinds)
-      widths.push_back(WidthOf(*device.plane, ops, kind));
+      widths.push_back(WidthOf(*device.plane, ops, kind, by_name));
     Coverage narrow;
     Coverage known;
     Coverage any;

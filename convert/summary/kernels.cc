@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
@@ -78,6 +79,7 @@ KernelList DeviceKernels(const run::GpuWork::Device& device, const link::OpColum
   const Plane& plane = *device.plane;
   const std::string_view vendor = FindStat(plane.stats, "device_vendor").Text();
   const std::vector<Durations> by_kind = DurationsByKind(device);
+  std::vector<std::optional<bool>> uses_tensor_cores(plane.types.size());  // By type.
   KernelList kernels;
   for (size_t i = 0; i < by_kind.size(); ++i) {
     const run::WorkKind& kind = device.kinds[i];
@@ -89,12 +91,14 @@ KernelList DeviceKernels(const run::GpuWork::Device& device, const link::OpColum
     } else {
       ParseLaunchShape(plane.TextOf(kind.first_row, StatKey::kKernelDetails), kernel);
     }
-    kernel.set_op_name(std::string(OpName::Parse(kind.provenance).name));
-    kernel.set_uses_tensor_cores(vocabulary::UsesTensorCores(vendor, kind.name));
+    const OpName op = OpName::Parse(kind.provenance);
+    kernel.set_op_name(std::string(op.name));
+    std::optional<bool>& uses = uses_tensor_cores[plane.events.type[kind.first_row]];
+    if (!uses) uses = vocabulary::UsesTensorCores(vendor, kind.name);
+    kernel.set_uses_tensor_cores(*uses);
     kernel.set_is_tensor_core_eligible(
-        kernel.uses_tensor_cores() ||
-        vocabulary::IsTensorCoreEligible(OpName::Parse(kind.provenance).type,
-                                         plane.TextOf(kind.first_row, StatKey::kEquation)));
+        *uses || vocabulary::IsTensorCoreEligible(
+                     op.type, plane.TextOf(kind.first_row, StatKey::kEquation)));
     kernel.set_occurrences(by_kind[i].count);
     kernel.set_total_ns(by_kind[i].total_ns);
     kernel.set_shortest_ns(by_kind[i].shortest_ns);

@@ -38,10 +38,10 @@ Row OpAround(const run::HostCalls& calls, Row wait) {
 }
 
 // In time order, and none inside another. They may lie inside a compiled function.
-std::vector<Blocking> BlockingCalls(const run::HostCalls& calls) {
+LargeVector<Blocking> BlockingCalls(const run::HostCalls& calls) {
   const EventColumns& events = calls.plane()->events;
   const Line& line = *calls.main_thread();
-  std::vector<Blocking> found;
+  LargeVector<Blocking> found;
   for (Row row = line.begin; row < line.end; ++row) {
     const CallRole role = calls.RoleOf(row);
     Blocking call = {.row = row};
@@ -68,9 +68,9 @@ std::vector<Blocking> BlockingCalls(const run::HostCalls& calls) {
   return found;
 }
 
-int64_t TimeIn(const run::Pieces& pieces, TimeSpan span, int64_t shortest_ps = 0) {
+int64_t TimeIn(run::OverlapFinder& pieces, TimeSpan span, int64_t shortest_ps = 0) {
   int64_t time_ps = 0;
-  for (const run::Piece& piece : run::Overlapping(pieces, span)) {
+  for (const run::Piece& piece : pieces.Of(span)) {
     if (piece.span.duration_ps() >= shortest_ps) time_ps += piece.span.OverlapPs(span);
   }
   return time_ps;
@@ -100,13 +100,17 @@ void AddReadBacks(const run::Run& run, HostDelays& delays) {
   // On a CPU, only XLA computes behind the program's back.
   const bool runs_ahead = run.busiest().is_accelerator() || delays.habits().runs_xla();
   if (calls.main_thread() == nullptr || !runs_ahead) return;
-  std::vector<Blocking> blocking = BlockingCalls(calls);
+  LargeVector<Blocking> blocking = BlockingCalls(calls);
   if (blocking.empty()) return;
   const run::Pieces& steps = run.counted();
   run::Pieces idle = steps;
   run::Carve(idle, run.busiest().runs, [](const run::WorkRun&, run::Piece) {});
   run::Carve(idle, run.busiest().programs, [](const run::WorkRun&, run::Piece) {});
-  const auto busy_ps = [&](TimeSpan span) { return TimeIn(steps, span) - TimeIn(idle, span); };
+  run::OverlapFinder step_finder(steps);
+  run::OverlapFinder idle_finder(idle);
+  const auto busy_ps = [&](TimeSpan span) {
+    return TimeIn(step_finder, span) - TimeIn(idle_finder, span);
+  };
   // A call that finds the device finished already holds nothing up.
   std::erase_if(blocking,
                 [&](const Blocking& call) { return busy_ps(call.span) < kShortestAvoidableGapPs; });
@@ -133,8 +137,8 @@ void AddReadBacks(const run::Run& run, HostDelays& delays) {
                                                   ? blocking[i + 1].span.start_ps
                                                   : steps.back().span.end_ps};
     const int64_t blocked_ps = busy_ps(call.span);
-    entry->second.Add(call, run::Overlapping(steps, call.span).back(), blocked_ps,
-                      std::min(blocked_ps, TimeIn(idle, after, kShortestAvoidableGapPs)));
+    entry->second.Add(call, step_finder.Of(call.span).back(), blocked_ps,
+                      std::min(blocked_ps, TimeIn(idle_finder, after, kShortestAvoidableGapPs)));
   }
   std::vector<ReadBackTotal> totals;
   totals.reserve(by_place.size());

@@ -25,7 +25,7 @@ void AddPlace(const run::Ledger::StepCharge& charge, StepWindow& step) {
 }  // namespace
 
 void AddPlaces(run::Ledger ledger, std::span<StepWindow* const> steps, HostDelays& delays) {
-  std::vector<run::Ledger::StepCharge> charges = ledger.TakeStepCharges();
+  LargeVector<run::Ledger::StepCharge> charges = ledger.TakeStepCharges();
   std::ranges::sort(charges, {}, [](const run::Ledger::StepCharge& charge) {
     return std::tuple(charge.step, -charge.time_ps, charge.account);
   });

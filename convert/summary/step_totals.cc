@@ -7,6 +7,7 @@
 #include "convert/summary/matrix_precision.h"
 #include "convert/summary/sections.h"
 #include "convert/summary/step_groups.h"
+#include "xspace/base/parallel.h"
 #include "xspace/run/call_sites.h"
 #include "xspace/run/host_calls.h"
 #include "xspace/run/tpu_events.h"
@@ -110,11 +111,19 @@ HostDelays SummarizeStepTotals(const run::Run& run) {
     if (WorksInEveryStep(device, steps)) AddWorkTotals(run.capture(), device, steps, totals);
     return totals;
   }
-  if (!device.runs.empty()) AddWorkTotals(run.capture(), device, steps, totals);
-  AddMainThread(run.capture(), steps, totals);
-  AddMemory(run, totals);
-  AddReadBacks(run, totals);
-  AddBrokenGraphs(run, totals);
+  HostDelays beside;
+  *beside.mutable_habits() = totals.habits();
+  ParallelInvoke(
+      [&] {
+        if (!device.runs.empty()) AddWorkTotals(run.capture(), device, steps, totals);
+        AddMainThread(run.capture(), steps, totals);
+      },
+      [&] {
+        AddMemory(run, beside);
+        AddReadBacks(run, beside);
+        AddBrokenGraphs(run, beside);
+      });
+  totals.MergeFrom(beside);
   totals.set_has_matrix_cores(device.plane != nullptr && HasMatrixCores(*device.plane));
   return totals;
 }

@@ -28,6 +28,7 @@ void AddSteps(const Capture& capture, SummaryParts parts, Host& host) {
                    if ((parts & kStepCostsPart) != 0)
                      AddTpuStepCosts(run, *host.mutable_step_costs());
                  });
+  MoveAll(*totals.mutable_work(), *host.mutable_delays()->mutable_work());  // Merging would copy.
   host.mutable_delays()->MergeFrom(totals);
   AddStepWork(run, *host.mutable_delays());
   for (std::string& note : run.Notes()) host.add_notes(std::move(note));

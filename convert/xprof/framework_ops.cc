@@ -10,6 +10,15 @@
 
 namespace xplainer::xprof {
 
+namespace {
+
+bool IsListedBefore(const Op* a, const Op* b) {
+  if (a->self_time_ps() != b->self_time_ps()) return a->self_time_ps() > b->self_time_ps();
+  return a->name() != b->name() ? a->name() < b->name() : a->program_id() < b->program_id();
+}
+
+}  // namespace
+
 OpTable ByFrameworkOp(const OpTable& device_ops) {
   OpTable table;
   table.set_idle_ps(device_ops.idle_ps());
@@ -50,16 +59,12 @@ OpTable ByFrameworkOp(const OpTable& device_ops) {
   return table;
 }
 
-void SortOps(std::vector<const Op*>& ops) {
-  std::ranges::sort(ops, [](const Op* a, const Op* b) {
-    if (a->self_time_ps() != b->self_time_ps()) return a->self_time_ps() > b->self_time_ps();
-    return a->name() != b->name() ? a->name() < b->name() : a->program_id() < b->program_id();
-  });
-}
+void SortOps(std::vector<const Op*>& ops) { std::ranges::sort(ops, IsListedBefore); }
 
-std::vector<const Op*> SortedOps(const OpTable& table) {
-  std::vector<const Op*> ops(table.ops().pointer_begin(), table.ops().pointer_end());
-  SortOps(ops);
+std::vector<const Op*> LongestOps(const OpTable& table, size_t count) {
+  std::vector<const Op*> ops(std::min<size_t>(count, table.ops_size()));
+  std::partial_sort_copy(table.ops().pointer_begin(), table.ops().pointer_end(), ops.begin(),
+                         ops.end(), IsListedBefore);
   return ops;
 }
 

@@ -14,7 +14,8 @@ OpTable ByFrameworkOp(const OpTable& device_ops);
 
 // Longest self time first, then by name.
 void SortOps(std::vector<const Op*>& ops);
-std::vector<const Op*> SortedOps(const OpTable& table);
+// The first `count` in that order.
+std::vector<const Op*> LongestOps(const OpTable& table, size_t count);
 
 struct TensorCoreUse {
   bool eligible = false;

@@ -10,6 +10,7 @@
 #include "convert/xprof/rates.h"
 #include "convert/xprof/request_latency.h"
 #include "convert/xprof/results.h"
+#include "xspace/base/parallel.h"
 #include "xspace/base/time_span.h"
 
 namespace xplainer::xprof {
@@ -36,7 +37,7 @@ void AddTopOps(const Summary& summary, const OpTable& framework_ops,
   const auto tensor_cores = TensorCoreUseByOp(summary);
   const int64_t op_time_ps = summary::OpTimePs(framework_ops);
   double cumulative = 0;
-  for (const Op* op : SortedOps(framework_ops) | std::views::take(kTopOpCount)) {
+  for (const Op* op : LongestOps(framework_ops, kTopOpCount)) {
     tensorflow::profiler::OverviewTfOp& top = *analysis.add_top_device_ops();
     top.set_name(op->name());
     top.set_category(op->category());
@@ -183,8 +184,9 @@ void AddEnvironment(const Summary& summary, const Hardware& hardware,
 OverviewPage Overview(const job::Job& job, const Hardware& hardware) {
   const Summary& summary = job.summary();
   OverviewPage page;
-  *page.mutable_input_analysis() = InputAnalysis(job);
-  const OpTable framework_ops = ByFrameworkOp(summary.device_ops());
+  OpTable framework_ops;
+  ParallelInvoke([&] { *page.mutable_input_analysis() = InputAnalysis(job); },
+                 [&] { framework_ops = ByFrameworkOp(summary.device_ops()); });
   OverviewPageAnalysis& analysis = *page.mutable_analysis();
   analysis.set_omits_unknown_figures(true);
   if (summary.has_device_ops()) {

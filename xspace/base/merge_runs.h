@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <functional>
-#include <vector>
 
 namespace xplainer::inline base {
 
 // A stable sort that is quick for what consists of a few stretches that are each in order.
-template <typename Item, typename Key>
-void MergeSortedRuns(std::vector<Item>& items, Key key) {
-  const auto less = [&](const Item& a, const Item& b) {
+template <typename Items, typename Key>
+void MergeSortedRuns(Items& items, Key key) {
+  const auto less = [&](const auto& a, const auto& b) {
     return std::invoke(key, a) < std::invoke(key, b);
   };
   for (bool merged = true; merged;) {
@@ -17,7 +16,11 @@ void MergeSortedRuns(std::vector<Item>& items, Key key) {
     for (auto first = items.begin(); first != items.end();) {
       const auto middle = std::is_sorted_until(first, items.end(), less);
       const auto end = std::is_sorted_until(middle, items.end(), less);
-      std::inplace_merge(first, middle, end, less);
+      if (middle != end) {
+        // Only what the two stretches have in common moves, and needs a buffer.
+        std::inplace_merge(std::upper_bound(first, middle, *middle, less), middle,
+                           std::lower_bound(middle, end, middle[-1], less), less);
+      }
       merged |= first != items.begin();
       first = end;
     }

@@ -109,6 +109,13 @@ void ParallelFor(size_t count, absl::FunctionRef<void(size_t)> body) {
   if (error) std::rethrow_exception(error);
 }
 
+void ParallelStretches(size_t count, size_t stretch_size,
+                       absl::FunctionRef<void(size_t, size_t)> body) {
+  ParallelFor((count + stretch_size - 1) / stretch_size, [&](size_t stretch) {
+    body(stretch * stretch_size, std::min(count, (stretch + 1) * stretch_size));
+  });
+}
+
 void ParallelInvoke(absl::FunctionRef<void()> first, absl::FunctionRef<void()> second) {
   ParallelFor(2, [&](size_t index) { index == 0 ? first() : second(); });
 }

@@ -43,6 +43,11 @@ void ParallelWorkers(size_t count, absl::FunctionRef<void(IndexQueue&)> worker);
 // so that errors do not depend on timing.
 void ParallelFor(size_t count, absl::FunctionRef<void(size_t)> body);
 
+// Calls `body(begin, end)` for stretches of at most `stretch_size` that cover the indexes below
+// `count`. For many items that each take little time.
+void ParallelStretches(size_t count, size_t stretch_size,
+                       absl::FunctionRef<void(size_t, size_t)> body);
+
 // Runs two independent jobs side by side.
 void ParallelInvoke(absl::FunctionRef<void()> first, absl::FunctionRef<void()> second);
 

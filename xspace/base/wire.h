@@ -74,9 +74,12 @@ class Reader {
     return {Take(size), size};
   }
 
-  [[gnu::always_inline]] Reader Message() {
-    const std::string_view bytes = Bytes();
-    return {bytes.data(), bytes.data() + bytes.size(), readable_end_};
+  [[gnu::always_inline]] Reader Message() { return Part(Varint()); }
+
+  // Consumes so many bytes, and returns a reader of them.
+  [[gnu::always_inline]] Reader Part(uint64_t size) {
+    const char* const begin = Take(size);
+    return {begin, next_, readable_end_};
   }
 
   // Passes over the value of a field whose tag was just read.

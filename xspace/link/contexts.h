@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <span>
 #include <utility>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "xspace/base/buffer.h"
 #include "xspace/model/capture.h"
 
 namespace xplainer::link {
@@ -40,9 +40,9 @@ class Contexts {
     friend class Contexts;
     void Index(size_t context_count);
 
-    std::vector<Endpoint> endpoints_;
-    std::vector<EventRef> events_;  // By context.
-    std::vector<uint32_t> starts_;
+    LargeVector<Endpoint> endpoints_;
+    LargeVector<EventRef> events_;  // By context.
+    LargeVector<uint32_t> starts_;
   };
 
   explicit Contexts(const Capture& capture);
@@ -55,7 +55,7 @@ class Contexts {
   size_t MemoryBytes() const;
 
  private:
-  std::vector<int64_t> types_;
+  LargeVector<int64_t> types_;
   Side producers_;
   Side consumers_;
 };

@@ -69,7 +69,7 @@ Groups::Groups(const Capture& capture)
     if (labels.Of(roots[0]) == Labels::kNone) AddGroup(roots, labels);
   }
   GroupUnreachedTpus(labels);
-  labels.SpreadToDevices();
+  ParallelInvoke([&] { NameGroups(capture, groups_); }, [&] { labels.SpreadToDevices(); });
   labels_ = std::move(labels).TakeColumns();
   const std::vector<const Plane*> gpus = capture.Planes(PlaneKind::kGpu);
   int64_t end_ps = INT64_MAX;
@@ -101,7 +101,6 @@ void Groups::AddGroup(const std::vector<EventRef>& roots, Labels& labels) {
   const Plane& plane = capture_.plane(roots[0].plane);
   Group group = {.id = std::ssize(groups_), .root = roots[0]};
   group.implicit = plane.is_tpu() || IsRuntimeRoot(plane.NameOf(group.root.row));
-  group.name = GroupName(capture_, group.root, group.implicit, group.id);
   for (const EventRef root : roots) {
     labels.Spread(root, group.id + 1, [&](uint32_t other) { group.children.push_back(other - 1); });
   }

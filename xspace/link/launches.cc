@@ -1,54 +1,61 @@
 #include "xspace/link/launches.h"
 
+#include <array>
+#include <optional>
+
 #include "absl/container/flat_hash_map.h"
 #include "xspace/base/parallel.h"
 
 namespace xplainer::link {
 namespace {
 
-// Finds a host row by correlation id. Tracers count ids up from some base, so a plain array nearly
-// always serves.
+// Finds a host row by correlation id. Tracers count ids up, so neighbouring ids share a block, and
+// few of them need a look into the table.
 class LaunchIndex {
  public:
   explicit LaunchIndex(const Plane& host) {
-    uint64_t count = 0;
-    int64_t highest = INT64_MIN;
-    ForEachLaunch(host, [&](Row, int64_t id) {
-      ++count;
-      lowest_ = std::min(lowest_, id);
-      highest = std::max(highest, id);
-    });
-    if (count > 0 && Slot(highest) < 16 * count) {
-      dense_ = Buffer<Row>(Slot(highest) + 1, kNoRow);
-    } else {
-      sparse_.reserve(count);
-    }
-    ForEachLaunch(host, [&](Row row, int64_t id) {
-      (dense_.empty() ? sparse_[id] : dense_[Slot(id)]) = row;
+    Block* block = nullptr;
+    uint64_t block_id = 0;
+    host.ForEachWith(MaskOf(StatKey::kCorrelationId), [&](Row row, KeyStats stats) {
+      const uint64_t id = stats.IntOr(StatKey::kCorrelationId, 0);
+      if (block == nullptr || id / kBlockSize != block_id) {
+        block_id = id / kBlockSize;
+        block = &BlockToFill(block_id);
+      }
+      (*block)[id % kBlockSize] = row;
     });
   }
 
-  Row Find(int64_t id) const {
-    if (Slot(id) < dense_.size()) return dense_[Slot(id)];
-    const auto found = sparse_.find(id);
-    return found != sparse_.end() ? found->second : kNoRow;
+  // Fills in the launch of each of these rows of a device that has one.
+  void FindAll(const EventColumns& work, Row begin, Row end, Buffer<Row>& launches) const {
+    std::optional<uint64_t> block_id;
+    auto position = positions_.end();
+    for (Row row = begin; row < end; ++row) {
+      launches[row] = kNoRow;
+      const KeyStats stats = work.stats(row);
+      if (!stats.Has(StatKey::kCorrelationId)) continue;
+      const uint64_t id = stats.IntOr(StatKey::kCorrelationId, 0);
+      if (id / kBlockSize != block_id) {
+        block_id = id / kBlockSize;
+        position = positions_.find(id / kBlockSize);
+      }
+      if (position != positions_.end()) launches[row] = blocks_[position->second][id % kBlockSize];
+    }
   }
 
  private:
-  template <typename Visit>
-  static void ForEachLaunch(const Plane& host, Visit visit) {
-    host.ForEachWith(MaskOf(StatKey::kCorrelationId), [&](Row row, KeyStats stats) {
-      visit(row, stats.IntOr(StatKey::kCorrelationId, 0));
-    });
+  static constexpr uint64_t kBlockSize = 16;
+  using Block = std::array<Row, kBlockSize>;
+
+  // Valid until the next call.
+  Block& BlockToFill(uint64_t block_id) {
+    const auto [position, added] = positions_.try_emplace(block_id, blocks_.size());
+    if (added) blocks_.emplace_back().fill(kNoRow);
+    return blocks_[position->second];
   }
 
-  uint64_t Slot(int64_t id) const {
-    return static_cast<uint64_t>(id) - static_cast<uint64_t>(lowest_);
-  }
-
-  int64_t lowest_ = INT64_MAX;
-  Buffer<Row> dense_;
-  absl::flat_hash_map<int64_t, Row> sparse_;
+  LargeVector<Block> blocks_;
+  absl::flat_hash_map<uint64_t, uint32_t> positions_;  // Of each block in `blocks_`.
 };
 
 }  // namespace
@@ -63,15 +70,10 @@ Launches::Launches(const Capture& capture) : launches_by_plane_(capture.plane_co
   host_plane_ = host->index;
   const LaunchIndex index(*host);
   ParallelFor(devices.size(), [&](size_t i) {
-    Buffer<Row> launches(devices[i]->events.size(), kNoRow);
     constexpr size_t kRowsPerTask = 1 << 15;
-    ParallelFor(launches.size() / kRowsPerTask + 1, [&](size_t task) {
-      const size_t end = std::min(launches.size(), (task + 1) * kRowsPerTask);
-      for (size_t row = task * kRowsPerTask; row < end; ++row) {
-        const KeyStats stats = devices[i]->events.stats(static_cast<Row>(row));
-        if (!stats.HasAny(MaskOf(StatKey::kCorrelationId))) continue;
-        launches[row] = index.Find(stats.IntOr(StatKey::kCorrelationId, 0));
-      }
+    Buffer<Row> launches(devices[i]->events.size());
+    ParallelStretches(launches.size(), kRowsPerTask, [&](Row begin, Row end) {
+      index.FindAll(devices[i]->events, begin, end, launches);
     });
     launches_by_plane_[devices[i]->index] = std::move(launches);
   });

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "xspace/base/parallel.h"
 #include "xspace/link/contexts.h"
 #include "xspace/link/nesting.h"
 #include "xspace/vocabulary/runtime_names.h"
@@ -28,26 +29,48 @@ Kind KindOf(const EventType& type) {
   return Kind::kOther;
 }
 
-// The event, then its ancestors breadth first. Marks lie close above a root, so it stops early.
-std::vector<EventRef> Lineage(const Capture& capture, EventRef event) {
-  constexpr size_t kMostAncestors = 64;
-  const Contexts& contexts = capture.Cached<Contexts>();
-  std::vector<EventRef> lineage = {event};
-  const auto add = [&](EventRef ancestor) {
-    if (ancestor.exists() && std::ranges::count(lineage, ancestor) == 0)
-      lineage.push_back(ancestor);
-  };
-  for (size_t next = 0; next < lineage.size() && lineage.size() < kMostAncestors; ++next) {
-    const EventRef child = lineage[next];
-    const Plane& plane = capture.plane(child.plane);
-    if (!plane.is_tpu()) add({child.plane, plane.Cached<Nesting>().parent(child.row)});
-    for (const Contexts::Endpoint& consumer : contexts.consumers().On(child)) {
-      const auto producers = contexts.producers().Of(consumer.context);
-      std::ranges::for_each(producers.first(std::min(producers.size(), kMostAncestors)), add);
+// Follows events up through their nesting and their links. For one thread.
+class Lineages {
+ public:
+  explicit Lineages(const Capture& capture)
+      : capture_(capture),
+        contexts_(capture.Cached<Contexts>()),
+        nestings_(capture.plane_count()) {}
+
+  // The event, then its ancestors breadth first. Marks lie close above a root, so it stops early.
+  // Valid until the next call.
+  const std::vector<EventRef>& Of(EventRef event) {
+    constexpr size_t kMostAncestors = 64;
+    lineage_ = {event};
+    const auto add = [&](EventRef ancestor) {
+      if (ancestor.exists() && std::ranges::count(lineage_, ancestor) == 0)
+        lineage_.push_back(ancestor);
+    };
+    for (size_t next = 0; next < lineage_.size() && lineage_.size() < kMostAncestors; ++next) {
+      const EventRef child = lineage_[next];
+      add({child.plane, ParentOf(child)});
+      for (const Contexts::Endpoint& consumer : contexts_.consumers().On(child)) {
+        const auto producers = contexts_.producers().Of(consumer.context);
+        std::ranges::for_each(producers.first(std::min(producers.size(), kMostAncestors)), add);
+      }
     }
+    return lineage_;
   }
-  return lineage;
-}
+
+ private:
+  Row ParentOf(EventRef event) {
+    const Plane& plane = capture_.plane(event.plane);
+    if (plane.is_tpu()) return kNoRow;
+    const Nesting*& nesting = nestings_[event.plane];
+    if (nesting == nullptr) nesting = &plane.Cached<Nesting>();
+    return nesting->parent(event.row);
+  }
+
+  const Capture& capture_;
+  const Contexts& contexts_;
+  std::vector<const Nesting*> nestings_;  // By plane.
+  std::vector<EventRef> lineage_;
+};
 
 KeyStats StatsOf(const Capture& capture, EventRef event) {
   return capture.plane(event.plane).events.stats(event.row);
@@ -127,7 +150,7 @@ class RootFinder {
 
   bool BelongsToTfData(EventRef root) const {
     if (tf_data_runs_.empty()) return false;
-    const EventRef run = FirstWith(capture_, Lineage(capture_, root), kId);
+    const EventRef run = FirstWith(capture_, Lineages(capture_).Of(root), kId);
     return run.exists() && tf_data_runs_.contains(StatsOf(capture_, run).IntOr(kId, 0));
   }
 
@@ -157,22 +180,13 @@ class RootFinder {
   RunIds looping_runs_;
 };
 
-}  // namespace
-
-std::vector<RootEvents> FindRoots(const Capture& capture) { return RootFinder(capture).Roots(); }
-
-bool IsRuntimeRoot(std::string_view name) {
-  return name == "FunctionRun" || name == "SessionRun" || name == "RunGraph" ||
-         name == vocabulary::kExecutorRun;
-}
-
-std::string GroupName(const Capture& capture, EventRef root, bool implicit, int64_t group_id) {
-  const std::vector<EventRef> lineage = Lineage(capture, root);
+std::string GroupName(const Capture& capture, const Group& group,
+                      const std::vector<EventRef>& lineage) {
   std::string name;
   if (const EventRef typed = FirstWith(capture, lineage, kGraphType); typed.exists()) {
     name = absl::StrCat(capture.plane(typed.plane).TextOf(typed.row, kGraphType), " ");
-  } else if (!implicit) {
-    name = absl::StrCat(capture.plane(root.plane).NameOf(root.row), " ");
+  } else if (!group.implicit) {
+    name = absl::StrCat(capture.plane(group.root.plane).NameOf(group.root.row), " ");
   }
   for (const StatKey key : {kIteration, kStepNumber}) {
     const EventRef numbered = FirstWith(capture, lineage, key);
@@ -182,7 +196,26 @@ std::string GroupName(const Capture& capture, EventRef root, bool implicit, int6
     if (name.ends_with(absl::StrCat("#", number, " "))) return name.substr(0, name.size() - 1);
     return absl::StrCat(name, number);
   }
-  return absl::StrCat(name, group_id);
+  return absl::StrCat(name, group.id);
+}
+
+}  // namespace
+
+std::vector<RootEvents> FindRoots(const Capture& capture) { return RootFinder(capture).Roots(); }
+
+bool IsRuntimeRoot(std::string_view name) {
+  return name == "FunctionRun" || name == "SessionRun" || name == "RunGraph" ||
+         name == vocabulary::kExecutorRun;
+}
+
+void NameGroups(const Capture& capture, std::span<Group> groups) {
+  constexpr size_t kGroupsPerTask = 1024;
+  ParallelStretches(groups.size(), kGroupsPerTask, [&](size_t begin, size_t end) {
+    Lineages lineages(capture);
+    for (Group& group : groups.subspan(begin, end - begin)) {
+      group.name = GroupName(capture, group, lineages.Of(group.root));
+    }
+  });
 }
 
 }  // namespace xplainer::link

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "xspace/link/groups.h"
 #include "xspace/model/capture.h"
 
 namespace xplainer::link {
@@ -19,7 +21,7 @@ std::vector<RootEvents> FindRoots(const Capture& capture);
 // Whether an event of this name is the runtime's own call rather than the program's mark.
 bool IsRuntimeRoot(std::string_view name);
 
-// Such as "train 7". `implicit` roots do not lend their own name.
-std::string GroupName(const Capture& capture, EventRef root, bool implicit, int64_t group_id);
+// Gives each group a name such as "train 7". An implicit root does not lend its own.
+void NameGroups(const Capture& capture, std::span<Group> groups);
 
 }  // namespace xplainer::link

@@ -145,7 +145,13 @@ struct Plane : PlaneHeader {
   auto MapTypes(Classify classify) const {
     std::vector<decltype(classify(types[0]))> classes;
     classes.reserve(types.size());
-    for (const EventType& type : types) classes.push_back(classify(type));
+    constexpr size_t kNamesAhead = 8;
+    for (size_t type = 0; type < types.size(); ++type) {
+      // Many long names do not fit the processor's cache.
+      if (type + kNamesAhead < types.size())
+        __builtin_prefetch(types[type + kNamesAhead].name.data());
+      classes.push_back(classify(types[type]));
+    }
     return classes;
   }
 

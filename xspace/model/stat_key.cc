@@ -52,6 +52,7 @@ std::span<const NamedStatKey> StatKeyNames() {
       {"hlo_op", kHloOp},
       {"hlo_module", kHloModule},
       {"kernel_details", kKernelDetails},
+      {"memcpy_details", kCopyDetails},
       {"shape", kShape},
       {"equation", kEquation},
       {"_ipl_stage_name", kInputStageName},

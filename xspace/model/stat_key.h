@@ -58,6 +58,7 @@ enum class StatKey : uint8_t {
   kHloOp,
   kHloModule,
   kKernelDetails,
+  kCopyDetails,
   kShape,
   kEquation,
   kInputStageName,

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "xspace/base/parallel.h"
 #include "xspace/hlo/modules.h"
@@ -156,23 +156,23 @@ void SortIntoKinds(const link::OpColumn& ops, GpuWork::Device& device) {
 
 }  // namespace
 
-std::optional<int64_t> CopiedBytes(const Plane& plane, StatReader& reader, Row row) {
+std::optional<int64_t> CopiedBytes(const Plane& plane, Row row) {
   if (plane.states_facts) return plane.events.stats(row).Int(Fact::kBytes);
-  std::string_view details = FindStat(reader.Read(row), "memcpy_details").Text();
+  std::string_view details = plane.TextOf(row, kCopyDetails);
   const size_t label = details.find("size:");
   if (label == std::string_view::npos) return std::nullopt;
   details.remove_prefix(label + 5);
   int64_t bytes = 0;
   const bool is_number =
-      absl::SimpleAtoi(details.substr(0, details.find_first_not_of("0123456789")), &bytes);
+      !details.starts_with('-') &&
+      std::from_chars(details.data(), details.data() + details.size(), bytes).ec == std::errc();
   return is_number ? std::optional(bytes) : std::nullopt;
 }
 
-std::optional<int64_t> TrafficOfCopy(const Plane& plane, WorkRole role, StatReader& reader,
-                                     Row row) {
+std::optional<int64_t> TrafficOfCopy(const Plane& plane, WorkRole role, Row row) {
   const bool is_within = role == WorkRole::kCopyWithinDevice;
   if (!is_within && role != WorkRole::kUpload && role != WorkRole::kDownload) return std::nullopt;
-  const int64_t bytes = CopiedBytes(plane, reader, row).value_or(-1);
+  const int64_t bytes = CopiedBytes(plane, row).value_or(-1);
   if (bytes < 0 || bytes > INT64_MAX / 2) return std::nullopt;
   return is_within ? 2 * bytes : bytes;
 }

@@ -11,7 +11,6 @@
 #include "xspace/hlo/modules.h"
 #include "xspace/model/capture.h"
 #include "xspace/model/op_name.h"
-#include "xspace/model/stat_reader.h"
 #include "xspace/vocabulary/work_roles.h"
 
 namespace xplainer::run {
@@ -107,10 +106,9 @@ class Executions {
 };
 
 // The size that a GPU's copy states.
-std::optional<int64_t> CopiedBytes(const Plane& plane, StatReader& reader, Row row);
+std::optional<int64_t> CopiedBytes(const Plane& plane, Row row);
 // The same as traffic in the GPU's memory. Empty for work of another role.
-std::optional<int64_t> TrafficOfCopy(const Plane& plane, vocabulary::WorkRole role,
-                                     StatReader& reader, Row row);
+std::optional<int64_t> TrafficOfCopy(const Plane& plane, vocabulary::WorkRole role, Row row);
 
 // XLA replays runs of kernels as command buffers, that is CUDA or HIP graphs. The tracer then names
 // only the buffer, or nothing. A compiled kernel is named after its fusion, which this follows to

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "xspace/base/parallel.h"
 #include "xspace/link/groups.h"
 #include "xspace/link/launches.h"
 #include "xspace/link/roots.h"
@@ -54,16 +55,32 @@ struct CallCounts {
 
 HostCalls::HostCalls(const Capture& capture) : plane_(capture.FindPlane(PlaneKind::kHost)) {
   if (plane_ == nullptr) return;
-  nesting_ = &plane_->Cached<link::Nesting>();
-  roles_ = plane_->MapTypes(vocabulary::RoleOfCall);
-  specials_ = plane_->MapTypes(vocabulary::SpecialOf);
-  chores_ = plane_->MapTypes(vocabulary::ChoreOf);
-  NoteLaunches(capture);
-  FindTfFunctions();
+  ParallelInvoke([&] { capture.Cached<link::Groups>(); },
+                 [&] {
+                   ClassifyNames();
+                   nesting_ = &plane_->Cached<link::Nesting>();
+                   NoteLaunches(capture);
+                   FindTfFunctions();
+                 });
   ChooseMainThread(capture);
   if (main_thread_ == nullptr) return;
   main_calls_ = CallsOf(*main_thread_);
   NoteRetracing();
+}
+
+void HostCalls::ClassifyNames() {
+  constexpr size_t kNamesPerTask = 4096;
+  const std::vector<EventType>& types = plane_->types;
+  roles_.resize(types.size());
+  specials_.resize(types.size());
+  chores_.resize(types.size());
+  ParallelStretches(types.size(), kNamesPerTask, [&](size_t begin, size_t end) {
+    for (size_t type = begin; type < end; ++type) {
+      roles_[type] = vocabulary::RoleOfCall(types[type]);
+      specials_[type] = vocabulary::SpecialOf(types[type]);
+      chores_[type] = vocabulary::ChoreOf(types[type]);
+    }
+  });
 }
 
 void HostCalls::NoteLaunches(const Capture& capture) {
@@ -187,8 +204,8 @@ Call HostCalls::Describe(Row row) const {
   return call;
 }
 
-std::vector<Call> HostCalls::CallsOf(const Line& line) const {
-  std::vector<Call> calls;
+LargeVector<Call> HostCalls::CallsOf(const Line& line) const {
+  LargeVector<Call> calls;
   calls.reserve(line.end - line.begin);  // Pages that stay unwritten cost nothing.
   for (Row row = line.begin; row < line.end;) {
     if (RoleOf(row) == kPlain && LaunchedBy(row) == 0) {

@@ -43,6 +43,9 @@ class HostCalls {
   // In time order.
   std::span<const Call> main_calls() const { return main_calls_; }
 
+  vocabulary::CallRole RoleOfType(TypeIndex type) const { return roles_[type]; }
+  vocabulary::Special SpecialOfType(TypeIndex type) const { return specials_[type]; }
+  vocabulary::Chore ChoreOfType(TypeIndex type) const { return chores_[type]; }
   vocabulary::CallRole RoleOf(Row row) const { return roles_[plane_->events.type[row]]; }
   vocabulary::Special SpecialOf(Row row) const { return specials_[plane_->events.type[row]]; }
   vocabulary::Chore ChoreOf(Row row) const { return chores_[plane_->events.type[row]]; }
@@ -54,12 +57,13 @@ class HostCalls {
   size_t MemoryBytes() const { return launched_.MemoryBytes() + main_calls_.size() * sizeof(Call); }
 
  private:
+  void ClassifyNames();
   void NoteLaunches(const Capture& capture);
   void FindTfFunctions();
   void ChooseMainThread(const Capture& capture);
   Row NamingRow(Row call) const;
   Call Describe(Row row) const;
-  std::vector<Call> CallsOf(const Line& line) const;
+  LargeVector<Call> CallsOf(const Line& line) const;
   void NoteRetracing();
 
   const Plane* plane_ = nullptr;
@@ -70,7 +74,7 @@ class HostCalls {
   std::vector<vocabulary::Chore> chores_;      // By type.
   std::vector<bool> is_tf_function_;           // By type.
   Buffer<uint8_t> launched_;                   // Empty without GPU work.
-  std::vector<Call> main_calls_;
+  LargeVector<Call> main_calls_;
 };
 
 }  // namespace xplainer::run

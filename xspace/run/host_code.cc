@@ -98,7 +98,7 @@ class HostCode {
   }
 
  private:
-  std::span<const Piece> PausesIn(TimeSpan span) const { return Overlapping(pauses_, span); }
+  std::span<const Piece> PausesIn(TimeSpan span) const { return pause_finder_.Of(span); }
 
   bool SpansSteps(TimeSpan span) const {
     const std::span<const Piece> pauses = PausesIn(span);
@@ -296,6 +296,7 @@ class HostCode {
   const HostEvents& events_;
   const CallSites& sites_;
   const Pieces& pauses_;
+  mutable OverlapFinder pause_finder_{pauses_};
   Ledger& ledger_;
   const Plane& host_;
   const Line& line_;

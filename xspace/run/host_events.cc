@@ -4,10 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "absl/strings/numbers.h"
 #include "xspace/base/parallel.h"
 #include "xspace/link/launches.h"
-#include "xspace/model/stat_reader.h"
 #include "xspace/run/gpu_work.h"
 
 namespace xplainer::run {
@@ -24,11 +22,10 @@ std::vector<EventRef> AddUploads(const Capture& capture, const Plane& host,
   const auto& launches = capture.Cached<link::Launches>();
   std::vector<EventRef> uploads;
   for (const GpuWork::Device& device : capture.Cached<GpuWork>().devices()) {
-    StatReader reader(*device.plane);
     for (const Line* stream : device.streams) {
       for (const Row row : stream->rows()) {
         if (device.kinds[device.kind_of_row[row]].role != vocabulary::WorkRole::kUpload) continue;
-        const std::optional<int64_t> bytes = CopiedBytes(*device.plane, reader, row);
+        const std::optional<int64_t> bytes = CopiedBytes(*device.plane, row);
         if (bytes && *bytes < kSmallestBatchBytes) continue;
         uploads.push_back({device.plane->index, row});
         const EventRef launch = launches.LaunchOf({device.plane->index, row});
@@ -83,11 +80,17 @@ void AddCollecting(const HostCalls& calls, Row row, Row& opener, std::vector<Wor
   if (run.span.duration_ps() >= kShortPausePs) collecting.push_back(run);
 }
 
-enum class NameKind : uint8_t { kOther, kIterator, kPython };
+// What an event's name alone says of the lists that it belongs in.
+enum class NameKind : uint8_t { kInNoList, kOther, kIterator, kPython };
 
-NameKind KindOfName(const EventType& type) {
-  if (vocabulary::SpecialOf(type) == vocabulary::Special::kIterator) return NameKind::kIterator;
-  return vocabulary::PythonFunctionOf(type) ? NameKind::kPython : NameKind::kOther;
+NameKind KindOfName(const HostCalls& calls, TypeIndex type) {
+  using enum vocabulary::CallRole;
+  if (calls.SpecialOfType(type) == vocabulary::Special::kIterator) return NameKind::kIterator;
+  if (vocabulary::PythonFunctionOf(calls.plane()->types[type])) return NameKind::kPython;
+  const vocabulary::CallRole role = calls.RoleOfType(type);
+  const bool is_ordinary = role == kPlain || role == kDispatch || role == kEagerOp;
+  return is_ordinary && calls.ChoreOfType(type) == vocabulary::Chore::kNone ? NameKind::kInNoList
+                                                                            : NameKind::kOther;
 }
 
 HostEvents EventsOfThread(const HostCalls& calls, std::span<const NameKind> kinds,
@@ -105,6 +108,8 @@ HostEvents EventsOfThread(const HostCalls& calls, std::span<const NameKind> kind
   bool records_graph = false;  // Its launches do not run.
   for (const Row row : line.rows()) {
     const TypeIndex type = host.events.type[row];
+    const bool is_lost_kernel = calls.LaunchedBy(row) == 0 && describes_kernel(row);
+    if (kinds[type] == NameKind::kInNoList && !has_stages && !is_lost_kernel) continue;
     const auto add = [&](std::vector<WorkRun>& list) {
       list.push_back({host.events.span(row), row, type});
     };
@@ -119,7 +124,7 @@ HostEvents EventsOfThread(const HostCalls& calls, std::span<const NameKind> kind
     if (role == vocabulary::CallRole::kBeginGraph) records_graph = true;
     if (role == vocabulary::CallRole::kEndGraph) records_graph = false;
     if (calls.LaunchedBy(row) == 0 && !records_graph &&
-        (role == vocabulary::CallRole::kLaunchCall || describes_kernel(row))) {
+        (role == vocabulary::CallRole::kLaunchCall || is_lost_kernel)) {
       add(events.lost_launches);
     }
     const vocabulary::Chore chore = calls.ChoreOf(row);
@@ -148,9 +153,10 @@ std::vector<WorkRun> Joined(std::span<HostEvents> by_line,
   size_t count = 0;
   for (const HostEvents& of_line : by_line) count += (of_line.*list).size();
   std::vector<WorkRun> joined;
-  joined.reserve(count);
   for (HostEvents& of_line : by_line) {
-    const std::vector<WorkRun> runs = std::move(of_line.*list);
+    std::vector<WorkRun> runs = std::move(of_line.*list);
+    if (runs.size() == count) return runs;
+    if (!runs.empty()) joined.reserve(count);
     joined.insert(joined.end(), runs.begin(), runs.end());
   }
   return joined;
@@ -168,11 +174,12 @@ HostEvents::HostEvents(const Capture& capture) {
   const auto& calls = capture.Cached<HostCalls>();
   if (calls.plane() == nullptr) return;
   const Plane& host = *calls.plane();
-  const std::vector<NameKind> kinds = host.MapTypes(KindOfName);
+  std::vector<NameKind> kinds(host.types.size());
+  for (TypeIndex type = 0; type < kinds.size(); ++type) kinds[type] = KindOfName(calls, type);
   std::vector<HostEvents> by_line(host.lines.size());
   ParallelFor(by_line.size(),
               [&](size_t i) { by_line[i] = EventsOfThread(calls, kinds, host.lines[i]); });
-  for (const auto list : kLists) this->*list = Joined(by_line, list);
+  ParallelFor(kLists.size(), [&](size_t i) { this->*kLists[i] = Joined(by_line, kLists[i]); });
   data_uploads = AddUploads(capture, host, transfers);
   if (!capture.Cached<GpuWork>().empty() && data_uploads.empty()) transfers.clear();
   ParallelFor(kLists.size(), [&](size_t i) { MergeByStart(this->*kLists[i]); });

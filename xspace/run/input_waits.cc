@@ -19,8 +19,9 @@ std::string_view SlowIterator(const HostCalls& calls, const HostEvents& events,
     waited_before_ps.push_back(waited_before_ps.back() + wait.span.duration_ps());
   }
   std::map<TypeIndex, int64_t> self_ps;
+  OverlapFinder wait_finder(waits);
   for (const WorkRun& iterator : events.iterators) {
-    const std::span<const Piece> during = Overlapping(waits, iterator.span);
+    const std::span<const Piece> during = wait_finder.Of(iterator.span);
     if (during.empty()) continue;
     const size_t first = during.data() - waits.data();
     const int64_t time_ps =

@@ -3,14 +3,46 @@
 #include <algorithm>
 #include <utility>
 
+#include "xspace/base/search_near.h"
+
 namespace xplainer::run {
 
+namespace {
+
+auto EndsBefore(TimeSpan span) {
+  return [span](const Piece& piece) { return piece.span.end_ps <= span.start_ps; };
+}
+
+std::span<const Piece> OverlappingFrom(Pieces::const_iterator first, const Pieces& pieces,
+                                       TimeSpan span) {
+  const auto starts_in_time = [&](const Piece& piece) { return piece.span.start_ps < span.end_ps; };
+  return {first, PartitionPointNear(first, pieces.end(), first, starts_in_time)};
+}
+
+}  // namespace
+
+PieceRewriter::PieceRewriter(Pieces& pieces, size_t added_count)
+    : pieces_(pieces), old_count_(pieces.size()) {
+  // With room for later rewritings, since pages that stay unwritten cost nothing.
+  if (pieces.capacity() < added_count) pieces.reserve(2 * (old_count_ + added_count));
+}
+
+void PieceRewriter::WriteAhead(Piece piece) {
+  if (read_ < old_count_) {
+    overtaken_.push_back(std::exchange(pieces_[read_++], piece));
+  } else {
+    pieces_.push_back(piece);
+  }
+  ++written_;
+}
+
 std::span<const Piece> Overlapping(const Pieces& pieces, TimeSpan span) {
-  const auto first = std::ranges::partition_point(
-      pieces, [&](const Piece& piece) { return piece.span.end_ps <= span.start_ps; });
-  const auto end = std::partition_point(
-      first, pieces.end(), [&](const Piece& piece) { return piece.span.start_ps < span.end_ps; });
-  return {first, end};
+  return OverlappingFrom(std::ranges::partition_point(pieces, EndsBefore(span)), pieces, span);
+}
+
+std::span<const Piece> OverlapFinder::Of(TimeSpan span) {
+  last_ = PartitionPointNear(pieces_.begin(), pieces_.end(), last_, EndsBefore(span));
+  return OverlappingFrom(last_, pieces_, span);
 }
 
 Ledger::Ledger(std::span<const Step> steps, Keep keep)

@@ -4,6 +4,8 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <optional>
+#include <ranges>
 #include <span>
 #include <vector>
 
@@ -23,32 +25,84 @@ struct Piece {
 // Disjoint, in time order.
 using Pieces = LargeVector<Piece>;
 
+// Replaces pieces by others in place, since fresh memory would cost more than the work.
+class PieceRewriter {
+ public:
+  // About `added_count` more may be written than read.
+  PieceRewriter(Pieces& pieces, size_t added_count);
+
+  // The next of the old pieces, or nothing after the last.
+  std::optional<Piece> Read() {
+    if (overtaken_.empty())
+      return read_ < old_count_ ? std::optional(pieces_[read_++]) : std::nullopt;
+    const Piece piece = overtaken_.front();
+    overtaken_.pop_front();
+    return piece;
+  }
+
+  void Write(Piece piece) {
+    if (written_ < read_) {
+      pieces_[written_++] = piece;
+    } else {
+      WriteAhead(piece);
+    }
+  }
+
+  // Leaves only what was written.
+  void Finish() && { pieces_.resize(written_); }
+
+ private:
+  void WriteAhead(Piece piece);
+
+  Pieces& pieces_;
+  const size_t old_count_;
+  size_t read_ = 0;
+  size_t written_ = 0;
+  std::deque<Piece> overtaken_;  // Old pieces that were written over before they were read.
+};
+
 // Takes out of `open` what `items` cover, and calls `take(item, piece)` for each part taken. Items
-// have a `span` and are in order of start; of overlapping ones the earlier takes the time.
+// have a `span` and are in order of start; of overlapping ones the earlier takes the time. `take`
+// must not look at `open`.
 template <typename Items, typename Take>
-void Carve(Pieces& open, const Items& items, Take take) {
-  if (std::empty(items)) return;
-  Pieces rest;
-  rest.reserve(open.size() + std::size(items));  // An item splits one piece at most.
+void Carve(Pieces& open, Items&& items, Take take) {
   auto item = std::begin(items);
-  for (Piece piece : open) {
-    for (; item != std::end(items) && item->span.start_ps < piece.span.end_ps; ++item) {
+  const auto end = std::end(items);
+  if (item == end) return;
+  size_t most_splits = 0;  // An item splits one piece at most.
+  if constexpr (std::ranges::sized_range<Items>) most_splits = std::size(items);
+  PieceRewriter rest(open, most_splits);
+  while (const std::optional<Piece> next = rest.Read()) {
+    Piece piece = *next;
+    for (; item != end && item->span.start_ps < piece.span.end_ps; ++item) {
       const TimeSpan common = piece.span.Intersection(item->span);
       if (common.duration_ps() == 0) continue;
       if (common.start_ps > piece.span.start_ps) {
-        rest.push_back({{piece.span.start_ps, common.start_ps}, piece.step});
+        rest.Write({{piece.span.start_ps, common.start_ps}, piece.step});
       }
       piece.span.start_ps = common.end_ps;
       take(*item, Piece{common, piece.step});
       if (item->span.end_ps > piece.span.end_ps) break;
     }
-    if (piece.span.duration_ps() > 0) rest.push_back(piece);
+    if (piece.span.duration_ps() > 0) rest.Write(piece);
   }
-  open = std::move(rest);
+  std::move(rest).Finish();
 }
 
 // The pieces that overlap `span`, unclipped.
 std::span<const Piece> Overlapping(const Pieces& pieces, TimeSpan span);
+
+// The same for many spans, of which each lies near the one before.
+class OverlapFinder {
+ public:
+  explicit OverlapFinder(const Pieces& pieces) : pieces_(pieces), last_(pieces.begin()) {}
+
+  std::span<const Piece> Of(TimeSpan span);
+
+ private:
+  const Pieces& pieces_;
+  Pieces::const_iterator last_;
+};
 
 // The time of one step on one device. The parts add up to the step, and each detail is some of one
 // part.
@@ -124,7 +178,7 @@ class Ledger {
   // By step.
   const std::vector<PartTimes>& times() const { return times_; }
   // With Keep::kStepCharges: in no order, and for uncounted steps too.
-  std::vector<StepCharge> TakeStepCharges() { return std::move(step_charges_); }
+  LargeVector<StepCharge> TakeStepCharges() { return std::move(step_charges_); }
   // With Keep::kStretches: all time of all steps in order, with like neighbours joined.
   std::vector<Stretch> TakeStretches();
 
@@ -138,7 +192,7 @@ class Ledger {
   std::span<const Step> steps_;
   Keep keep_;
   std::vector<Stretch> stretches_;
-  std::vector<StepCharge> step_charges_;
+  LargeVector<StepCharge> step_charges_;
   std::vector<size_t> last_charges_;  // By account, a position in `step_charges_`.
   std::vector<int> counted_before_;   // By step.
   std::vector<PartTimes> times_;

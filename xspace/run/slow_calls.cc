@@ -53,11 +53,11 @@ Row EventDuring(const HostCalls& calls, TimeSpan span, const Line* skipped) {
 
 SlowCalls::SlowCalls(const HostCalls& calls, const DeviceWork& device, const Pieces& idle)
     : calls_(calls), device_(device) {
+  OverlapFinder idle_finder(idle);
   for (const Call& call : calls.main_calls()) {
     if (PsToMs(call.span.duration_ps()) <= kLaunchingMsPerCall) continue;
     int64_t idle_ps = 0;
-    for (const Piece& piece : Overlapping(idle, call.span))
-      idle_ps += piece.span.OverlapPs(call.span);
+    for (const Piece& piece : idle_finder.Of(call.span)) idle_ps += piece.span.OverlapPs(call.span);
     if (!IsLaunching(call.row, call.span, idle_ps)) slow_.push_back(call.row);
   }
 }

@@ -1,8 +1,12 @@
 #include "xspace/run/tpu_events.h"
 
 #include <algorithm>
+#include <functional>
+#include <ranges>
+#include <tuple>
 
 #include "absl/strings/strip.h"
+#include "xspace/base/merge_runs.h"
 #include "xspace/model/stat_reader.h"
 
 namespace xplainer::run {
@@ -22,9 +26,14 @@ std::vector<Row> InDeviceOrder(const EventColumns& events, const Line& line) {
   std::vector<Row> rows(line.rows().begin(), line.rows().end());
   const auto order = [&](Row row) {
     const TimeSpan span = DeviceSpan(events, row);
-    return std::pair(span.start_ps, -span.end_ps);
+    return std::tuple(span.start_ps, -span.end_ps, row);
   };
-  if (!std::ranges::is_sorted(rows, {}, order)) std::ranges::stable_sort(rows, {}, order);
+  if (std::ranges::is_sorted(rows, {}, order)) return rows;
+  // Sorts copies of the times, since finding one takes longer than comparing it.
+  LargeVector<std::tuple<int64_t, int64_t, Row>> timed(rows.size());
+  std::ranges::transform(rows, timed.begin(), order);
+  MergeSortedRuns(timed, std::identity());
+  std::ranges::copy(timed | std::views::elements<2>, rows.begin());
   return rows;
 }
 

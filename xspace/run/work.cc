@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "xspace/base/merge_runs.h"
 #include "xspace/base/parallel.h"
+#include "xspace/base/search_near.h"
 #include "xspace/link/launches.h"
 #include "xspace/model/devices.h"
 #include "xspace/run/gpu_work.h"
@@ -176,6 +177,7 @@ DeviceWork WorkOfTpu(const Plane& plane) {
   const std::vector<bool> holds = plane.MapTypes(
       [](const EventType& type) { return vocabulary::HoldsOtherOps(TpuCategory(type)); });
   const vocabulary::TpuLines lines(plane);
+  if (lines.ops != nullptr) work.runs.reserve(lines.ops->rows().size());
   for (const Line* line : {lines.modules, lines.ops}) {
     if (line == nullptr) continue;
     for (const Row row : line->rows()) {
@@ -266,10 +268,11 @@ size_t Work::MemoryBytes() const {
 std::span<const WorkRun> StartingIn(std::span<const WorkRun> runs, TimeSpan span) {
   const auto start_ps = [](const WorkRun& run) { return run.span.start_ps; };
   const auto first = std::ranges::lower_bound(runs, span.start_ps, {}, start_ps);
-  return {first, std::ranges::lower_bound(first, runs.end(), span.end_ps, {}, start_ps)};
+  const auto starts_before_end = [&](const WorkRun& run) { return start_ps(run) < span.end_ps; };
+  return {first, PartitionPointNear(first, runs.end(), first, starts_before_end)};
 }
 
-void MergeByStart(std::vector<WorkRun>& runs) {
+void MergeByStart(std::span<WorkRun> runs) {
   MergeSortedRuns(runs, [](const WorkRun& run) { return run.span.start_ps; });
 }
 

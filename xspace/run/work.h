@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "protos/delays.pb.h"
+#include "xspace/base/buffer.h"
 #include "xspace/hlo/module.h"
 #include "xspace/model/capture.h"
 #include "xspace/vocabulary/work_roles.h"
@@ -46,9 +47,9 @@ struct DeviceWork {
   const Plane* plane = nullptr;
   std::vector<WorkType> types;
   // In order of start, on the host's clock. Without what was queued before the recording began.
-  std::vector<WorkRun> runs;
+  LargeVector<WorkRun> runs;
   // Where a program runs although no single op of it may. In order of start; without types.
-  std::vector<WorkRun> programs;
+  LargeVector<WorkRun> programs;
   // Until then the device did work that was queued before the recording began.
   int64_t backlog_end_ps = INT64_MIN;
   // What was added to the recorded times, since kernels preceded their launches.
@@ -80,6 +81,6 @@ DeviceWork WorkOfHost(const Capture& capture);
 std::span<const WorkRun> StartingIn(std::span<const WorkRun> runs, TimeSpan span);
 
 // Sorts what consists of a few stretches that are each in order of start.
-void MergeByStart(std::vector<WorkRun>& runs);
+void MergeByStart(std::span<WorkRun> runs);
 
 }  // namespace xplainer::run

@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
+#include "xspace/base/parallel.h"
 #include "xspace/hlo/cost.h"
 #include "xspace/link/nesting.h"
 #include "xspace/link/ops.h"
@@ -42,6 +44,7 @@ class Coster {
     costs_.types.resize(device_.types.size());
     run_counts_.resize(device_.types.size());
     for (const WorkRun& run : device_.runs) ++run_counts_[run.type];
+    AnalysePrograms();
     for (size_t type = 0; type < device_.types.size(); ++type) {
       if (run_counts_[type] > 0) costs_.types[type] = Describe(device_.types[type]);
     }
@@ -50,6 +53,18 @@ class Coster {
   }
 
  private:
+  // The first question about a program analyses all of it, so those are asked side by side.
+  void AnalysePrograms() const {
+    std::vector<const hlo::Instruction*> firsts;
+    absl::flat_hash_set<const hlo::Module*> modules;
+    for (size_t type = 0; type < device_.types.size(); ++type) {
+      const hlo::Instruction* instruction = device_.types[type].instruction;
+      if (instruction == nullptr || run_counts_[type] == 0) continue;
+      if (modules.insert(instruction->parent->module).second) firsts.push_back(instruction);
+    }
+    ParallelFor(firsts.size(), [&](size_t i) { OriginOf(*firsts[i]); });
+  }
+
   TypeCost Describe(const WorkType& type) {
     const link::OpCall* call = ops_.Call(type.first_row);
     const Origin op = NamesOf(type);
@@ -272,7 +287,7 @@ class Coster {
     };
     if (plane_.kind == PlaneKind::kGpu) {
       const std::optional<int64_t> bytes =
-          TrafficOfCopy(plane_, device_.types[run.type].role, reader_, run.row);
+          TrafficOfCopy(plane_, device_.types[run.type].role, run.row);
       if (bytes) return {0, known(bytes)};
     }
     RunCost cost;

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "protos/work.pb.h"
+#include "xspace/base/buffer.h"
 #include "xspace/base/lazy.h"
 #include "xspace/run/work.h"
 
@@ -50,7 +51,7 @@ struct TypeCost {
 
 struct DeviceCosts {
   std::vector<TypeCost> types;  // By WorkType.
-  std::vector<RunCost> runs;    // By position in DeviceWork::runs.
+  LargeVector<RunCost> runs;    // By position in DeviceWork::runs.
   std::deque<OpShape> shapes;
 
   KindOfWork KindOf(uint32_t type) const { return types[type].kind; }

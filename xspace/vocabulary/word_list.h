@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bitset>
+#include <cstdint>
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace xplainer::vocabulary {
 
@@ -18,8 +20,21 @@ class WordList {
   bool AnyIn(std::string_view text) const;
 
  private:
-  std::span<const std::string_view> words_;
-  std::bitset<1 << 16> starts_;  // By the hash of a word's first bytes.
+  // A few bytes of a word, from `offset` on.
+  struct Sample {
+    uint32_t bytes;
+    uint32_t offset;
+    std::string_view word;
+  };
+
+  uint32_t SampleAt(std::string_view text, size_t position) const;
+  bool HasWordAround(std::string_view text, size_t position) const;
+
+  size_t sample_bytes_;
+  // Even the shortest word holds a whole sample at one of every so many positions of a text.
+  size_t stride_;
+  std::vector<Sample> samples_;      // In order of their bytes.
+  std::bitset<1 << 16> has_sample_;  // By the hash of those.
 };
 
 template <const auto& kWords>

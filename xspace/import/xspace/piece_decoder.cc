@@ -64,26 +64,31 @@ uint64_t PieceDecoder::MostStatWords(const LinePiece& piece) {
   return (KeyStats::kHeaderWords + 1) * piece.event_count + piece.range.size / kShortestStatBytes;
 }
 
-[[gnu::always_inline]] inline StatMask PieceDecoder::ExtractStat(wire::Reader stat) {
-  // Writers put the id first and the value last, which allows a quick look.
-  const wire::Reader whole = stat;
-  if (!stat.Accept(tags::kId)) return ExtractUnusualStat(whole);
-  const StatDictionary::Entry* entry = dictionary_->entries.Find(stat.Varint());
-  if (entry == nullptr || !entry->key) return 0;
-  const StatKey key = *entry->key;
+[[gnu::always_inline]] inline StatMask PieceDecoder::ExtractValue(StatKey key, wire::Reader value,
+                                                                  wire::Reader stat) {
   uint64_t word = 0;
-  if (IsIntKey(key) && (stat.Accept(tags::kStatSigned) || stat.Accept(tags::kStatUnsigned))) {
-    word = stat.Varint();
-  } else if (IsTextKey(key) && stat.Accept(tags::kStatReference)) {
-    word = dictionary_->NameOf(stat.Varint());
-  } else if (IsTextKey(key) && stat.Accept(tags::kStatText)) {
-    word = InternText(stat.Bytes());
+  if (IsIntKey(key) && (value.Accept(tags::kStatSigned) || value.Accept(tags::kStatUnsigned))) {
+    word = value.Varint();
+  } else if (IsTextKey(key) && value.Accept(tags::kStatReference)) {
+    word = dictionary_->NameOf(value.Varint());
+  } else if (IsTextKey(key) && value.Accept(tags::kStatText)) {
+    word = InternText(value.Bytes());
+  } else if (IsDoubleKey(key) && value.Accept(tags::kStatDouble)) {
+    word = value.Fixed64();
   } else {
-    return ExtractUnusualStat(whole);
+    return ExtractUnusualStat(stat);
   }
-  if (!stat.done()) return ExtractUnusualStat(whole);
+  if (!value.done()) return ExtractUnusualStat(stat);
   values_[static_cast<int>(key)] = word;
   return MaskOf(key);
+}
+
+[[gnu::always_inline]] inline StatMask PieceDecoder::ExtractStat(wire::Reader stat) {
+  // Writers put the id first and the value last, which allows a quick look.
+  wire::Reader value = stat;
+  if (!value.Accept(tags::kId)) return ExtractUnusualStat(stat);
+  const StatDictionary::Entry* entry = dictionary_->entries.Find(value.Varint());
+  return entry != nullptr && entry->key ? ExtractValue(*entry->key, value, stat) : 0;
 }
 
 StatMask PieceDecoder::ExtractUnusualStat(wire::Reader stat) {
@@ -120,28 +125,34 @@ TextId PieceDecoder::InternText(std::string_view text) {
   return recent.id;
 }
 
-[[gnu::always_inline]] inline bool PieceDecoder::SkipPlainStats(wire::Reader& event) const {
+[[gnu::always_inline]] inline StatMask PieceDecoder::ReadShortStats(wire::Reader& event) {
   // Most stats start with four bytes: their tag, a short length, the id's tag and a small id.
   constexpr uint32_t kFixedBits = 0x80ff80ff;
   constexpr uint32_t kShortStat = tags::kEventStat | tags::kId << 16;
-  const char* const first = event.position();
+  constexpr uint64_t kShortFieldBytes = 2;
+  StatMask keys = 0;
   while (event.remaining() >= sizeof(uint32_t)) {
     uint32_t head = 0;
     std::memcpy(&head, event.position(), sizeof head);
-    if ((head & kFixedBits) != kShortStat || is_extracted_[head >> 24]) break;
-    event.Varint();
-    event.Bytes();
+    if ((head & kFixedBits) != kShortStat) break;
+    event.Part(kShortFieldBytes);
+    const wire::Reader stat = event.Part(static_cast<uint8_t>(head >> 8));
+    if (const std::optional<StatKey> key = keys_of_small_ids_[head >> 24]) {
+      wire::Reader value = stat;
+      value.Part(std::min(kShortFieldBytes, value.remaining()));
+      keys |= ExtractValue(*key, value, stat);
+    }
   }
-  return event.position() != first;
+  return keys;
 }
 
 void PieceDecoder::UseRecord(uint32_t record) {
   if (dictionary_ == &fill_.plane_.dictionaries[record]) return;
   dictionary_ = &fill_.plane_.dictionaries[record];
   types_ = &fill_.types_by_record_[record];
-  for (size_t id = 0; id < is_extracted_.size(); ++id) {
+  for (size_t id = 0; id < keys_of_small_ids_.size(); ++id) {
     const StatDictionary::Entry* entry = dictionary_->entries.Find(id);
-    is_extracted_[id] = entry != nullptr && entry->key;
+    keys_of_small_ids_[id] = entry != nullptr ? entry->key : std::nullopt;
   }
 }
 
@@ -155,7 +166,9 @@ void PieceDecoder::UseRecord(uint32_t record) {
   StatMask keys = 0;
   bool has_stats = false;
   while (true) {
-    has_stats |= SkipPlainStats(event);
+    const uint64_t unread_bytes = event.remaining();
+    keys |= ReadShortStats(event);
+    has_stats |= event.remaining() != unread_bytes;
     if (event.done()) break;
     const uint64_t tag = event.Varint();
     if (tag == tags::kEventStat) [[likely]] {

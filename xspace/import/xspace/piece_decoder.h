@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -58,12 +59,14 @@ class PieceDecoder {
 
  private:
   void DecodeEvent(wire::Reader event, uint64_t encoded_offset, Row row, LinePiece& piece);
-  // Passes over the stats that come next and are not to be extracted. Returns whether there were
-  // any.
-  bool SkipPlainStats(wire::Reader& event) const;
+  // Reads the stats that come next, as far as they are short and have a small id. Returns the keys
+  // of those that it extracts.
+  StatMask ReadShortStats(wire::Reader& event);
   void UseRecord(uint32_t record);
   // Returns the key's bit if the stat is one to extract, having put its word in `values_`.
   StatMask ExtractStat(wire::Reader stat);
+  // The same for a stat whose id has been read from `value`.
+  StatMask ExtractValue(StatKey key, wire::Reader value, wire::Reader stat);
   StatMask ExtractUnusualStat(wire::Reader stat);
   TextId InternText(std::string_view text);
   void PublishStatRecords(const LinePiece& piece);
@@ -76,8 +79,8 @@ class PieceDecoder {
   std::array<uint64_t, 64> values_ = {};
   Buffer<uint64_t> records_;
   size_t record_words_ = 0;
-  // For each stat id that takes one byte, whether its stat is extracted.
-  std::array<bool, 128> is_extracted_ = {};
+  // For each stat id that takes one byte, its key if the stat is extracted.
+  std::array<std::optional<StatKey>, 128> keys_of_small_ids_;
 
   // Spares the plane's table, and its lock, the texts that keep coming.
   struct RecentText {
