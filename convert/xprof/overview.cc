@@ -124,6 +124,21 @@ void AddDeviceUse(const Summary& summary, OverviewPageAnalysis& analysis) {
     analysis.set_hbm_utilization_percent(job::Describe(hbm_percents).average());
 }
 
+OverviewPageAnalysis AnalyseOps(const Summary& summary, const Hardware& hardware) {
+  const OpTable framework_ops = ByFrameworkOp(summary.device_ops());
+  OverviewPageAnalysis analysis;
+  analysis.set_omits_unknown_figures(true);
+  if (summary.has_device_ops()) {
+    AddTopOps(summary, framework_ops, analysis);
+  } else {
+    AddTopOps(summary, ByFrameworkOp(CpuInstructions(summary.host_ops())), analysis);
+  }
+  AddOpShares(summary, framework_ops, analysis);
+  AddDeviceUse(summary, analysis);
+  AddUtilization(CompilerOps(summary, hardware), analysis);
+  return analysis;
+}
+
 void AddTips(bool on_tpu, tensorflow::profiler::OverviewPageRecommendation& advice) {
   advice.add_faq_tips()->set_link(
       "xplainer's manual says what each figure means and how to record a capture");
@@ -184,19 +199,10 @@ void AddEnvironment(const Summary& summary, const Hardware& hardware,
 OverviewPage Overview(const job::Job& job, const Hardware& hardware) {
   const Summary& summary = job.summary();
   OverviewPage page;
-  OpTable framework_ops;
-  ParallelInvoke([&] { *page.mutable_input_analysis() = InputAnalysis(job); },
-                 [&] { framework_ops = ByFrameworkOp(summary.device_ops()); });
+  auto& input_analysis = *page.mutable_input_analysis();
   OverviewPageAnalysis& analysis = *page.mutable_analysis();
-  analysis.set_omits_unknown_figures(true);
-  if (summary.has_device_ops()) {
-    AddTopOps(summary, framework_ops, analysis);
-  } else {
-    AddTopOps(summary, ByFrameworkOp(CpuInstructions(summary.host_ops())), analysis);
-  }
-  AddOpShares(summary, framework_ops, analysis);
-  AddDeviceUse(summary, analysis);
-  AddUtilization(CompilerOps(summary, hardware), analysis);
+  ParallelInvoke([&] { input_analysis = InputAnalysis(job); },
+                 [&] { analysis = AnalyseOps(summary, hardware); });
   AddRecommendation(page);
   AddRequestLatency(summary, page);
   AddEnvironment(summary, hardware, *page.mutable_run_environment());

@@ -1,61 +1,61 @@
 #include "xspace/link/launches.h"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
-#include "absl/container/flat_hash_map.h"
 #include "xspace/base/parallel.h"
+#include "xspace/model/id_map.h"
 
 namespace xplainer::link {
 namespace {
 
-// Finds a host row by correlation id. Tracers count ids up, so neighbouring ids share a block, and
-// few of them need a look into the table.
+// Finds a host row by correlation id. Tracers count ids up from some base, with gaps where they
+// paused, so neighbouring ids share a block.
 class LaunchIndex {
  public:
   explicit LaunchIndex(const Plane& host) {
-    Block* block = nullptr;
-    uint64_t block_id = 0;
-    host.ForEachWith(MaskOf(StatKey::kCorrelationId), [&](Row row, KeyStats stats) {
-      const uint64_t id = stats.IntOr(StatKey::kCorrelationId, 0);
-      if (block == nullptr || id / kBlockSize != block_id) {
-        block_id = id / kBlockSize;
-        block = &BlockToFill(block_id);
-      }
-      (*block)[id % kBlockSize] = row;
+    size_t count = 0;
+    ForEachLaunch(host, [&](Row, int64_t id) {
+      ++count;
+      lowest_ = std::min(lowest_, id);
     });
+    positions_ = IdMap<uint32_t>(count / kBlockSize);
+    blocks_.reserve(count / 4);  // Not every id has a launch.
+    ForEachLaunch(host, [&](Row row, int64_t id) { BlockToFill(id)[Slot(id) % kBlockSize] = row; });
   }
 
-  // Fills in the launch of each of these rows of a device that has one.
-  void FindAll(const EventColumns& work, Row begin, Row end, Buffer<Row>& launches) const {
-    std::optional<uint64_t> block_id;
-    auto position = positions_.end();
-    for (Row row = begin; row < end; ++row) {
-      launches[row] = kNoRow;
-      const KeyStats stats = work.stats(row);
-      if (!stats.Has(StatKey::kCorrelationId)) continue;
-      const uint64_t id = stats.IntOr(StatKey::kCorrelationId, 0);
-      if (id / kBlockSize != block_id) {
-        block_id = id / kBlockSize;
-        position = positions_.find(id / kBlockSize);
-      }
-      if (position != positions_.end()) launches[row] = blocks_[position->second][id % kBlockSize];
-    }
+  Row Find(int64_t id) const {
+    const uint32_t* position = positions_.Find(Slot(id) / kBlockSize);
+    return position != nullptr ? blocks_[*position][Slot(id) % kBlockSize] : kNoRow;
   }
 
  private:
   static constexpr uint64_t kBlockSize = 16;
   using Block = std::array<Row, kBlockSize>;
 
-  // Valid until the next call.
-  Block& BlockToFill(uint64_t block_id) {
-    const auto [position, added] = positions_.try_emplace(block_id, blocks_.size());
-    if (added) blocks_.emplace_back().fill(kNoRow);
-    return blocks_[position->second];
+  template <typename Visit>
+  static void ForEachLaunch(const Plane& host, Visit visit) {
+    host.ForEachWith(MaskOf(StatKey::kCorrelationId), [&](Row row, KeyStats stats) {
+      visit(row, stats.IntOr(StatKey::kCorrelationId, 0));
+    });
   }
 
+  uint64_t Slot(int64_t id) const {
+    return static_cast<uint64_t>(id) - static_cast<uint64_t>(lowest_);
+  }
+
+  Block& BlockToFill(int64_t id) {
+    if (const uint32_t* position = positions_.Find(Slot(id) / kBlockSize))
+      return blocks_[*position];
+    positions_.Set(Slot(id) / kBlockSize, blocks_.size());
+    blocks_.emplace_back().fill(kNoRow);
+    return blocks_.back();
+  }
+
+  int64_t lowest_ = INT64_MAX;
   LargeVector<Block> blocks_;
-  absl::flat_hash_map<uint64_t, uint32_t> positions_;  // Of each block in `blocks_`.
+  IdMap<uint32_t> positions_;  // Of each block in `blocks_`.
 };
 
 }  // namespace
@@ -73,7 +73,11 @@ Launches::Launches(const Capture& capture) : launches_by_plane_(capture.plane_co
     constexpr size_t kRowsPerTask = 1 << 15;
     Buffer<Row> launches(devices[i]->events.size());
     ParallelStretches(launches.size(), kRowsPerTask, [&](Row begin, Row end) {
-      index.FindAll(devices[i]->events, begin, end, launches);
+      for (Row row = begin; row < end; ++row) {
+        const std::optional<int64_t> id =
+            devices[i]->events.stats(row).Int(StatKey::kCorrelationId);
+        launches[row] = id ? index.Find(*id) : kNoRow;
+      }
     });
     launches_by_plane_[devices[i]->index] = std::move(launches);
   });

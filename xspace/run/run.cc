@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "xspace/base/parallel.h"
 #include "xspace/link/launches.h"
+#include "xspace/link/nesting.h"
 #include "xspace/model/devices.h"
 #include "xspace/run/critical_path.h"
 #include "xspace/run/gpu_work.h"
@@ -19,6 +20,14 @@ namespace {
 
 // Starting and stopping a profiler around nothing leaves fewer events than this.
 constexpr Row kFewestEventsOfProgram = 100;
+
+Pieces WindowsOfCounted(const Steps& steps) {
+  Pieces counted;
+  for (const Step& step : steps.all()) {
+    if (step.counts()) counted.push_back({step.window, static_cast<uint32_t>(counted.size())});
+  }
+  return counted;
+}
 
 const DeviceWork& Busiest(const std::vector<DeviceWork>& devices, const Pieces& steps) {
   if (devices.size() == 1) return devices[0];
@@ -51,13 +60,21 @@ bool DroppedTpuEvents(const Capture& capture) {
 }  // namespace
 
 Run::Run(const Capture& capture) : capture_(capture) {
-  ParallelInvoke([&] { capture.Cached<GpuWork>(); }, [&] { capture.Cached<link::Launches>(); });
-  ParallelInvoke([&] { work_ = &capture.Cached<Work>(); }, [&] { capture.Cached<HostEvents>(); });
-  steps_ = &capture.Cached<Steps>();
-  for (const Step& step : steps_->all()) {
-    if (step.counts()) counted_.push_back({step.window, static_cast<uint32_t>(counted_.size())});
-  }
-  busiest_ = &Busiest(work_->devices(), counted_);
+  // Each table has passes that keep only one thread busy, so those that can are made side by side.
+  ParallelInvoke(
+      [&] {
+        capture.Cached<GpuWork>();
+        if (const Plane* host = capture.FindPlane(PlaneKind::kHost)) host->Cached<link::Nesting>();
+      },
+      [&] { capture.Cached<link::Launches>(); });
+  ParallelInvoke([&] { work_ = &capture.Cached<Work>(); }, [&] { capture.Cached<HostCalls>(); });
+  ParallelInvoke(
+      [&] {
+        steps_ = &capture.Cached<Steps>();
+        counted_ = WindowsOfCounted(*steps_);
+        busiest_ = &Busiest(work_->devices(), counted_);
+      },
+      [&] { capture.Cached<HostEvents>(); });
   if (!work_->is_on_accelerator() && !steps_->are_stated()) {
     unrecorded_device_ = DeviceThatHostUses(capture);
   }

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "xspace/base/parallel.h"
 #include "xspace/hlo/cost.h"
@@ -44,30 +43,33 @@ class Coster {
     costs_.types.resize(device_.types.size());
     run_counts_.resize(device_.types.size());
     for (const WorkRun& run : device_.runs) ++run_counts_[run.type];
-    AnalysePrograms();
+    std::vector<Origin> origins = OriginsOfInstructions();
     for (size_t type = 0; type < device_.types.size(); ++type) {
-      if (run_counts_[type] > 0) costs_.types[type] = Describe(device_.types[type]);
+      if (run_counts_[type] == 0) continue;
+      costs_.types[type] = Describe(device_.types[type], std::move(origins[type]));
     }
     if (plane_.kind == PlaneKind::kGpu) CountInstructionRuns();
     CostRuns();
   }
 
  private:
-  // The first question about a program analyses all of it, so those are asked side by side.
-  void AnalysePrograms() const {
-    std::vector<const hlo::Instruction*> firsts;
-    absl::flat_hash_set<const hlo::Module*> modules;
-    for (size_t type = 0; type < device_.types.size(); ++type) {
-      const hlo::Instruction* instruction = device_.types[type].instruction;
-      if (instruction == nullptr || run_counts_[type] == 0) continue;
-      if (modules.insert(instruction->parent->module).second) firsts.push_back(instruction);
-    }
-    ParallelFor(firsts.size(), [&](size_t i) { OriginOf(*firsts[i]); });
+  // By type, for those that have an instruction. There may be very many, in many programs.
+  std::vector<Origin> OriginsOfInstructions() const {
+    constexpr size_t kTypesPerTask = 256;
+    std::vector<Origin> origins(device_.types.size());
+    ParallelStretches(origins.size(), kTypesPerTask, [&](size_t begin, size_t end) {
+      for (size_t type = begin; type < end; ++type) {
+        if (run_counts_[type] == 0) continue;
+        if (const auto* instruction = InstructionOf(capture_, plane_, device_.types[type]))
+          origins[type] = OriginOf(*instruction);
+      }
+    });
+    return origins;
   }
 
-  TypeCost Describe(const WorkType& type) {
+  TypeCost Describe(const WorkType& type, Origin of_instruction) {
     const link::OpCall* call = ops_.Call(type.first_row);
-    const Origin op = NamesOf(type);
+    const Origin op = NamesOf(type, std::move(of_instruction));
     TypeCost cost = {.kind = KindOf(type, call, op),
                      .is_replayed = ops_.Work(type.first_row).is_replayed};
     cost.is_recomputed = op.pass == PASS_RECOMPUTE || vocabulary::IsCompilersRepeat(type.name);
@@ -80,11 +82,10 @@ class Coster {
   }
 
   // Its scope and op, and its pass as far as its name or program tells.
-  Origin NamesOf(const WorkType& type) {
-    if (const hlo::Instruction* instruction = InstructionOf(capture_, plane_, type)) {
-      Origin origin = OriginOf(*instruction);
-      if (!origin.op.empty() || type.provenance.empty()) return origin;
-    }
+  Origin NamesOf(const WorkType& type, Origin of_instruction) {
+    const bool has_instruction = InstructionOf(capture_, plane_, type) != nullptr;
+    if (has_instruction && (!of_instruction.op.empty() || type.provenance.empty()))
+      return of_instruction;
     const auto [entry, added] = names_.try_emplace(type.provenance);
     if (added) {
       vocabulary::ScopedOp op = vocabulary::ScopedOp::Of(type.provenance);
