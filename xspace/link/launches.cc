@@ -22,17 +22,36 @@ class LaunchIndex {
     });
     positions_ = IdMap<uint32_t>(count / kBlockSize);
     blocks_.reserve(count / 4);  // Not every id has a launch.
-    ForEachLaunch(host, [&](Row row, int64_t id) { BlockToFill(id)[Slot(id) % kBlockSize] = row; });
+    LastBlock last;
+    ForEachLaunch(host, [&](Row row, int64_t id) {
+      if (!MoveTo(id, last)) {
+        last.position = blocks_.size();
+        positions_.Set(last.number, blocks_.size());
+        blocks_.emplace_back().fill(kNoRow);
+      }
+      blocks_[*last.position][Slot(id) % kBlockSize] = row;
+    });
   }
 
-  Row Find(int64_t id) const {
-    const uint32_t* position = positions_.Find(Slot(id) / kBlockSize);
-    return position != nullptr ? blocks_[*position][Slot(id) % kBlockSize] : kNoRow;
+  // Fills in the launch of each of these rows of a device.
+  void FindAll(const EventColumns& work, Row begin, Row end, Buffer<Row>& launches) const {
+    LastBlock last;
+    for (Row row = begin; row < end; ++row) {
+      const std::optional<int64_t> id = work.stats(row).Int(StatKey::kCorrelationId);
+      launches[row] =
+          id && MoveTo(*id, last) ? blocks_[*last.position][Slot(*id) % kBlockSize] : kNoRow;
+    }
   }
 
  private:
   static constexpr uint64_t kBlockSize = 16;
   using Block = std::array<Row, kBlockSize>;
+
+  // Spares most ids the look into `positions_`.
+  struct LastBlock {
+    uint64_t number = UINT64_MAX;
+    std::optional<uint32_t> position;
+  };
 
   template <typename Visit>
   static void ForEachLaunch(const Plane& host, Visit visit) {
@@ -45,12 +64,13 @@ class LaunchIndex {
     return static_cast<uint64_t>(id) - static_cast<uint64_t>(lowest_);
   }
 
-  Block& BlockToFill(int64_t id) {
-    if (const uint32_t* position = positions_.Find(Slot(id) / kBlockSize))
-      return blocks_[*position];
-    positions_.Set(Slot(id) / kBlockSize, blocks_.size());
-    blocks_.emplace_back().fill(kNoRow);
-    return blocks_.back();
+  // Returns whether the id has a block.
+  bool MoveTo(int64_t id, LastBlock& last) const {
+    if (const uint64_t number = Slot(id) / kBlockSize; number != last.number) {
+      const uint32_t* position = positions_.Find(number);
+      last = {number, position != nullptr ? std::optional(*position) : std::nullopt};
+    }
+    return last.position.has_value();
   }
 
   int64_t lowest_ = INT64_MAX;
@@ -73,11 +93,7 @@ Launches::Launches(const Capture& capture) : launches_by_plane_(capture.plane_co
     constexpr size_t kRowsPerTask = 1 << 15;
     Buffer<Row> launches(devices[i]->events.size());
     ParallelStretches(launches.size(), kRowsPerTask, [&](Row begin, Row end) {
-      for (Row row = begin; row < end; ++row) {
-        const std::optional<int64_t> id =
-            devices[i]->events.stats(row).Int(StatKey::kCorrelationId);
-        launches[row] = id ? index.Find(*id) : kNoRow;
-      }
+      index.FindAll(devices[i]->events, begin, end, launches);
     });
     launches_by_plane_[devices[i]->index] = std::move(launches);
   });
