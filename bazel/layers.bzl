@@ -25,6 +25,7 @@ _LAYERS = [
     "convert/export/registry",
     "convert/mindspore",
     "convert/tools",
+    "convert/pages",
     "convert/export",
     "convert/query",
     "plugin/web",

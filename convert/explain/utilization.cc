@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "xspace/vocabulary/work_kinds.h"
+#include "absl/strings/strip.h"
 
 namespace xplainer::explain {
 namespace {
@@ -21,7 +22,8 @@ constexpr double kNotableOtherShare = 0.05;
 // A chip may boost a little above the clock of its published peak.
 constexpr double kMostCredibleShare = 1.1;
 
-constexpr std::string_view kStateFlops = "state the FLOPs of a step with --step-flops";
+constexpr std::string_view kStateFlops = "state the FLOPs of a step";
+constexpr std::string_view kFlopsOption = "--step-flops";
 
 struct WorkSums {
   int steps = 0;
@@ -120,13 +122,14 @@ std::string WhyUncounted(const HostDelays& delays, const WorkSums& sums) {
 std::string MissingPeak(const Hardware& hardware) {
   const std::string& name = hardware.model().empty() ? hardware.device_type() : hardware.model();
   return absl::StrCat("The peak of this ", name.empty() ? "device" : name,
-                      " is not known; give it with --peak-tflops.");
+                      " is not known; state it.");
 }
 
 void CountFlops(const job::HostRun& run, const WorkSums& sums, Utilization& use) {
   if (sums.matrix_ms() <= 0) {
     use.caveat = absl::StrCat(
         "No matrix product, convolution or attention was recognised. Instead, ", kStateFlops, ".");
+    use.options = kFlopsOption;
     return;
   }
   use.coverage = std::min(sums.counted_ms / sums.matrix_ms(), 1.0);
@@ -136,6 +139,7 @@ void CountFlops(const job::HostRun& run, const WorkSums& sums, Utilization& use)
             ? absl::StrFormat("Only %.0f%% of the matrix work has", 100 * *use.coverage)
             : "No matrix work has";
     use.caveat = absl::StrCat(share, " FLOPs: ", WhyUncounted(run.delays, sums));
+    use.options = kFlopsOption;
   } else if (sums.kind_ms[KIND_OTHER] >= kNotableOtherShare * sums.all_ms()) {
     use.caveat = "Work of no known kind may hold more FLOPs.";
   }
@@ -167,6 +171,7 @@ Utilization::Utilization(const job::HostRun& run, std::span<const StepWindow* co
                           run.delays.work().empty() ? "capture has no ops"
                                                     : "summary is too old to have kinds of work",
                           ". Instead, ", kStateFlops, ".");
+    options = kFlopsOption;
   }
   const Hardware& hardware = run.host->hardware();
   const double computing_ms =
@@ -186,10 +191,12 @@ Utilization::Utilization(const job::HostRun& run, std::span<const StepWindow* co
     recomputed_flops.reset();
     is_lower_bound = is_upper_bound = false;
     caveat.clear();
+    options = "";
   }
   if (!flops) return;
   if (peak_flops_per_ms <= 0) {
     caveat = MissingPeak(hardware);
+    options = "--peak-tflops";
     return;
   }
   const double share = sums.weighted_flops / peak_flops_per_ms / sums.step_ms;
@@ -202,9 +209,14 @@ Utilization::Utilization(const job::HostRun& run, std::span<const StepWindow* co
   } else {
     caveat = absl::StrFormat(
         "The FLOPs come to %.1f times the device's peak, so one of them is wrong. Each is for one "
-        "device; give them with --step-flops and --peak-tflops.",
+        "device; state them.",
         share);
+    options = "--step-flops, --peak-tflops";
   }
+}
+
+std::string Utilization::CaveatWithOptions() const {
+  return options.empty() ? caveat : absl::StrCat(absl::StripSuffix(caveat, "."), " (", options, ").");
 }
 
 std::vector<std::pair<KindOfWork, double>> Utilization::Kinds() const {

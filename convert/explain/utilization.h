@@ -40,6 +40,10 @@ struct Utilization {
   std::optional<double> bandwidth_share;
   // Why there is no MFU, or only a bound, and what would give it. Otherwise empty.
   std::string caveat;
+  // The command line's options for what the caveat asks to state.
+  std::string_view options;
+
+  std::string CaveatWithOptions() const;
 
   // The kinds that took any time, largest first.
   std::vector<std::pair<KindOfWork, double>> Kinds() const;

@@ -4,6 +4,7 @@
 #include "convert/render/explaining.h"
 #include "convert/render/whatif.h"
 #include "convert/render/work_forms.h"
+#include "absl/container/flat_hash_map.h"
 
 namespace xplainer::render {
 namespace {
@@ -23,8 +24,21 @@ void WriteParts(const explain::Explanation& run, emit::JsonWriter& json) {
   json.EndArray();
 }
 
-void WriteHost(const job::HostRun& run, emit::JsonWriter& json) {
-  json.BeginObject().Key("name").Text(run.host->name()).Key("device").Text(run.delays.device());
+using StepPositions = absl::flat_hash_map<const StepWindow*, int64_t>;
+
+// Steps of different hosts that pair have one position.
+StepPositions PositionsInJob(const job::Job& job) {
+  StepPositions positions;
+  if (job.hosts().size() < 2) return positions;
+  for (const job::PairedStep& paired : job.PairSteps()) {
+    for (const auto& [host, step] : paired.members) positions[step] = paired.number;
+  }
+  return positions;
+}
+
+void WriteHost(const job::HostRun& run, const StepPositions& positions, emit::JsonWriter& json) {
+  json.BeginObject().Key("name").Text(run.host->name()).Key("label").Text(run.label);
+  json.Key("device").Text(run.delays.device());
   if (!run.delays.steps().empty()) json.Key("mean_ms").Double(run.StepMs());
   if (run.peer.clock_offset_ps)
     json.Key("clock_offset_ms").Double(PsToMs(*run.peer.clock_offset_ps));
@@ -39,6 +53,7 @@ void WriteHost(const job::HostRun& run, emit::JsonWriter& json) {
         .Text(step.name())
         .Key("start_ms")
         .Double(PsToMs(step.start_ps()));
+    if (positions.contains(&step)) json.Key("job_step").Int(positions.at(&step));
     json.Key("ms").Double(PsToMs(step.duration_ps())).Key("parts").BeginObject();
     for (const StepPart part : kPartOrder) {
       if (job::PartPs(step, part) == 0) continue;
@@ -94,7 +109,8 @@ void WriteExplanationJson(const explain::Explanation& explanation, emit::JsonWri
     json.Key("self_ms").Double(cost.self_ms).EndObject();
   }
   json.EndArray().Key("hosts").BeginArray();
-  for (const job::HostRun& run : job.hosts()) WriteHost(run, json);
+  const StepPositions positions = PositionsInJob(job);
+  for (const job::HostRun& run : job.hosts()) WriteHost(run, positions, json);
   json.EndArray().Key("notes").Texts(explanation.notes).EndObject();
 }
 

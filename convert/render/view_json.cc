@@ -11,6 +11,7 @@
 #include "convert/views/timeline/arg_reader.h"
 #include "xspace/base/text.h"
 #include "xspace/model/output_marks.h"
+#include "convert/job/job.h"
 
 namespace xplainer::render {
 namespace {
@@ -20,6 +21,11 @@ constexpr int64_t kLargestExactInteger = int64_t{1} << 53;
 constexpr size_t kLongestInlineNameBytes = 16;
 
 std::string_view BoolText(bool value) { return value ? "true" : "false"; }
+
+// Keys are listed for a window of one host.
+bool ListsKeys(const views::TraceView& view) {
+  return view.kind == views::TraceView::Kind::kWindow && view.hosts[0].keys != nullptr;
+}
 
 // Long names, which events refer to by number and the viewer shows apart from the args.
 class StackFrames {
@@ -137,7 +143,16 @@ class EventWriter {
   void Close(uint32_t event) {
     const uint32_t serial = host_.index->Serial(track_, event);
     if (serial != 0) json_.Raw(R"(,"z":)").Unsigned(serial);
+    if (ListsKeys(view_)) AppendKeyGroups(event);
     json_.Raw("}");
+  }
+
+  void AppendKeyGroups(uint32_t event) {
+    const auto members = host_.keys->Of(track_, event);
+    if (members.empty()) return;
+    json_.Raw(R"(,"groups":[)");
+    for (const auto& member : members) json_.Unsigned(member.group).Raw(",");
+    json_.DropComma().Raw("]");
   }
 
   void AppendFlow(const link::Flow& flow) {
@@ -232,7 +247,7 @@ void WriteEvents(const views::TraceView& view, StackFrames& frames, Sink& sink) 
   }
 }
 
-void AppendProcess(const views::TraceHost& host, const views::Process& process,
+void AppendProcess(const views::TraceView& view, const views::TraceHost& host, const views::Process& process,
                    emit::JsonText& json) {
   const uint64_t pid = host.Pid(process);
   const std::vector<const views::Track*> threads = host.Threads(process);
@@ -240,6 +255,9 @@ void AppendProcess(const views::TraceHost& host, const views::Process& process,
     return json.Raw(R"({"ph":"M","name":)").Text(name).Raw(R"(,"pid":)").Unsigned(pid);
   };
   begin("process_name").Raw(R"(,"thread_count":)").Unsigned(threads.size());
+  if (const views::Process* device = view.all_on_tracks ? host.AnnotatedDevice(process) : nullptr) {
+    json.Raw(R"(,"annotates":)").Unsigned(host.Pid(*device));
+  }
   json.Raw(R"(,"args":{"name":)").Text(host.NameOf(process)).Raw("}},");
   begin("process_sort_index").Raw(R"(,"args":{"sort_index":)").Unsigned(pid).Raw("}},");
   for (const views::Track* thread : threads) {
@@ -275,7 +293,7 @@ void AppendHead(const views::TraceView& view, emit::JsonText& json) {
   json.Raw(R"("traceEvents":[)");
   for (const views::TraceHost& host : view.hosts) {
     for (const views::Process& process : host.timeline().processes()) {
-      if (!process.tracks.empty()) AppendProcess(host, process, json);
+      if (!process.tracks.empty()) AppendProcess(view, host, process, json);
     }
   }
   json.DropComma();
@@ -297,6 +315,37 @@ void AppendLinks(const views::TraceView& view, emit::JsonText& json) {
   json.DropComma().Raw("]");
 }
 
+void AppendKeys(const views::EventKeys& keys, emit::JsonText& json) {
+  json.Raw(R"(,"keyGroups":[)");
+  for (const std::vector<std::string>& group : keys.groups) {
+    json.Raw("[");
+    for (const std::string& key : group) json.Text(key).Raw(",");
+    json.DropComma().Raw("],");
+  }
+  json.DropComma().Raw("]");
+}
+
+void AppendLedgers(const views::TraceView& view, emit::JsonText& json) {
+  json.Raw(R"(,"ledgers":[)");
+  for (const views::LedgerRow& row : view.ledgers) {
+    const views::TraceHost& host = view.hosts[row.host];
+    json.Raw(R"({"pid":)").Unsigned(host.Pid(*row.process));
+    json.Raw(R"(,"host":)").Text(ValidUtf8(host.capture->host));
+    json.Raw(R"(,"shift":)").Microseconds(host.shift_ps).Raw(R"(,"stretches":[)");
+    for (const views::LedgerRow::Stretch& stretch : row.stretches) {
+      json.Raw(R"({"ts":)").Microseconds(stretch.span.start_ps + host.shift_ps);
+      json.Raw(R"(,"dur":)").Microseconds(stretch.span.duration_ps());
+      json.Raw(R"(,"part":)").Text(job::NameOf(stretch.part).key);
+      json.Raw(R"(,"label":)").Text(job::NameOf(stretch.part).label);
+      if (!stretch.place.empty()) json.Raw(R"(,"place":)").Text(stretch.place);
+      if (!stretch.source.empty()) json.Raw(R"(,"source":)").Text(stretch.source);
+      json.Raw(stretch.is_mixed ? R"(,"mixed":true},)" : "},");
+    }
+    json.DropComma().Raw("]},");
+  }
+  json.DropComma().Raw("]");
+}
+
 void AppendTail(const views::TraceView& view, const StackFrames& frames, emit::JsonText& json) {
   size_t sample_count = 0;
   for (const views::Series& series : view.series) {
@@ -307,6 +356,9 @@ void AppendTail(const views::TraceView& view, const StackFrames& frames, emit::J
   if (view.kind == views::TraceView::Kind::kSearch)
     json.Raw(R"(,"totalMatches":)").Unsigned(view.found_count);
   if (view.kind == views::TraceView::Kind::kDetails) AppendLinks(view, json);
+  if (view.match_rank) json.Raw(R"(,"matchRank":)").Unsigned(*view.match_rank);
+  if (ListsKeys(view)) AppendKeys(*view.hosts[0].keys, json);
+  if (!view.ledgers.empty()) AppendLedgers(view, json);
   json.Raw("}");
 }
 

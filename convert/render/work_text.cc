@@ -175,7 +175,7 @@ void AddMfuText(const explain::Utilization& use, std::string_view lead, std::str
     absl::StrAppendFormat(&line, "; %.0f%% of the memory's bandwidth is used",
                           100 * *use.bandwidth_share);
   }
-  AddWrapped(absl::StrCat(line, ". ", use.caveat), text, lead);
+  AddWrapped(absl::StrCat(line, ". ", use.CaveatWithOptions()), text, lead);
 }
 
 void AddWorkOfKindText(const explain::Utilization& use, std::string& text) {

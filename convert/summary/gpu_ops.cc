@@ -17,6 +17,7 @@
 #include "xspace/link/time_order.h"
 #include "xspace/run/gpu_work.h"
 #include "xspace/vocabulary/kernel_names.h"
+#include "convert/summary/op_events.h"
 
 namespace xplainer::summary {
 namespace {
@@ -303,6 +304,22 @@ OpTable SummarizeGpuOps(const Capture& capture, SummaryParts parts) {
   for (OpTable& device_ops : by_device) AppendOps(std::move(device_ops), table);
   if (by_device.size() > 1) JoinEqualOps(table);
   return table;
+}
+
+std::vector<std::vector<Row>> RowsByKind(const run::GpuWork::Device& device) {
+  if (device.is_aggregated) return {};
+  std::vector<std::vector<Row>> rows(device.kinds.size());
+  for (const Line* stream : device.streams) {
+    for (const Row row : stream->rows()) rows[device.kind_of_row[row]].push_back(row);
+  }
+  return rows;
+}
+
+void ForEachGpuOp(const Capture& capture, OpEventsVisitor visit) {
+  for (const run::GpuWork::Device& device : capture.Cached<run::GpuWork>().devices()) {
+    const std::vector<std::vector<Row>> rows = RowsByKind(device);
+    for (size_t i = 0; i < rows.size(); ++i) visit(Identify(device.kinds[i]), *device.plane, rows[i]);
+  }
 }
 
 void AddGpuPrecision(const Capture& capture, DeviceUse& use) {

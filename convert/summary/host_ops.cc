@@ -11,6 +11,7 @@
 #include "xspace/model/op_name.h"
 #include "xspace/run/allocator_events.h"
 #include "xspace/run/self_times.h"
+#include "convert/summary/op_events.h"
 
 namespace xplainer::summary {
 namespace {
@@ -42,11 +43,16 @@ class ThreadOps {
         op_column_(capture.Cached<link::Ops>().Of(plane)),
         eagerness_(capture.Cached<link::Eagerness>()) {}
 
-  OpTable Summarize(const Line& line) && {
+  // `rows`, unless it is null, gets the events of each op.
+  OpTable Summarize(const Line& line, std::vector<std::vector<Row>>* rows = nullptr) && {
     run::SelfTimes self_times([&](uint32_t op, int64_t ps) { ops_[op].totals.self_time_ps += ps; });
     const auto count = [&](Row row, Evidence evidence, uint64_t id, uint64_t program_id = 0) {
       const auto [entry, added] = numbers_.try_emplace({evidence, id, program_id}, ops_.size());
       if (added) ops_.push_back({evidence, row, {}});
+      if (rows != nullptr) {
+        rows->resize(ops_.size());
+        (*rows)[entry->second].push_back(row);
+      }
       OpTotals& totals = ops_[entry->second].totals;
       ++totals.occurrences;
       AddSaturating(totals.time_ps, plane_.events.duration_ps[row]);
@@ -142,6 +148,18 @@ std::optional<OpTable> SummarizeHostOps(const Capture& capture) {
   for (OpTable& line_ops : by_line) AppendOps(std::move(line_ops), table);
   JoinEqualOps(table);
   return table;
+}
+
+void ForEachHostOp(const Capture& capture, OpEventsVisitor visit) {
+  const Plane* host = capture.FindPlane(PlaneKind::kHost);
+  if (host == nullptr) return;
+  const std::vector<NameClass> classes = host->MapTypes(Classify);
+  for (const Line& line : host->lines) {
+    if (line.is_derived()) continue;
+    std::vector<std::vector<Row>> rows;
+    const OpTable table = ThreadOps(capture, *host, classes).Summarize(line, &rows);
+    for (int i = 0; i < table.ops_size(); ++i) visit(table.ops(i), *host, rows[i]);
+  }
 }
 
 }  // namespace xplainer::summary

@@ -9,6 +9,7 @@
 #include "xspace/run/self_times.h"
 #include "xspace/run/tpu_events.h"
 #include "xspace/vocabulary/runtime_names.h"
+#include "convert/summary/op_events.h"
 
 namespace xplainer::summary {
 namespace {
@@ -84,6 +85,22 @@ OpTable SummarizeTpuOps(const Capture& capture) {
   for (OpTable& core_ops : by_core) AppendOps(std::move(core_ops), table);
   JoinEqualOps(table);
   return table;
+}
+
+void ForEachTpuOp(const Capture& capture, OpEventsVisitor visit) {
+  for (const Plane* core :
+       capture.Planes([](const PlaneHeader& header) { return header.is_tpu(); })) {
+    const Line* ops = vocabulary::TpuLines(*core).ops;
+    if (ops == nullptr) continue;
+    std::vector<std::vector<Row>> rows(core->types.size());
+    for (const Row row : ops->rows()) rows[core->events.type[row]].push_back(row);
+    for (TypeIndex type = 0; type < rows.size(); ++type) {
+      if (rows[type].empty()) continue;
+      Op op;
+      DescribeTpuOp(core->types[type], {}, op);
+      visit(op, *core, rows[type]);
+    }
+  }
 }
 
 void AddDutyCycle(const Capture& capture, DeviceUse& use) {

@@ -75,6 +75,7 @@ const RegisteredTool kTool({
     .description = "Each allocator's use over time, and what is live at its peak",
     .hosts = Tool::Hosts::kOne,
     .params = {RowLimit::kParam, "thin_above"},
+    .applies = run::HasAllocatorEvents,
     .run = Run,
     .stored = {imports::kStoredMemoryProfile, StoredMemoryLayout},
     // A browser cannot chart much more, and the reply's notes say what was left out.

@@ -60,7 +60,7 @@ void AddNotes(const job::Job& job, std::vector<std::string>& notes) {
                                  lead.host->name(), ", as explain does"));
   }
   const explain::Utilization use(lead);
-  if (!use.caveat.empty()) notes.push_back(use.caveat);
+  if (!use.caveat.empty()) notes.push_back(use.CaveatWithOptions());
   if (lead.delays.omitted_shapes() > 0) {
     notes.push_back(absl::StrCat("the ", lead.delays.omitted_shapes(),
                                  " shapes with the least time are added up by op"));

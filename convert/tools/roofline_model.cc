@@ -6,6 +6,9 @@
 #include "convert/tools/common/step_tables.h"
 #include "convert/xprof/messages.h"
 #include "convert/xprof/step_diagnostics.h"
+#include "convert/tools/common/module_choice.h"
+#include "xspace/link/ops.h"
+#include "xspace/run/gpu_work.h"
 
 namespace xplainer::tools::roofline_model {
 namespace {
@@ -142,6 +145,18 @@ Answer Run(const Request& request) {
   return answer;
 }
 
+// A GPU's kernels have FLOPs only through their module, or through the shapes of their op.
+bool HasOpsWithCosts(const Capture& capture) {
+  if (!HasCompilerOps(capture)) return false;
+  if (capture.Has(PlaneKind::kTensorCore) || HasModules(capture)) return true;
+  for (const run::GpuWork::Device& device : capture.Cached<run::GpuWork>().devices()) {
+    const link::OpColumn ops = capture.Cached<link::Ops>().Of(*device.plane);
+    const auto has_flops = [&](const run::WorkKind& kind) { return ops.Flops(kind.first_row) > 0; };
+    if (std::ranges::any_of(device.kinds, has_flops)) return true;
+  }
+  return false;
+}
+
 constexpr emit::UsefulColumn kUsefulColumns[] = {
     {"operation", "Op"},
     {"step", "Step"},
@@ -160,7 +175,7 @@ const RegisteredTool kTool({
     .name = "roofline_model",
     .description = "How near each op comes to the chip's peak FLOP rate and bandwidth",
     .params = {kPeakFlopsParam, kPeakBandwidthParam},
-    .applies = HasCompilerOps,
+    .applies = HasOpsWithCosts,
     .run = Run,
     .reads_only_summary = true,
     .readable = {.columns = kUsefulColumns},

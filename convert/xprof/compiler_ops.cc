@@ -59,12 +59,7 @@ std::string CompilerOps::ProgramName(uint64_t program_id) const {
   return found != table->program_names().end() ? found->second : "main";
 }
 
-std::vector<std::string> CompilerOps::Warnings() const {
-  if (ops.empty()) {
-    return {
-        "The capture has no device ops and no XLA ops on the CPU; record with device tracing on, "
-        "or run a jitted function while the profiler is on."};
-  }
+std::vector<std::string> CompilerOps::CostWarnings() const {
   std::map<Op::Unattributed, int64_t> unattributed_ps;
   int64_t uncounted_ps = 0;
   for (const Op* op : ops) {
@@ -85,6 +80,16 @@ std::vector<std::string> CompilerOps::Warnings() const {
         "%.1f%% of the op time is in ops whose FLOPs are unknown; totals leave those FLOPs out.",
         100 * Share(uncounted_ps, op_time_ps)));
   }
+  return warnings;
+}
+
+std::vector<std::string> CompilerOps::Warnings() const {
+  if (ops.empty()) {
+    return {
+        "The capture has no device ops and no XLA ops on the CPU; record with device tracing on, "
+        "or run a jitted function while the profiler is on."};
+  }
+  std::vector<std::string> warnings = CostWarnings();
   if (!hardware.has_peak_gflops_per_s() || !hardware.has_peak_hbm_gb_per_s()) {
     warnings.push_back(absl::StrCat("The peaks of this ", hardware.device_type(),
                                     " are unknown; give the parameters peak_tflops and "

@@ -25,8 +25,9 @@ struct CompilerOps {
   double total_ps() const { return static_cast<double>(op_time_ps) + static_cast<double>(idle_ps); }
   // "jit_step(17)", or "main" if the capture lacks the program.
   std::string ProgramName(uint64_t program_id) const;
-  // Why there are no ops, what time has no instruction or no cost, and which peaks are missing or
-  // exceeded.
+  // What time has no instruction or no cost, and which peaks are exceeded.
+  std::vector<std::string> CostWarnings() const;
+  // Those, and which peaks are missing; or else why there are no ops.
   std::vector<std::string> Warnings() const;
 };
 

@@ -19,6 +19,11 @@ bool IsListedBefore(const Op* a, const Op* b) {
 
 }  // namespace
 
+std::string_view FrameworkNameOf(const Op& device_op) {
+  const std::string_view name = OpName::Parse(device_op.provenance()).name;
+  return name.empty() ? device_op.name() : name;
+}
+
 OpTable ByFrameworkOp(const OpTable& device_ops) {
   OpTable table;
   table.set_idle_ps(device_ops.idle_ps());
@@ -28,13 +33,13 @@ OpTable ByFrameworkOp(const OpTable& device_ops) {
   absl::flat_hash_set<const Op*> lacks_launches;
   absl::flat_hash_map<std::string_view, Op*> by_name;
   for (const Op& member : device_ops.ops()) {
-    const OpName framework_op = OpName::Parse(member.provenance());
-    const std::string_view name = framework_op.name.empty() ? member.name() : framework_op.name;
+    const std::string_view name = FrameworkNameOf(member);
     Op*& op = by_name[name];
     if (op == nullptr) {
       op = table.add_ops();
       op->set_name(std::string(name));
-      op->set_category(framework_op.type.empty() ? "Unknown" : std::string(framework_op.type));
+      const std::string_view type = OpName::Parse(member.provenance()).type;
+      op->set_category(type.empty() ? "Unknown" : std::string(type));
     }
     op->set_occurrences(std::max(op->occurrences(), member.occurrences()));
     op->set_executions_begun(

@@ -8,8 +8,10 @@
 
 namespace xplainer::xprof {
 
-// Device ops regrouped by the framework op that they came from, or by their own name if none. An
-// op occurs as often as its most frequent member.
+// The name of the framework op that a device's op came from, or else its own.
+std::string_view FrameworkNameOf(const Op& device_op);
+
+// Device ops regrouped by that name. An op occurs as often as its most frequent member.
 OpTable ByFrameworkOp(const OpTable& device_ops);
 
 // Longest self time first, then by name.

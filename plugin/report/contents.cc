@@ -3,14 +3,19 @@
 #include <algorithm>
 #include <filesystem>
 #include <ranges>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
-#include "convert/job/job.h"
+#include "absl/strings/str_join.h"
+#include "convert/explain/step_choice.h"
+#include "convert/pages/programs.h"
+#include "convert/render/history_forms.h"
 #include "convert/tools/common/explaining.h"
+#include "convert/tools/common/peak_params.h"
+#include "plugin/report/shelf.h"
+#include "plugin/report/trace_entries.h"
 #include "xspace/base/addresses.h"
 #include "xspace/base/error.h"
-#include "xspace/base/shown_path.h"
 #include "xspace/base/text.h"
 
 namespace xplainer::report {
@@ -18,15 +23,38 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kMostHosts = 4;
-constexpr size_t kMostModules = 12;
-constexpr size_t kMostGraphOps = 20;
-constexpr std::string_view kShortenedRows = "2000";
+// More are kept if findings point to them.
+constexpr size_t kUsualHosts = 4;
+constexpr size_t kMostHosts = 8;
+constexpr size_t kMostPrograms = 30;
+constexpr size_t kMostSteps = 12;
 
-// The pages show these in other forms, or ask for them with parameters.
-constexpr std::string_view kNotStoredWhole[] = {
-    "graph_viewer",     "op_profile",       "pod_viewer",   "smart_suggestion",
-    "timeline_display", "timeline_summary", "trace_viewer", "trace_viewer@"};
+// A tool that has data, and what the pages ask for in its place.
+struct Question {
+  std::string_view tool;
+  std::string_view asked;
+  std::string_view by;
+};
+constexpr Question kQuestions[] = {
+    {"explain", "explain"},
+    {"op_shapes", "page:step_work", "kind"},
+    {"op_shapes", "page:step_work", "layer"},
+    {"op_shapes", "page:step_work", "shape"},
+    {"op_shapes", "page:step_work", "kernel"},
+    {"collectives", "collectives"},
+    {"collectives", "page:peer_waits"},
+    {"framework_op_stats", "page:framework_ops"},
+    {"hlo_stats", "page:compiled_ops"},
+    {"kernel_stats", "page:kernel_launches"},
+    {"input_pipeline_analyzer", "page:input_ops"},
+    {"megascale_stats", "megascale_stats"},
+    {"perf_counters", "perf_counters"},
+};
+constexpr Question kQuestionsOfOneHost[] = {
+    {"memory_profile", "memory_profile"},
+    {"tf_data_bottleneck_analysis", "page:input_stages"},
+    {"minddata_pipeline", "minddata_pipeline"},
+};
 
 std::string RunName(const session::Session& session) {
   const std::string& path = session.files()[0].path;
@@ -37,148 +65,179 @@ std::string RunName(const session::Session& session) {
   return ValidUtf8((is_folder ? first : first.parent_path()).filename().native());
 }
 
-// The graph page's question.
-tools::Params::Map GraphParams(tools::Params::Map choice) {
-  choice.insert({{"type", "graph"},
-                 {"format", "json"},
-                 {"merge_fusion", "true"},
-                 {"max_nodes", "150"},
-                 {"graph_width", "2"}});
-  return choice;
+// Those that findings point to, the one that stands for the job, the fullest, and then the first.
+std::vector<const job::HostRun*> HostsToKeep(const explain::Explanation& explanation) {
+  const std::vector<job::HostRun>& all = explanation.job.hosts();
+  std::vector<const job::HostRun*> kept;
+  const auto keep = [&](std::string_view name, size_t most) {
+    const auto host =
+        std::ranges::find(all, name, [](const job::HostRun& each) { return each.host->name(); });
+    if (host == all.end() || kept.size() >= most || std::ranges::count(kept, &*host) > 0) return;
+    kept.push_back(&*host);
+  };
+  for (const explain::Finding& finding : explanation.findings) keep(finding.host, kMostHosts - 2);
+  keep(explanation.job.lead().host->name(), kMostHosts);
+  if (explanation.memory.run != nullptr) keep(explanation.memory.run->host->name(), kMostHosts);
+  for (const job::HostRun& host : all | std::views::take(kUsualHosts)) {
+    keep(host.host->name(), kUsualHosts);
+  }
+  return kept;
 }
 
+// Those that findings point to, then the slowest.
+std::vector<std::string> StepsToExplain(const explain::Explanation& explanation) {
+  const job::HostRun& lead = explanation.job.lead();
+  if (lead.delays.step_source() == WHOLE_CAPTURE) return {};
+  std::vector<const StepWindow*> steps(lead.delays.steps().pointer_begin(),
+                                       lead.delays.steps().pointer_end());
+  std::ranges::stable_sort(steps, std::greater(), [&](const StepWindow* step) {
+    return std::pair(std::ranges::count(explanation.findings, step->name(), &explain::Finding::step),
+                     step->duration_ps());
+  });
+  std::vector<std::string> names;
+  for (const StepWindow* step : steps | std::views::take(kMostSteps)) {
+    if (std::ranges::count(names, step->name()) == 0) names.push_back(step->name());
+  }
+  return names;
+}
+
+session::LoggedRun Logged(std::string name, const session::Session& session) {
+  return {.name = std::move(name),
+          .files = {session.given_files().begin(), session.given_files().end()}};
+}
+
+// What matters most is added first, since the room may run out.
 class Gatherer {
  public:
-  // Half is kept for the timeline, and no table may crowd out the others.
-  Gatherer(session::Session session, tools::Params default_params, size_t most_bytes)
-      : session_(std::move(session)),
-        default_params_(std::move(default_params)),
+  // Half is kept for the timelines.
+  Gatherer(const session::Session& session, const tools::Params& default_params, size_t most_bytes)
+      : session_(session),
+        default_params_(default_params),
         most_bytes_(most_bytes),
-        most_table_bytes_(most_bytes / 2),
-        most_entry_bytes_(most_bytes / 8) {}
+        shelf_(session, default_params, most_bytes / 2, most_bytes / 8) {}
 
   ReportContents Gather(const std::optional<session::Session>& base) && {
     contents_.run = RunName(session_);
-    for (const imports::CaptureFile& file : session_.files() | std::views::take(kMostHosts)) {
-      contents_.hosts.push_back(file.host);
-    }
-    session_.Summarize(summary::kAllParts);
-    for (const tools::Tool* tool : tools::ToolsOfferedAnywhere(session_))
+    for (const imports::CaptureFile& file : session_.files()) contents_.hosts.push_back(file.host);
+    const auto summary = session_.Summarize(summary::kAllParts);
+    for (const tools::Tool* tool : tools::ToolsOfferedAnywhere(session_)) {
       contents_.tools.emplace_back(tool->name);
+    }
+    const auto explanation =
+        explain::ExplainSteps(tools::WithStatedRates(summary, default_params_), nullptr, {});
+    const std::vector<const job::HostRun*> hosts = HostsToKeep(*explanation);
 
-    if (Has("explain")) Add("explain");
     if (base) AddComparison(*base);
-    for (const std::string& tool : contents_.tools) {
-      if (tool != "explain" && std::ranges::count(kNotStoredWhole, tool) == 0) Add(tool);
+    Ask(kQuestions, {});
+    if (Has("explain")) {
+      AddPredictions(*explanation);
+    } else if (Has("overview_page")) {
+      shelf_.Add("overview_page");  // A run of stored results has only XProf's.
     }
-    if (Has("memory_profile") && session_.host_count() > 1) {
-      for (const std::string& host : contents_.hosts) Add("memory_profile", {{"host", host}});
+    for (const job::HostRun* host : hosts) Ask(kQuestionsOfOneHost, Naming(*host));
+    // Ops of all hosts have the first one's ids of programs.
+    if (Has("graph_viewer")) AddPrograms(explanation->job.hosts()[0]);
+    if (session_.host_count() > 1) {
+      for (const job::HostRun* host : hosts) Ask(kQuestions, Naming(*host));
     }
-    if (Has("graph_viewer")) AddGraphs();
-    if (Has("trace_viewer@")) AddTimelines();
+    if (Has("explain")) AddSteps(*explanation);
+    contents_.entries = shelf_.TakeEntries();
+    contents_.notes.assign(shelf_.notes().begin(), shelf_.notes().end());
+    if (Has("trace_viewer@")) AddTimelines(hosts, explanation->findings);
     return std::move(contents_);
   }
 
  private:
   bool Has(std::string_view tool) const { return std::ranges::count(contents_.tools, tool) > 0; }
 
-  void Keep(Entry entry) {
-    used_bytes_ += entry.Bytes();
-    contents_.entries.push_back(std::move(entry));
+  // The pages name no host of a run that has only one.
+  tools::Params::Map Naming(const job::HostRun& host) const {
+    if (session_.host_count() == 1) return {};
+    return {{"host", host.host->name()}};
   }
 
-  void Add(std::string_view tool, tools::Params::Map params = {}) {
-    const auto host = params.find("host");
-    const session::Session session =
-        host != params.end() ? session_.WithHosts({&host->second, 1}) : session_;
-    Add(tools::FindTool(tool), {session, tools::Params(std::move(params))});
-  }
-
-  void Add(const tools::Tool& tool, const tools::Request& request) {
-    Entry failure = {.tool = std::string(tool.name), .params = request.params.values()};
-    try {
-      if (std::optional<Entry> entry = Fitted(tool, request)) return Keep(*std::move(entry));
-      failure.error = "This did not fit the report. `xplainer serve` shows it.";
-      contents_.notes.push_back(absl::StrCat("some of ", tool.name, " did not fit the report"));
-    } catch (const Error& error) {
-      failure.error = WithShownPaths(error.what());
-      contents_.notes.push_back(absl::StrCat("the report lacks ", tool.name, ": ", failure.error));
+  void Ask(std::span<const Question> questions, const tools::Params::Map& of_host) {
+    for (const auto& [tool, asked, by] : questions) {
+      if (!Has(tool)) continue;
+      tools::Params::Map params = of_host;
+      if (!by.empty()) params["by"] = by;
+      shelf_.Add(asked, std::move(params));
     }
-    Keep(std::move(failure));
-  }
-
-  std::optional<Entry> Fitted(const tools::Tool& tool, tools::Request request) {
-    const size_t left_bytes = most_table_bytes_ - std::min(used_bytes_, most_table_bytes_);
-    const size_t room_bytes = std::min(most_entry_bytes_, left_bytes);
-    const tools::Params::Map asked = request.params.values();
-    request.params = tool.WithDefaults(request.params, default_params_);
-    std::optional<Entry> entry =
-        Packed(tool.name, asked, tools::RunTool(tool, request), room_bytes);
-    if (entry || !tool.Reads("limit")) return entry;
-    tools::Params::Map limited = request.params.values();
-    limited["limit"] = kShortenedRows;
-    request.params = tools::Params(std::move(limited));
-    contents_.notes.push_back(
-        absl::StrCat("the report keeps at most ", kShortenedRows, " rows of ", tool.name));
-    return Packed(tool.name, asked, tools::RunTool(tool, request), room_bytes);
   }
 
   void AddComparison(const session::Session& base) {
-    contents_.base = RunName(base);
-    std::optional<Entry> entry =
-        Packed("diff", {{"base_run", *contents_.base}}, tools::DiffAnswer(base, session_).answer,
-               most_entry_bytes_);
-    if (!entry) throw UsageError("the comparison does not fit the report; raise --max-mb");
-    Keep(*std::move(entry));
+    // The pages tell runs apart by name.
+    absl::flat_hash_set<std::string> names = {contents_.run};
+    const std::string name = session::TakeName(RunName(base), names);
+    contents_.base = name;
+    if (!shelf_.Add("diff", {{"base_run", name}}, tools::DiffAnswer(base, session_).answer)) {
+      throw UsageError("the comparison does not fit the report; raise --max-mb");
+    }
+    const session::LoggedRun both[] = {Logged(name, base), Logged(contents_.run, session_)};
+    StringSink table;
+    render::WriteHistoryJson(explain::HistoryOf(both, {}), table);
+    shelf_.Add("run_table", {}, tools::Answer::Text(tools::kJsonType, std::move(table.text())));
   }
 
-  void AddGraphs() {
-    const tools::Params::Map list_params = {{"type", "module_list"}};
-    Add("graph_viewer", list_params);
-    Add("graph_viewer", GraphParams({}));
-    if (Has("hlo_stats")) AddCostliestOps();
-    StringSink list;
-    tools::RunTool(tools::FindTool("graph_viewer"), {session_, tools::Params(list_params)})
-        .write(list);
-    const std::vector<std::string> modules = absl::StrSplit(list.text(), ',', absl::SkipEmpty());
-    for (const std::string& module : modules | std::views::take(kMostModules)) {
-      Add("graph_viewer", GraphParams({{"module_name", module}}));
-      if (Has("memory_viewer")) Add("memory_viewer", {{"module_name", module}});
+  void AddPredictions(const explain::Explanation& explanation) {
+    shelf_.Add("page:critical_path", {{"events", "false"}});
+    shelf_.Add("page:critical_path");
+    for (size_t i = 0; i < explanation.findings.size(); ++i) {
+      if (!explanation.findings[i].saving.value_or(explain::Saving()).ms_per_step) continue;
+      shelf_.Add("whatif", {{"scale", absl::StrCat("finding:", i + 1, "=0")}});
     }
   }
 
-  void AddCostliestOps() {
-    const tools::Answer answer = tools::RunTool(tools::FindTool("hlo_stats"), {session_, {}});
-    const emit::Table& ops = answer.tables[0];
-    for (size_t row = 0; row < std::min(ops.row_count, kMostGraphOps); ++row) {
-      Add("graph_viewer",
-          GraphParams({{"node_name", CellOf<std::string>(ops, row, "hlo_op_name")},
-                       {"program_id", CellOf<std::string>(ops, row, "program_id")}}));
+  void AddPrograms(const job::HostRun& host) {
+    const std::string& name = host.host->name();
+    std::vector<pages::Program> programs = pages::ProgramsOf(session_.WithHosts({&name, 1}));
+    if (programs.empty() || !shelf_.Add("page:programs", Naming(host))) return;
+    if (programs.size() > kMostPrograms) {
+      // The one that sets the peak of memory stays, however briefly it ran.
+      const auto largest = std::ranges::max_element(programs, {}, &pages::Program::planned_bytes);
+      if (std::cmp_greater_equal(largest - programs.begin(), kMostPrograms)) programs[kMostPrograms - 1] = *largest;
+      programs.resize(kMostPrograms);
+    }
+    for (const pages::Program& program : programs) {
+      tools::Params::Map params = Naming(host);
+      params["module_name"] = program.name;
+      shelf_.Add("page:graph", params);
+      if (program.planned_bytes > 0) shelf_.Add("memory_viewer", params);
     }
   }
 
-  void AddTimelines() {
-    const job::Job job(session_.Summarize(summary::kAllParts));
-    const size_t count = contents_.hosts.size();
-    for (size_t i = 0; i < count; ++i) {
-      const size_t share_bytes = (most_bytes_ - std::min(used_bytes_, most_bytes_)) / (count - i);
-      const session::Session host = session_.WithHosts({&contents_.hosts[i], 1});
-      for (Entry& entry : TraceEntries(host, job.hosts()[i].delays, share_bytes, contents_.notes)) {
-        Keep(std::move(entry));
+  void AddSteps(const explain::Explanation& explanation) {
+    if (explanation.kinds.size() > 1) {
+      for (const explain::KindOfSteps& kind : explanation.kinds) {
+        shelf_.Add("explain", {{"kind", kind.name}});
       }
     }
-    if (session_.host_count() == count) return;
-    contents_.notes.push_back(absl::StrCat("the report has the timeline and memory of the first ",
-                                           count, " of ", session_.host_count(),
-                                           " hosts; choose others with --host"));
+    for (const std::string& step : StepsToExplain(explanation)) {
+      if (!shelf_.Add("explain", {{"step", step}})) return;
+    }
+  }
+
+  void AddTimelines(std::span<const job::HostRun* const> hosts, const explain::Findings& findings) {
+    size_t left_bytes = most_bytes_ - std::min(shelf_.used_bytes(), most_bytes_);
+    std::vector<std::string> names;
+    for (const job::HostRun* host : hosts) {
+      const size_t share_bytes = left_bytes / (hosts.size() - names.size());
+      for (Entry& entry : TraceEntries(session_, *host, findings, share_bytes, contents_.notes)) {
+        left_bytes -= std::min(entry.Bytes(), left_bytes);
+        contents_.entries.push_back(std::move(entry));
+      }
+      names.push_back(host->short_name);
+    }
+    if (session_.host_count() == hosts.size()) return;
+    contents_.notes.push_back(absl::StrCat(
+        "of ", session_.host_count(), " hosts, the report has the timeline and memory of ",
+        absl::StrJoin(names, ", "), "; choose others with --host"));
   }
 
   const session::Session session_;
   const tools::Params default_params_;
   const size_t most_bytes_;
-  const size_t most_table_bytes_;
-  const size_t most_entry_bytes_;
-  size_t used_bytes_ = 0;
+  Shelf shelf_;
   ReportContents contents_;
 };
 

@@ -8,15 +8,14 @@
 #include "convert/session/session.h"
 #include "convert/tools/registry/params.h"
 #include "plugin/report/entry.h"
-#include "protos/delays.pb.h"
 
 namespace xplainer::report {
 
-// The answers to the questions that the pages ask.
+// The answers to the questions that the pages ask. The pages offer only what it holds.
 struct ReportContents {
   std::string run;
   std::optional<std::string> base;
-  std::vector<std::string> hosts;  // Those whose timeline and memory it holds.
+  std::vector<std::string> hosts;  // All of the run's.
   std::vector<std::string> tools;
   std::vector<Entry> entries;
   std::vector<std::string> notes;  // What was left out to stay within the size.
@@ -32,11 +31,6 @@ ReportContents GatherReport(const session::Session& session,
 std::string ReportPage(const ReportContents& contents);
 
 // What a page takes beyond its entries, at most.
-size_t ReportPageOverheadBytes();
-
-// As much of one host's timeline as fits: all of it, or else a thinned whole with a typical and the
-// slowest step in full. Adds to `notes` what is left out.
-std::vector<Entry> TraceEntries(const session::Session& host, const HostDelays& delays,
-                                size_t most_bytes, std::vector<std::string>& notes);
+size_t ReportPageOverheadBytes(const session::Session& session);
 
 }  // namespace xplainer::report

@@ -26,15 +26,4 @@ struct Entry {
 std::optional<Entry> Packed(std::string_view tool, tools::Params::Map params,
                             const tools::Answer& answer, size_t most_bytes);
 
-// A cell by its column's id, or the default if it is null or of another type.
-template <typename T>
-T CellOf(const emit::Table& table, size_t row, std::string_view column_id) {
-  for (size_t column = 0; column < table.columns.size(); ++column) {
-    if (table.columns[column].id != column_id) continue;
-    const emit::Cell cell = table.cell(row, column);
-    if (const T* value = std::get_if<T>(&cell.value)) return *value;
-  }
-  return {};
-}
-
 }  // namespace xplainer::report

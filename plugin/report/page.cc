@@ -56,9 +56,11 @@ std::string ReportPage(const ReportContents& contents) {
                    "</script>\n<script>", web::AppScript(), "</script>"));
 }
 
-size_t ReportPageOverheadBytes() {
-  constexpr size_t kMarkupAndNamesBytes = 32 << 10;
-  return web::AppScript().size() + web::AppStyle().size() + kMarkupAndNamesBytes;
+size_t ReportPageOverheadBytes(const session::Session& session) {
+  constexpr size_t kMarkupBytes = 16 << 10;
+  size_t bytes = web::AppScript().size() + web::AppStyle().size() + kMarkupBytes;
+  for (const imports::CaptureFile& file : session.files()) bytes += file.host.size() + 3;
+  return bytes;
 }
 
 }  // namespace xplainer::report

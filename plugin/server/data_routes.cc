@@ -164,9 +164,14 @@ HttpReply DataRoutes::ModuleList(const HttpRequest& request) {
 }
 
 HttpReply DataRoutes::Data(const HttpRequest& request) {
-  if (request.params.Text("tag") == "diff") return answers_.Reply(DiffQuestion(request));
-  const tools::Tool& tool = ToolNamed(Required(request.params, "tag"));
-  return answers_.Reply(ToolQuestion(tool, request.params, request.AcceptsGzip()));
+  const std::string tag = Required(request.params, "tag");
+  HttpReply reply = answers_.Reply(
+      tag == "diff" ? DiffQuestion(request)
+                    : ToolQuestion(ToolNamed(tag), request.params, request.AcceptsGzip()));
+  // So that a page can tell when its answers come from different versions of the files.
+  const std::string files = FileVersions::Of({RequestedRun(request.params).Contents().captures}).Identity();
+  reply.headers.emplace_back("Xplainer-Run-Version", absl::StrCat(std::hash<std::string>()(files)));
+  return reply;
 }
 
 HttpReply DataRoutes::DataCsv(const HttpRequest& request) {

@@ -100,7 +100,7 @@ def stalled_host(job, rank):
     [
         (more_rows, "more_work", "equal work"),
         (slower_kernels, "slower_kernels", "temperature"),
-        (stalled_host, "stalled_host", "--host rank1"),
+        (stalled_host, "stalled_host", "Fix that host"),
     ],
 )
 def test_what_the_straggler_did_meanwhile(tmp_path, plant, reason, advice):
@@ -108,6 +108,7 @@ def test_what_the_straggler_did_meanwhile(tmp_path, plant, reason, advice):
     assert (finding["where"], finding["lost_ms_per_step"]) == ("rank1", near(5))
     assert finding["evidence"]["reason"] == reason
     assert advice in finding["advice"]
+    assert finding["command"].endswith("--host rank1")
 
 
 def test_ranks_that_take_turns(tmp_path):
@@ -160,6 +161,7 @@ def test_advice_fits_the_parallelism(tmp_path, description, name, dims, parallel
         near(3),
     )
     assert advice in finding["advice"]
+    assert finding["command"].endswith("--host rank1")
     assert ("bucket_cap_mb" in finding["advice"]) == (parallelism == "data")
 
 

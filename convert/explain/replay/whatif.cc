@@ -89,8 +89,7 @@ Edit ChangeByName(const Replay& replay, Scaling& scaling) {
     });
   }
   throw WrongScaling(scaling,
-                     "nothing in the sampled steps has that name. `xplainer explain --format json` "
-                     "lists the names");
+                     "no scope, op or kernel of the sampled steps has that name");
 }
 
 std::vector<Edit> ChangesOfFinding(const Findings& findings, const Replay& replay,

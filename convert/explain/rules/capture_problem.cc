@@ -76,7 +76,7 @@ void FindMissingEvents(const job::HostRun& run, bool whole_file, Findings& findi
                      " events of a kind that this version does not know, such as ",
                      run.delays.unknown_device_event(),
                      ". They are not counted as its work, so it may be busier than it looks."),
-        "Look at them in the timeline (`xplainer convert trace_viewer`), and judge the device with "
+        "Look at them in the timeline, and judge the device with "
         "its vendor's profiler.",
         findings);
   } else if (run.delays.unrecorded_device() == kAppleGpu) {

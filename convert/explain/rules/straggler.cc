@@ -121,11 +121,10 @@ void AddCauseOfTurns(const job::Straggler& late, Finding& finding) {
   absl::StrAppend(&finding.summary, " When it is late, it spends ", FormatMs(extra_ms(cause)),
                   " more on ", job::NameOf(cause).label, " than in its other steps.");
   if (cause == PART_COMPUTE) return;
-  finding.advice = absl::StrCat(
+  finding.advice =
       "Whichever rank stalls holds up all. Remove the stall or, if it is periodic work such as "
-      "garbage collection or logging, do it in the same step on all ranks. `xplainer explain PATH "
-      "--host ",
-      ShellWord(late.run->short_name), "` says more about it.");
+      "garbage collection or logging, do it in the same step on all ranks. Explaining that host "
+      "alone says more about it.";
 }
 
 // What the late host does for longer than one that should have the same work.
@@ -156,9 +155,7 @@ void AddCauseOnHost(const job::Job& job, const job::HostRun& late, const job::Ho
   }
   finding.summary += ".";
   finding.facts.emplace_back("reason", std::string("stalled_host"));
-  finding.advice =
-      absl::StrCat("Fix that host, not the communication: `xplainer explain PATH --host ",
-                   ShellWord(late.short_name), "` says more about it.");
+  finding.advice = "Fix that host, not the communication. Explaining it alone says more about it.";
 }
 
 // Only the busiest device of a host has its time divided, so this knows only how long each

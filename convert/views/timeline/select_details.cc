@@ -21,7 +21,7 @@ std::optional<std::pair<int64_t, int64_t>> Distance(const DetailsQuery& query,
                                                     const TraceHost& host, TrackEvent candidate) {
   const Track& track = *candidate.track;
   const uint32_t event = candidate.event;
-  if (track.label(event).hidden || track.label(event).name != query.name) return std::nullopt;
+  if (track.label(event).hidden || (query.name && track.label(event).name != *query.name)) return std::nullopt;
   if (query.serial && *query.serial != host.index->Serial(track, event)) return std::nullopt;
   int64_t duration_off_ps = 0;
   if (query.duration_ps) {
@@ -34,7 +34,7 @@ std::optional<std::pair<int64_t, int64_t>> Distance(const DetailsQuery& query,
   return std::pair(std::abs(query.start_ps - host.StartPs(track, event)), duration_off_ps);
 }
 
-std::optional<Series> FindEvent(const DetailsQuery& query, const TraceView& view) {
+Series FindEvent(const DetailsQuery& query, const TraceView& view) {
   const int64_t tolerance_ps = TolerancePs(query.start_ps);
   std::optional<Series> best;
   std::pair<int64_t, int64_t> best_distance;
@@ -44,17 +44,22 @@ std::optional<Series> FindEvent(const DetailsQuery& query, const TraceView& view
         host.OnOwnClock({query.start_ps - tolerance_ps, query.start_ps + tolerance_ps});
     for (const Track* track : host.index->tracks()) {
       if (query.pid && std::cmp_not_equal(*query.pid, host.Pid(*track))) continue;
+      if (query.tid && *query.tid != track->tid) continue;
       const std::span<const int64_t> starts = track->start_ps;
       uint32_t event = std::ranges::lower_bound(starts, near.start_ps) - starts.begin();
       for (; event < starts.size() && starts[event] <= near.end_ps; ++event) {
         const auto distance = Distance(query, host, {track, event});
         if (!distance || (best && best_distance <= *distance)) continue;
-        best = {position, track, FormOf(host.timeline(), *track, event), {event}};
+        best = {position, track, view.FormOf(position, *track, event), {event}};
         best_distance = *distance;
       }
     }
   }
-  return best;
+  if (best) return *best;
+  throw NotFoundError(absl::StrFormat(
+      "no event%s starts at %s ms with that duration and unique_id",
+      query.name ? absl::StrFormat(" named '%s'", TerminalSafe(*query.name)) : "",
+      ShortestDecimal(PsToMs(query.start_ps))));
 }
 
 void FollowFlows(const Series& found, TraceView& view) {
@@ -77,17 +82,18 @@ void FollowFlows(const Series& found, TraceView& view) {
 
 }  // namespace
 
+EventPlace PlaceOf(const DetailsQuery& query, const TraceView& view) {
+  const Series found = FindEvent(query, view);
+  const TraceHost& host = view.hosts[found.host];
+  return {host.StartPs(*found.track, found.events[0]), static_cast<int64_t>(found.host),
+          host.index->Serial(*found.track, found.events[0])};
+}
+
 void SelectDetails(const DetailsQuery& query, TraceView& view) {
-  const std::optional<Series> found = FindEvent(query, view);
-  if (!found) {
-    throw NotFoundError(
-        absl::StrFormat("no event named '%s' starts at %s ms with that duration and unique_id",
-                        TerminalSafe(query.name), ShortestDecimal(PsToMs(query.start_ps))));
-  }
+  view.series = {FindEvent(query, view)};
   view.kind = TraceView::Kind::kDetails;
   view.full_args = true;
-  view.series = {*found};
-  FollowFlows(*found, view);
+  FollowFlows(view.series[0], view);
 }
 
 }  // namespace xplainer::views

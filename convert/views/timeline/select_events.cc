@@ -3,6 +3,7 @@
 #include <cmath>
 #include <iterator>
 #include <tuple>
+#include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/ascii.h"
@@ -42,11 +43,11 @@ class ThreadThinner {
 class TrackSelection {
  public:
   TrackSelection(const TraceView& view, size_t host, const Track& track, int64_t step_ps)
-      : timeline_(view.hosts[host].timeline()),
+      : view_(view),
+        host_(host),
         track_(track),
         step_ps_(step_ps),
-        full_dma_(view.full_dma),
-        may_have_transfers_(track.plane->is_tpu() && (track.keys() & MaskOf(StatKey::kFlow)) != 0),
+        may_have_transfers_(!view.all_on_tracks && track.plane->is_tpu() && (track.keys() & MaskOf(StatKey::kFlow)) != 0),
         may_have_other_forms_(track.counters || (track.keys() & MaskOf(StatKey::kAsync)) != 0),
         series_{{.host = host, .track = &track}} {}
 
@@ -55,11 +56,11 @@ class TrackSelection {
     const Label& label = track_.label(event);
     if (label.hidden) return;
     const bool transfer = may_have_transfers_ && IsTransfer(event);
-    if (transfer && !full_dma_) return;
+    if (transfer && !view_.full_dma) return;
     const int64_t step_ps = transfer ? 0 : step_ps_;
     const int64_t start_ps = track_.start_ps[event];
     const EventForm form =
-        may_have_other_forms_ || label.async ? FormOf(timeline_, track_, event) : EventForm::kSlice;
+        may_have_other_forms_ || label.async ? view_.FormOf(host_, track_, event) : EventForm::kSlice;
     std::vector<uint32_t>& events =
         form == EventForm::kSlice ? series_[0].events : NamedSeries(event, form).events;
     bool visible = step_ps == 0;
@@ -78,7 +79,7 @@ class TrackSelection {
 
  private:
   bool IsTransfer(uint32_t event) const {
-    const link::EventFlows flows = timeline_.FlowsOf(track_, event);
+    const link::EventFlows flows = view_.hosts[host_].timeline().FlowsOf(track_, event);
     return !flows.empty() && flows[0].in && flows[0].out;
   }
 
@@ -87,16 +88,16 @@ class TrackSelection {
     if (new_label) {
       const auto [by_name, new_name] =
           by_name_.try_emplace(track_.label(event).name, series_.size());
-      if (new_name) series_.push_back({.host = series_[0].host, .track = &track_, .form = form});
+      if (new_name) series_.push_back({.host = host_, .track = &track_, .form = form});
       by_label->second = by_name->second;
     }
     return series_[by_label->second];
   }
 
-  const Timeline& timeline_;
+  const TraceView& view_;
+  const size_t host_;
   const Track& track_;
   const int64_t step_ps_;
-  const bool full_dma_;
   const bool may_have_transfers_;
   const bool may_have_other_forms_;
   ThreadThinner thinner_;
@@ -123,6 +124,7 @@ void SelectFromTracks(TraceView& view, int64_t step_ps, Choose choose) {
     by_track[i] = std::move(selection).Take();
   });
   view.thinned = thinned;
+  view.step_ps = step_ps;
   for (std::vector<Series>& series : by_track) {
     std::ranges::move(series, std::back_inserter(view.series));
   }
@@ -166,6 +168,38 @@ std::vector<bool> MatchingLabels(const SearchQuery& query, const Process& proces
   return matches;
 }
 
+// For all threads.
+class Matcher {
+ public:
+  Matcher(const SearchQuery& query, const TraceView& view)
+      : query_(query), view_(view), labels_(view.hosts.size()) {
+    ParallelFor(labels_.size(), [&](size_t host) {
+      for (const Process& process : view.hosts[host].timeline().processes()) {
+        labels_[host].push_back(MatchingLabels(query, process));
+      }
+    });
+  }
+
+  // Visits the track's matches in order.
+  template <typename Visit>
+  void ForEach(size_t host, const Track& track, Visit visit) const {
+    const TraceHost& shown = view_.hosts[host];
+    if (query_.pid && std::cmp_not_equal(*query_.pid, shown.Pid(track))) return;
+    if (query_.tid && *query_.tid != track.tid) return;
+    if (view_.all_on_tracks && track.counters) return;
+    const std::vector<bool>& label_matches = labels_[host][track.process];
+    for (uint32_t event = 0; event < track.size(); ++event) {
+      if (!label_matches[track.label_index[event]] || track.label(event).hidden) continue;
+      if (shown.keys == nullptr || !shown.keys->Of(track, event).empty()) visit(event);
+    }
+  }
+
+ private:
+  const SearchQuery& query_;
+  const TraceView& view_;
+  std::vector<std::vector<std::vector<bool>>> labels_;  // By host and process.
+};
+
 void KeepEarliest(size_t limit, TraceView& view) {
   std::vector<Series>& all_series = view.series;
   std::vector<std::pair<int64_t, size_t>> starts;
@@ -199,20 +233,67 @@ void SelectWindow(const WindowQuery& query, TraceView& view) {
 
 void SelectMatches(const SearchQuery& query, TraceView& view) {
   view.kind = TraceView::Kind::kSearch;
-  std::vector<std::vector<std::vector<bool>>> matches(view.hosts.size());  // By host and process.
-  ParallelFor(matches.size(), [&](size_t host) {
-    for (const Process& process : view.hosts[host].timeline().processes()) {
-      matches[host].push_back(MatchingLabels(query, process));
-    }
-  });
+  const Matcher matcher(query, view);
   SelectFromTracks(view, 0, [&](size_t host, const Track& track, TrackSelection& selection) {
-    const std::vector<bool>& label_matches = matches[host][track.process];
-    for (uint32_t event = 0; event < track.size(); ++event) {
-      if (label_matches[track.label_index[event]]) selection.Add(event);
-    }
+    matcher.ForEach(host, track, [&](uint32_t event) { selection.Add(event); });
   });
   view.found_count = view.EventCount();
   if (query.limit && *query.limit < view.found_count) KeepEarliest(*query.limit, view);
+}
+
+void SelectMatchesIn(const SearchQuery& query, const WindowQuery& window, TraceView& view) {
+  view.kind = TraceView::Kind::kSearch;
+  const Matcher matcher(query, view);
+  std::atomic<size_t> total = 0;
+  const auto choose = [&](size_t host, const Track& track, TrackSelection& selection) {
+    const TimeSpan span = view.hosts[host].OnOwnClock(window.span);
+    size_t count = 0;
+    matcher.ForEach(host, track, [&](uint32_t event) {
+      ++count;
+      const int64_t start_ps = track.start_ps[event];
+      if (start_ps <= span.end_ps && start_ps + track.duration_ps[event] >= span.start_ps) {
+        selection.Add(event);
+      }
+    });
+    total += count;
+  };
+  SelectFromTracks(view, StepPs(window, view), choose);
+  view.found_count = total;
+}
+
+void SelectNeighbouringMatch(const SearchQuery& query, EventPlace from, bool backwards,
+                             TraceView& view) {
+  struct Match {
+    EventPlace place;
+    bool is_ahead = false;  // Otherwise it is reached by starting over.
+    TrackEvent event;
+  };
+  view.kind = TraceView::Kind::kSearch;
+  const Matcher matcher(query, view);
+  std::optional<Match> best;
+  size_t passed = 0;  // The matches that are not ahead.
+  for (size_t host = 0; host < view.hosts.size(); ++host) {
+    const TraceHost& shown = view.hosts[host];
+    for (const Track* track : shown.index->tracks()) {
+      matcher.ForEach(host, *track, [&](uint32_t event) {
+        const EventPlace place = {shown.StartPs(*track, event), static_cast<int64_t>(host),
+                                  shown.index->Serial(*track, event)};
+        const bool is_ahead = backwards ? place < from : place > from;
+        ++view.found_count;
+        passed += is_ahead ? 0 : 1;
+        const bool is_nearer = best && (backwards ? place > best->place : place < best->place);
+        if (!best || (is_ahead == best->is_ahead ? is_nearer : is_ahead)) {
+          best = {place, is_ahead, {track, event}};
+        }
+      });
+    }
+  }
+  if (!best) return;
+  view.series = {{.host = static_cast<size_t>(best->place.host),
+                  .track = best->event.track,
+                  .events = {best->event.event}}};
+  const size_t skipped = passed % view.found_count;
+  view.match_rank = backwards ? view.found_count - 1 - skipped : skipped;
 }
 
 }  // namespace xplainer::views

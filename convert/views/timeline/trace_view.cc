@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "xspace/base/text.h"
+#include "xspace/model/stat.h"
 
 namespace xplainer::views {
 
@@ -21,6 +22,15 @@ TimeSpan TraceHost::Span() const {
 
 std::string TraceHost::NameOf(const Process& process) const {
   return absl::StrCat(ValidUtf8(capture->host), " ", process.plane->name);
+}
+
+const Process* TraceHost::AnnotatedDevice(const Process& process) const {
+  const std::optional<int64_t> id = FindStat(process.plane->stats, "annotated_device").Int();
+  if (!id) return nullptr;
+  for (const Process& device : timeline().processes()) {
+    if (device.plane->kind == PlaneKind::kGpu && device.plane->id == *id) return &device;
+  }
+  return nullptr;
 }
 
 std::vector<const Track*> TraceHost::Threads(const Process& process) const {
@@ -50,6 +60,11 @@ void AlignClocks(std::vector<TraceHost>& hosts) {
   if (earliest_ns <= 0 || latest_ns - earliest_ns > kLongestShiftNs) return;
   if (1000 * (latest_ns - earliest_ns) > longest_ps + kSlackPs) return;
   for (TraceHost& host : hosts) host.shift_ps = 1000 * (host.capture->origin_ns - earliest_ns);
+}
+
+EventForm TraceView::FormOf(size_t host, const Track& track, uint32_t event) const {
+  if (all_on_tracks && !track.counters) return EventForm::kSlice;
+  return views::FormOf(hosts[host].timeline(), track, event);
 }
 
 TimeSpan TraceView::FullSpan() const {

@@ -1,81 +1,140 @@
 // The frame around the pages: which run, host and page.
 
 import type { ComponentChildren } from "preact";
-import { useEffect, useErrorBoundary, useMemo, useState } from "preact/hooks";
-import type { Run, Source } from "./data/source";
-import { pagesFor } from "./pages";
-import type { Page } from "./pages/page";
-import { amend, go, pageAddress, useAddress } from "./ui/address";
+import { useEffect, useErrorBoundary, useMemo, useRef, useState } from "preact/hooks";
+import { queryOf, type Run, type Source } from "./data/source";
+import { ALL_HOSTS, describe, hostChoices } from "./pages";
+import { type Page, PageContext, type PageProps } from "./pages/page";
+import {
+  amend,
+  go,
+  isInTensorBoard,
+  pageAddress,
+  picked,
+  STATED_KEYS,
+  useAddress,
+} from "./ui/address";
+import { useKeptScroll } from "./ui/hooks";
 import { Empty, Failure, Loaded, messageOf, useLoad } from "./ui/loading";
-import { Link, Select } from "./ui/parts";
+import { Link } from "./ui/parts";
+import { Picker } from "./ui/picker";
 import { switchTheme, useTheme } from "./ui/theme";
-
-const ALL_HOSTS = "ALL_HOSTS";
-
-async function describe(run: Run) {
-  const [tools, hosts, bases] = await Promise.all([run.tools(), run.hosts(), run.bases()]);
-  const pages = pagesFor(tools.value, hosts.length, bases.length);
-  return { tools: tools.value, notes: tools.notes, hosts, pages };
-}
 
 function Boundary({ children }: { children: ComponentChildren }) {
   const [error] = useErrorBoundary((thrown) => console.error(thrown));
   return error ? <Failure message={messageOf(error)} /> : children;
 }
 
-/** The choices of host for a page, the default first. The empty one is all hosts. */
-function hostChoices(page: Page | undefined, hosts: string[], isLive: boolean): string[] {
-  if (!page || hosts.length < 2 || page.hosts === "all") return [""];
-  if (page.hosts !== "one") return isLive ? ["", ...hosts] : [""];
-  return page.id === "timeline" && isLive ? [...hosts, ""] : hosts;
+function Header(props: { onRefresh?: () => void; children?: ComponentChildren }) {
+  const theme = useTheme();
+  return (
+    <header class="top">
+      <h1>xplainer</h1>
+      <div class="choice">{props.children}</div>
+      {props.onRefresh && (
+        <button type="button" onClick={props.onRefresh}>
+          Refresh
+        </button>
+      )}
+      {!isInTensorBoard && (
+        <button type="button" onClick={switchTheme}>
+          {theme === "dark" ? "Light" : "Dark"}
+        </button>
+      )}
+    </header>
+  );
 }
 
-function RunView(props: {
+function HostPicker({ page, host, choices }: { page: Page; host: string; choices: string[] }) {
+  // All hosts are the default of most pages, and too many for a timeline unless asked for there.
+  const all = page.hosts === "one" ? ALL_HOSTS : "";
+  const choose = (next: string) =>
+    amend({ host: next || all, event: "", rangeRows: "", top: "", step: "" });
+  if (choices.join() === "") return null;
+  return (
+    <Picker
+      label="Host"
+      value={host}
+      options={choices}
+      labelOf={(each) => each || "All hosts"}
+      onChoose={choose}
+    />
+  );
+}
+
+function PageView({ page, props, wanted }: { page: Page; props: PageProps; wanted?: string }) {
+  const { hosts, host } = props;
+  const isReplaced =
+    page.hosts !== "all" && hosts.length > 1 && wanted && wanted !== ALL_HOSTS && wanted !== host;
+  return (
+    <PageContext.Provider value={props}>
+      {isReplaced && (
+        <p class="notice amiss">
+          This page is not at hand for {wanted}, and shows {host || "all hosts"}.
+        </p>
+      )}
+      <Boundary key={`${props.run.name} ${page.id} ${host}`}>
+        <page.View {...props} />
+      </Boundary>
+    </PageContext.Provider>
+  );
+}
+
+interface RunViewProps {
   run: Run;
-  isLive: boolean;
-  runChoice: ComponentChildren;
-  buttons: ComponentChildren;
-}) {
-  const { run } = props;
+  names: string[];
+  hasChanged: boolean;
+  onRefresh?: () => void;
+}
+
+function RunView({ run, names, hasChanged, onRefresh }: RunViewProps) {
   const address = useAddress();
+  const main = useKeptScroll<HTMLElement>("scroll");
   const description = useLoad(() => describe(run), [run]);
-  const { pages = [], hosts = [] } = description.value ?? {};
+  // The menu stays while the next page loads.
+  const latest = useRef(description.value);
+  if (description.value || latest.current?.facts.run.name !== run.name) {
+    latest.current = description.value;
+  }
+  const { pages = [], facts } = latest.current ?? {};
   const page = pages.find(({ id }) => id === address.page) ?? pages[0];
-  const choices = hostChoices(page, hosts, props.isLive);
+  const choices = page && facts ? hostChoices(page, facts) : [];
   const host = choices.find((each) => (each || ALL_HOSTS) === address.host) ?? choices[0] ?? "";
+  const props = useMemo(() => facts && { ...facts, host }, [facts, host]);
   useEffect(() => {
     document.title = [page?.title, run.name, "xplainer"].filter(Boolean).join(" · ");
   }, [page, run]);
   return (
     <>
-      <header class="top">
-        <h1>xplainer</h1>
-        {props.runChoice}
-        <nav aria-label="Pages">
-          {pages.map(({ id, title }) => (
-            <Link key={id} to={pageAddress(id)} isCurrent={id === page?.id}>
-              {title}
-            </Link>
-          ))}
-        </nav>
-        {choices.length > 1 && (
-          <Select
-            label="Host"
-            value={host}
-            options={choices}
-            labelOf={(each) => each || "All hosts"}
-            onChoose={(host) => amend({ host: host || ALL_HOSTS, event: "" })}
-          />
+      <Header onRefresh={onRefresh}>
+        <Picker
+          label="Run"
+          value={run.name}
+          options={names}
+          onChoose={(next) => go({ ...picked(["page", "base"]), run: next })}
+        />
+        {page && <HostPicker page={page} host={host} choices={choices} />}
+      </Header>
+      <nav aria-label="Pages">
+        {pages.map(({ id, title }) => (
+          <Link key={id} to={pageAddress(id)} isCurrent={id === page?.id}>
+            {title}
+          </Link>
+        ))}
+      </nav>
+      <main ref={main} class={page?.id === "timeline" ? "filling" : ""}>
+        {hasChanged && (
+          <p class="notice">
+            The run's files have changed since this page was opened.{" "}
+            <button type="button" onClick={onRefresh}>
+              Show the new ones
+            </button>
+          </p>
         )}
-        {props.buttons}
-      </header>
-      <main class={page?.id === "timeline" ? "filling" : ""}>
         <Loaded from={description}>
-          {({ tools, notes }) =>
-            page ? (
-              <Boundary key={`${run.name} ${page.id}`}>
-                <page.View run={run} tools={tools} host={host} />
-              </Boundary>
+          {({ notes }) =>
+            page && props ? (
+              <PageView page={page} props={props} wanted={address.host} />
             ) : (
               <Empty title="This run has nothing to show" reasons={notes} />
             )
@@ -88,62 +147,34 @@ function RunView(props: {
 
 export function App({ source }: { source: Source }) {
   const address = useAddress();
-  const theme = useTheme();
   const [refreshes, setRefreshes] = useState(0);
-  const runs = useLoad(() => source.runs(), [source, refreshes]);
+  const [changed, setChanged] = useState<Run>();
+  const runs = useLoad(() => source.runs(refreshes > 0), [source, refreshes]);
   const names = runs.value?.value ?? [];
   const name = address.run || names[0];
-  const run = useMemo(() => (name ? source.run(name) : undefined), [source, name, refreshes]);
-  const refresh = () => {
-    source.refresh?.();
-    setRefreshes((count) => count + 1);
-  };
+  const stated = picked(STATED_KEYS);
+  // Each page asks anew, so that all of it is of one version of the files.
+  const run = useMemo(() => {
+    const made: Run | undefined = name
+      ? source.run(name, stated, () => setChanged(made))
+      : undefined;
+    return made;
+  }, [source, name, address.page, queryOf(stated), refreshes]);
   useEffect(() => {
     if (name && !address.run) amend({ run: name });
   }, [name, address.run]);
 
-  const buttons = (
-    <>
-      {source.refresh && (
-        <button type="button" onClick={refresh}>
-          Refresh
-        </button>
-      )}
-      <button type="button" onClick={switchTheme}>
-        {theme === "dark" ? "Light" : "Dark"}
-      </button>
-    </>
-  );
-  if (!run) {
-    return (
-      <>
-        <header class="top">
-          <h1>xplainer</h1>
-          <nav />
-          {buttons}
-        </header>
-        <main>
-          <Loaded from={runs}>
-            {({ notes }) => <Empty title="There is no run yet" reasons={notes} />}
-          </Loaded>
-        </main>
-      </>
-    );
-  }
-  const runChoice = (
-    <Select
-      label="Run"
-      value={run.name}
-      options={names}
-      onChoose={(next) => go({ run: next, page: address.page ?? "" })}
-    />
-  );
+  const refresh = source.isLive ? () => setRefreshes((count) => count + 1) : undefined;
+  if (run)
+    return <RunView run={run} names={names} hasChanged={changed === run} onRefresh={refresh} />;
   return (
-    <RunView
-      run={run}
-      isLive={source.refresh !== undefined}
-      runChoice={runChoice}
-      buttons={buttons}
-    />
+    <>
+      <Header onRefresh={refresh} />
+      <main>
+        <Loaded from={runs}>
+          {({ notes }) => <Empty title="There is no run yet" reasons={notes} />}
+        </Loaded>
+      </main>
+    </>
   );
 }

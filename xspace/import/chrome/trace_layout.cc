@@ -225,6 +225,9 @@ class LayoutMaker {
     if (labels.starts_with("GPU ")) name = absl::StrCat(labels, " annotations");
     if (!custom_names_.insert(name).second) absl::StrAppend(&name, " [", pid, "]");
     plane = AddPlane(PlaneHeader::Named(custom_plane_count_++, absl::StrCat(kCustomPrefix, name)));
+    if (const auto gpu = labels.starts_with("GPU ") ? TrailingNumber(labels) : std::nullopt) {
+      layout_.planes[plane].AddStat({"annotated_device", *gpu});
+    }
     return plane;
   }
 
@@ -260,7 +263,9 @@ class LayoutMaker {
     }
     const std::string_view name = absl::StripAsciiWhitespace(trace_.Text(thread.name));
     if (!name.empty()) return std::string(name);
-    return absl::StrCat(TrailingNumber(tid.substr(0, 1)) ? "thread " : "", tid);
+    if (tid.empty()) return "unnamed thread";
+    const bool is_number = TrailingNumber(absl::StripPrefix(tid, "-").substr(0, 1)).has_value();
+    return absl::StrCat(is_number ? "thread " : "", tid);
   }
 
   uint32_t AddLine(Track track, const TraceEvent& event) {

@@ -1,6 +1,7 @@
 import { reportTrace } from "./report_trace";
-import { type Answer, type Params, queryOf, type Run, type Source } from "./source";
-import { readWindow } from "./trace";
+import { type Answer, type Params, parsed, queryOf, type Run, type Source } from "./source";
+import type { Row } from "./table";
+import { readWindow } from "./trace_reader";
 
 /** One tool's output, gzipped and in base 64, or why the report lacks it. */
 interface Entry {
@@ -28,40 +29,64 @@ async function open({ data, error, notes }: Entry): Promise<Answer<string>> {
   return { value: await new Response(inflated).text(), notes };
 }
 
-export class ReportSource implements Source {
-  constructor(private readonly report: Report) {}
+class ReportRun implements Run {
+  readonly isLive = false;
+  readonly name: string;
+  private readonly traces = new Map<string, ReturnType<Run["trace"]>>();
 
-  async runs() {
-    return { value: [this.report.run], notes: [] };
+  constructor(private readonly report: Report) {
+    this.name = report.run;
   }
 
-  run(): Run {
-    const { run, base, hosts, tools } = this.report;
-    return {
-      name: run,
-      tools: async () => ({ value: tools, notes: [] }),
-      hosts: async () => hosts,
-      bases: async () => (base === undefined ? [] : [base]),
-      text: async (tool, params = {}) => open(this.entry(tool, params)),
-      trace: (host) => reportTrace(this.traceWindows(host || (hosts[0] ?? ""))),
-    };
+  async tools() {
+    return { value: this.report.tools, notes: [] };
   }
 
-  private entry(tool: string, params: Params): Entry {
-    const query = queryOf(params);
-    const found = this.report.entries.find(
-      (entry) => entry.tool === tool && queryOf(entry.params) === query,
+  async hosts() {
+    return this.report.hosts;
+  }
+
+  async bases() {
+    return this.report.base === undefined ? [] : [this.report.base];
+  }
+
+  async history() {
+    return parsed<Row[]>(await this.text("run_table"));
+  }
+
+  holds(tool: string, params: Params = {}) {
+    return this.entries(tool, params).length > 0;
+  }
+
+  async text(tool: string, params: Params = {}) {
+    const query = queryOf({ ...params, host: "" });
+    const found = this.entries(tool, params).find(
+      (entry) => queryOf({ ...entry.params, host: "" }) === query,
     );
-    if (!found) throw new Error("The report does not hold this view. `xplainer serve` shows it.");
-    return found;
+    if (!found) throw new Error("The report does not hold this view.");
+    return open(found);
+  }
+
+  trace(host: string) {
+    const trace = this.traces.get(host) ?? reportTrace(this.traceWindows(host));
+    this.traces.set(host, trace);
+    return trace;
+  }
+
+  /** Those of that host, or of all hosts together, that have at least these parameters. */
+  private entries(tool: string, { host = "", ...rest }: Params): Entry[] {
+    const isOfHost = (entry: Entry) =>
+      this.report.hosts.length === 1 || (entry.params.host ?? "") === host;
+    const hasRest = (entry: Entry) =>
+      Object.entries(rest).every(([name, value]) => (entry.params[name] ?? "") === value);
+    return this.report.entries.filter(
+      (entry) => entry.tool === tool && isOfHost(entry) && hasRest(entry),
+    );
   }
 
   private traceWindows(host: string) {
-    const entries = this.report.entries.filter(
-      ({ tool, params }) => tool === "trace_viewer@" && params.host === host,
-    );
     return Promise.all(
-      entries.map(async (entry) => {
+      this.entries("page:timeline", { host }).map(async (entry) => {
         const { value, notes } = await open(entry);
         const { start_time_ms = -Infinity, end_time_ms = Infinity } = entry.params;
         const [start, end] = [Number(start_time_ms) * 1000, Number(end_time_ms) * 1000];
@@ -69,4 +94,9 @@ export class ReportSource implements Source {
       }),
     );
   }
+}
+
+export function reportSource(report: Report): Source {
+  const run = new ReportRun(report);
+  return { isLive: false, runs: async () => ({ value: [report.run], notes: [] }), run: () => run };
 }

@@ -1,7 +1,7 @@
 // Where the pages get their data: a server, or the report that they are part of.
 
-import type { Table } from "./table";
-import type { Details, EventId, Matches, Span, TraceWindow } from "./trace";
+import type { Row, Table } from "./table";
+import type { Details, EventId, Matches, Neighbour, Query, Span, TraceWindow } from "./trace";
 
 export type Params = Record<string, string>;
 
@@ -12,18 +12,27 @@ export interface Answer<T> {
 }
 
 export interface Source {
-  runs(): Promise<Answer<string[]>>;
-  run(name: string): Run;
-  /** Forgets what it has fetched. Absent if the data cannot change. */
-  refresh?(): void;
+  /** Whether any question can be asked, and the answers can change. */
+  isLive: boolean;
+  runs(isRefresh: boolean): Promise<Answer<string[]>>;
+  /**
+   * A Run remembers its answers. `stated` has the user's own peaks. `onChange` is called if its
+   * files change between two answers.
+   */
+  run(name: string, stated: Params, onChange: () => void): Run;
 }
 
 export interface Run {
   name: string;
+  isLive: boolean;
   tools(): Promise<Answer<string[]>>;
   hosts(): Promise<string[]>;
   /** The runs that it can be compared with. */
   bases(): Promise<string[]>;
+  /** The figures of those runs and this one, oldest first. */
+  history(): Promise<Answer<Row[]>>;
+  /** Whether the tool can be asked with these parameters, and perhaps more. */
+  holds(tool: string, params?: Params): boolean;
   /** A tool's output, as the command line writes it. */
   text(tool: string, params?: Params): Promise<Answer<string>>;
   /** The timeline of one host, or of all if `host` is empty. */
@@ -32,15 +41,21 @@ export interface Run {
 
 export interface Trace {
   /** Leaves out what is too small to see at `resolution` steps. No span means everything. */
-  window(span: Span | undefined, resolution: number): Promise<Answer<TraceWindow>>;
-  search(text: string): Promise<Matches>;
+  window(span: Span | undefined, resolution: number, query?: Query): Promise<Answer<TraceWindow>>;
+  /** Over the whole capture. */
+  matches(query: Query, resolution: number): Promise<Matches>;
+  /** The match after an event or a time, or before it. Past an end it starts over. */
+  neighbour(query: Query, from: EventId | number, by: 1 | -1): Promise<Neighbour | undefined>;
   details(event: EventId): Promise<Details>;
   summary(span: Span): Promise<Answer<Table>>;
 }
 
-export async function json<T>(run: Run, tool: string, params?: Params): Promise<Answer<T>> {
-  const { value, notes } = await run.text(tool, params);
+export function parsed<T>({ value, notes }: Answer<string>): Answer<T> {
   return { value: JSON.parse(value), notes };
+}
+
+export async function json<T>(run: Run, tool: string, params?: Params): Promise<Answer<T>> {
+  return parsed(await run.text(tool, params));
 }
 
 /** The same text for the same parameters, whatever their order. Empty ones are left out. */

@@ -7,6 +7,8 @@ export interface Column {
   id: string;
   label: string;
   type: string;
+  /** Amounts and shares add up over the rows. Shares and ratios are fractions. */
+  role?: "sum" | "share" | "ratio" | "key" | "tooltip";
   format?: (value: number) => string;
 }
 
@@ -18,14 +20,17 @@ export interface Table {
 
 /** A Google Visualization DataTable, which is what the tools write. */
 export interface Gviz {
-  cols?: { id: string; label: string; type: string; p?: { role?: string } }[];
+  cols?: { id: string; label: string; type: string; p?: Pick<Column, "role"> }[];
   rows?: { c: ({ v?: Cell; f?: string } | null)[] }[];
   p?: Record<string, string>;
 }
 
 export function fromGviz({ cols = [], rows = [], p }: Gviz): Table {
   return {
-    columns: cols.filter((column) => column.p?.role !== "tooltip"),
+    // A column without a label is for the page, and not for its reader.
+    columns: cols
+      .map(({ p, ...column }) => ({ ...column, ...p }))
+      .filter(({ label, role }) => label !== "" && role !== "tooltip"),
     rows: rows.map(({ c }) => {
       const row: Row = {};
       for (const [i, column] of cols.entries()) row[column.id] = c[i]?.v ?? null;
@@ -35,14 +40,9 @@ export function fromGviz({ cols = [], rows = [], p }: Gviz): Table {
   };
 }
 
-export async function tables(run: Run, tool: string, params?: Params): Promise<Answer<Table[]>> {
-  const { value, notes } = await json<Gviz | Gviz[]>(run, tool, params);
-  return { value: [value].flat().map(fromGviz), notes };
-}
-
-export async function table(run: Run, tool: string, params?: Params, index = 0) {
-  const { value, notes } = await tables(run, tool, params);
-  return { value: value[index] ?? { columns: [], rows: [] }, notes };
+export async function table(run: Run, tool: string, params?: Params): Promise<Answer<Table>> {
+  const { value, notes } = await json<Gviz>(run, tool, params);
+  return { value: fromGviz(value), notes };
 }
 
 /** The same table, with these columns first. */
@@ -59,12 +59,20 @@ export function numberColumn(id: string, label: string, format?: Column["format"
   return { id, label, type: "number", format };
 }
 
+export function sumColumn(id: string, label: string, format?: Column["format"]): Column {
+  return { ...numberColumn(id, label, format), role: "sum" };
+}
+
+export function total(rows: Row[], id: string): number {
+  return rows.reduce((sum, row) => sum + Number(row[id] ?? 0), 0);
+}
+
 const NEGATIVE_NUMBER = /^-(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i;
 
 function csvField(cell: Cell | undefined): string {
-  // A spreadsheet would run such a text as a formula.
+  // A spreadsheet would run such a text as a formula. The rule is that of convert/emit/csv.cc.
   const isFormula =
-    typeof cell === "string" && /^[=+\-@\t\r]/.test(cell) && !NEGATIVE_NUMBER.test(cell);
+    typeof cell === "string" && /^[=+\-@\t\r]./s.test(cell) && !NEGATIVE_NUMBER.test(cell);
   return `"${isFormula ? "'" : ""}${String(cell ?? "").replaceAll('"', '""')}"`;
 }
 

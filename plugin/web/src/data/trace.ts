@@ -1,10 +1,9 @@
-// The replies of the tool trace_viewer@, arranged for drawing. Times are in microseconds.
+// A timeline's events, arranged for drawing. Times are in microseconds.
 
 export type Span = [start: number, end: number];
 
 export interface EventId {
   track: string;
-  name: string;
   start: number;
   /** Tells apart a host's events that start together. */
   serial: number;
@@ -17,36 +16,77 @@ export interface Flow {
 }
 
 export interface Slice extends EventId {
+  name: string;
   duration: number;
   lane: number;
   args: Record<string, unknown>;
   flows: Flow[];
+  /** Only in a report: the keys of the tables' rows that count it. */
+  keys?: string[];
+  /** Only on a row of the analysis: the part of the step. */
+  part?: string;
 }
 
 export interface Track {
-  /** The process's id, a slash, and the thread's id or the name of a counter or async series. */
+  /** The process's id, a slash, and the thread's id or another name for the row. */
   id: string;
+  /** The id and the name of the process that it is shown under. */
+  group: number;
   process: string;
   name: string;
+  /** Its slices are the analysis's, and not recorded events. They never overlap. */
+  isAnalysis?: boolean;
   /** By start, enclosing ones first. */
   slices: Slice[];
   lanes: number;
   samples: [time: number, value: number][];
 }
 
+/** Where a host's rows of analysis go, and what was added to its times. */
+export interface HostPlace {
+  host: string;
+  pid: number;
+  process: string;
+  shift: number;
+}
+
 export interface TraceWindow {
   full: Span;
+  /** Whether a closer look would show more. */
   isThinned: boolean;
   tracks: Track[];
+  hosts: HostPlace[];
+  /** The slices that a query found. */
+  matches?: Set<Slice>;
+  /** Where a report lacks small events for good. */
+  gaps?: Span[];
+}
+
+/** An event matches if it meets all that is set. */
+export interface Query {
+  /** Anywhere in the name, in any case. */
+  text?: string;
+  /** That of a table's row. */
+  key?: string;
+  /** The row of the event that the search starts from. */
+  onItsRow?: boolean;
 }
 
 export interface Matches {
-  /** The earliest, in order. */
-  events: Slice[];
+  total: number;
+  /** Enough of them to show where they lie. */
+  sample: Slice[];
+}
+
+export interface Neighbour {
+  event: Slice;
+  /** Among all matches, from 0. */
+  rank: number;
   total: number;
 }
 
 export interface Link extends EventId {
+  name: string;
   duration: number;
   direction: "in" | "out";
 }
@@ -56,38 +96,12 @@ export interface Details {
   links: Link[];
 }
 
-interface RawEvent extends Flow {
-  ph: string;
-  pid: number;
-  tid?: number;
-  name: string;
-  ts: number;
-  dur?: number;
-  z?: number;
-  id?: number;
-  sf?: number;
-  args?: Record<string, unknown>;
-  more_flows?: Flow[];
-  entries?: [number, number][];
-  event_stats?: string;
-}
-
-export interface RawTrace {
-  fullTimespan: Span;
-  filteredByVisibility: boolean;
-  traceEvents: RawEvent[];
-  stackFrames: Record<string, { name: string }>;
-  totalMatches?: number;
-  linkedEvents?: (RawEvent & { uid: number; direction: "in" | "out" })[];
-}
-
-export const MOST_MATCHES = 5000;
 const MOST_LANES = 100;
 /** Times are whole picoseconds, but their sums in floating point are not. */
 const ROUNDING = 1e-5;
 
-export const pidOf = (track: string) => track.slice(0, track.indexOf("/"));
 export const endOf = (event: { start: number; duration: number }) => event.start + event.duration;
+export const slicesOf = (tracks: Track[]) => tracks.flatMap((track) => track.slices);
 
 export function isSameEvent(a: EventId, b: EventId): boolean {
   return a.start === b.start && a.serial === b.serial && a.track === b.track;
@@ -105,90 +119,23 @@ export function assignLanes(track: Track): void {
   track.lanes = ends.length;
 }
 
-class TraceReader {
-  readonly tracks = new Map<string, Track>();
-  private readonly processes = new Map<number, string>();
-  private readonly unended = new Map<string, Slice>();
-
-  constructor(private readonly raw: RawTrace) {
-    for (const event of raw.traceEvents) this.read(event);
-  }
-
-  private read(event: RawEvent): void {
-    if (event.ph === "X") {
-      this.addSlice(this.track(event, event.tid), event);
-    } else if (event.ph === "b" || event.ph === "e") {
-      this.readAsync(event);
-    } else if (event.ph === "C") {
-      const unit = event.event_stats ? ` (${event.event_stats})` : "";
-      const track = this.track(event, `counter ${event.name}`, event.name + unit);
-      track.samples = (event.entries ?? []).filter(([, value]) => Number.isFinite(value));
-    } else if (event.name === "process_name") {
-      this.processes.set(event.pid, String(event.args?.name));
-    } else if (event.name === "thread_name") {
-      this.track(event, event.tid, String(event.args?.name));
-    }
-  }
-
-  private readAsync(event: RawEvent): void {
-    const key = `${event.pid} ${event.id} ${event.name}`;
-    const begun = this.unended.get(key);
-    if (event.ph === "e" && begun) {
-      begun.duration = event.ts - begun.start;
-      this.unended.delete(key);
-      return;
-    }
-    const slice = this.addSlice(this.track(event, "async", "Asynchronous"), event);
-    if (event.ph === "b") this.unended.set(key, slice);
-  }
-
-  private track(event: RawEvent, key: unknown, name?: string): Track {
-    const id = `${event.pid}/${key}`;
-    let track = this.tracks.get(id);
-    if (!track) {
-      const process = this.processes.get(event.pid) ?? "";
-      track = { id, process, name: name ?? `Thread ${key}`, slices: [], lanes: 0, samples: [] };
-      this.tracks.set(id, track);
-    }
-    return track;
-  }
-
-  private addSlice(track: Track, event: RawEvent): Slice {
-    const args = event.args ?? {};
-    if (event.sf) args.long_name = this.raw.stackFrames[event.sf]?.name;
-    const slice = {
-      track: track.id,
-      name: event.name,
-      start: event.ts,
-      serial: event.z ?? 0,
-      duration: event.dur ?? 0,
-      lane: 0,
-      args,
-      flows: event.bind_id === undefined ? [] : [event, ...(event.more_flows ?? [])],
-    };
-    track.slices.push(slice);
-    return slice;
-  }
+/** They replace the track's own copies of the same events. */
+export function addSlices(track: Track, slices: Slice[]): void {
+  const all = [...track.slices, ...slices];
+  track.slices = [...new Map(all.map((each) => [`${each.start} ${each.serial}`, each])).values()];
+  assignLanes(track);
 }
 
-export function readWindow(raw: RawTrace): TraceWindow {
-  const tracks = [...new TraceReader(raw).tracks.values()];
-  tracks.forEach(assignLanes);
-  const [startMs, endMs] = raw.fullTimespan;
-  return { full: [startMs * 1000, endMs * 1000], isThinned: raw.filteredByVisibility, tracks };
-}
-
-export function slicesInOrder(tracks: Track[]): Slice[] {
-  return tracks.flatMap((track) => track.slices).sort((a, b) => a.start - b.start);
-}
-
-export function readLinks(raw: RawTrace): Link[] {
-  return (raw.linkedEvents ?? []).map((event) => ({
-    track: `${event.pid}/${event.tid}`,
-    name: event.name,
-    start: event.ts,
-    serial: event.uid,
-    duration: event.dur ?? 0,
-    direction: event.direction,
-  }));
+/** One of the analysis's rows. Its slices need only what differs from one to the next. */
+export function analysisTrack(
+  { pid, process }: HostPlace,
+  key: string,
+  name: string,
+  stretches: Pick<Slice, "name" | "start" | "duration" | "part" | "args">[],
+): Track {
+  const id = `${pid}/${key}`;
+  const slices = stretches.map((each) => ({ ...each, track: id, serial: 0, lane: 0, flows: [] }));
+  slices.sort((a, b) => a.start - b.start);
+  const lanes = Math.min(1, slices.length);
+  return { id, group: pid, process, name, isAnalysis: true, slices, lanes, samples: [] };
 }

@@ -1,36 +1,30 @@
-import { useMemo } from "preact/hooks";
-import type { Change, Comparison } from "../data/explain";
-import { json, type Run } from "../data/source";
+import { useEffect, useMemo } from "preact/hooks";
+import type { Comparison, Finding, NamedChange } from "../data/explain";
+import { json } from "../data/source";
 import { numberColumn, type Table, textColumn } from "../data/table";
 import { amend, useAddress } from "../ui/address";
 import { heat } from "../ui/colours";
 import { DataTable } from "../ui/data_table";
-import { Findings } from "../ui/findings";
 import { Flame, type Scope, scopeTree } from "../ui/flame";
 import { bytes, counted, millis, number, percent, signed, titled } from "../ui/format";
-import { Answered, Empty, Loaded, Notes, useLoad } from "../ui/loading";
-import { Card, chosen, Figure, Legend, Segments, Select } from "../ui/parts";
+import { Answered, Empty, Notes, useLoad } from "../ui/loading";
+import { Card, chosen, Figure, Legend, Segments } from "../ui/parts";
+import { Picker } from "../ui/picker";
+import { FindingView } from "./findings";
 import type { PageProps } from "./page";
 
-type NamedChange = Change & { name: string };
-
-function changeLists(comparison: Comparison): Record<string, NamedChange[]> {
-  const parts = comparison.parts.filter((part) => part.base_ms > 0 || part.new_ms > 0);
-  return {
-    Scopes: comparison.changes.map((change) => ({ ...change, name: change.scope })),
-    "Parts of the step": parts.map((part) => ({ ...part, name: titled(part.label) })),
-    Ops: comparison.ops,
-    Kernels: comparison.kernels,
-    "Host functions": comparison.host_functions,
-  };
-}
+const changeColumn = (id: string, label: string) =>
+  numberColumn(id, label, (ms) => signed(ms, number));
+const TIME_COLUMNS = [
+  numberColumn("base_ms", "Base (ms)"),
+  numberColumn("new_ms", "This run (ms)"),
+];
 
 function changeTable(changes: NamedChange[]): Table {
   const columns = [
     textColumn("name", "Name"),
-    numberColumn("change", "Change (ms)", (ms) => signed(ms, number)),
-    numberColumn("base_ms", "Base (ms)"),
-    numberColumn("new_ms", "This run (ms)"),
+    changeColumn("change", "Change (ms)"),
+    ...TIME_COLUMNS,
   ];
   const rows = changes.map(({ name, base_ms, new_ms }) => ({
     name,
@@ -41,11 +35,46 @@ function changeTable(changes: NamedChange[]): Table {
   return { columns, rows };
 }
 
+/** A scope's time has that of the scopes inside it, as in the flame graph. */
+function scopeTable({ scopes }: Comparison): Table {
+  const columns = [
+    textColumn("name", "Scope"),
+    changeColumn("change", "Change, with inner scopes (ms)"),
+    ...TIME_COLUMNS,
+    changeColumn("own_change", "Change of its own ops (ms)"),
+  ];
+  const rows = scopes.map(({ scope, base_ms, new_ms, base_self_ms, new_self_ms }) => ({
+    name: scope,
+    base_ms,
+    new_ms,
+    change: new_ms - base_ms,
+    own_change: new_self_ms - base_self_ms,
+  }));
+  return { columns, rows: rows.sort((a, b) => Math.abs(b.own_change) - Math.abs(a.own_change)) };
+}
+
+function changeTables(comparison: Comparison): Record<string, Table> {
+  const { work, step_kinds: kinds } = comparison;
+  const parts = comparison.parts.filter((part) => part.base_ms > 0 || part.new_ms > 0);
+  return {
+    "Parts of the step": changeTable(parts.map((part) => ({ ...part, name: titled(part.label) }))),
+    Scopes: scopeTable(comparison),
+    "Kinds of step": changeTable(kinds.length > 1 ? kinds : []),
+    "Kinds of work": changeTable(work.kinds),
+    Passes: changeTable(work.passes),
+    Ops: changeTable(comparison.ops),
+    Kernels: changeTable(comparison.kernels),
+    Collectives: changeTable(comparison.collectives),
+    "Host functions": changeTable(comparison.host_functions),
+  };
+}
+
 function ChangesCard({ comparison }: { comparison: Comparison }) {
-  const lists = useMemo(() => changeLists(comparison), [comparison]);
-  const options = Object.keys(lists).filter((title) => lists[title]?.length);
+  const tables = useMemo(() => changeTables(comparison), [comparison]);
+  const options = Object.keys(tables).filter((title) => tables[title]?.rows.length);
   const list = chosen(useAddress().list, options);
-  const table = useMemo(() => changeTable(lists[list] ?? []), [lists, list]);
+  const table = tables[list];
+  if (!table) return null;
   return (
     <Card
       title="What changed"
@@ -59,7 +88,7 @@ function ChangesCard({ comparison }: { comparison: Comparison }) {
         />
       }
     >
-      <DataTable name="changes" table={table} visibleRows={10} />
+      <DataTable key={list} name="changes" table={table} visibleRows={10} />
     </Card>
   );
 }
@@ -89,6 +118,23 @@ function FlameCard({ scopes }: Comparison) {
           { label: "Slower", colour: heat(1) },
         ]}
       />
+    </Card>
+  );
+}
+
+function FindingsCard(props: {
+  title: string;
+  findings: Finding[];
+  stepMs: number;
+  hasLinks?: boolean;
+}) {
+  const { title, findings, ...rest } = props;
+  if (findings.length === 0) return null;
+  return (
+    <Card title={title}>
+      {findings.map((finding, i) => (
+        <FindingView key={i} finding={finding} {...rest} />
+      ))}
     </Card>
   );
 }
@@ -135,42 +181,54 @@ function Differences({ comparison }: { comparison: Comparison }) {
         )}
       </div>
       <Notes notes={comparison.warnings} />
-      {!isIncomparable && <FlameCard {...comparison} />}
-      <ChangesCard comparison={comparison} />
-      {comparison.new_findings.length > 0 && (
-        <Card title="New findings">
-          <Findings findings={comparison.new_findings} stepMs={ms.new} />
-        </Card>
-      )}
-      {comparison.gone_findings.length > 0 && (
-        <Card title="Findings that went away">
-          <Findings findings={comparison.gone_findings} stepMs={ms.base} hasLinks={false} />
-        </Card>
+      {!isIncomparable && (
+        <>
+          <ChangesCard comparison={comparison} />
+          <FlameCard {...comparison} />
+          <FindingsCard title="New findings" findings={comparison.new_findings} stepMs={ms.new} />
+          <FindingsCard
+            title="Findings that grew"
+            findings={comparison.grown_findings}
+            stepMs={ms.new}
+          />
+          <FindingsCard
+            title="Findings that went away"
+            findings={comparison.gone_findings}
+            stepMs={ms.base}
+            hasLinks={false}
+          />
+        </>
       )}
     </>
   );
 }
 
-function Compare({ run, bases }: { run: Run; bases: string[] }) {
+export function ComparePage({ run, bases }: PageProps) {
+  const { base: asked } = useAddress();
   // Runs are listed newest first, so this is the one before.
-  const base = useAddress().base || (bases.find((name) => name < run.name) ?? bases.at(-1) ?? "");
-  const answer = useLoad(() => json<Comparison>(run, "diff", { base_run: base }), [run, base]);
+  const base = asked || (bases.find((name) => name < run.name) ?? bases.at(-1) ?? "");
+  // From now on the address names it, so that it holds when runs are added or switched.
+  useEffect(() => {
+    if (!asked) amend({ base });
+  }, [asked, base]);
+  const isItself = base === run.name;
+  const answer = useLoad(
+    async () => (isItself ? undefined : json<Comparison>(run, "diff", { base_run: base })),
+    [run, base],
+  );
   return (
     <>
-      <div class="toolbar">
-        <Select
-          label="Base"
-          value={base}
-          options={bases}
-          onChoose={(base) => amend({ base, scope: "" })}
-        />
-      </div>
-      <Answered from={answer}>{(comparison) => <Differences comparison={comparison} />}</Answered>
+      <Picker
+        label="Base"
+        value={base}
+        options={bases}
+        onChoose={(base) => amend({ base, scope: "" })}
+      />
+      {isItself ? (
+        <Empty title="This run is the base" reasons={["Choose another run, or another base."]} />
+      ) : (
+        <Answered from={answer}>{(comparison) => <Differences comparison={comparison} />}</Answered>
+      )}
     </>
   );
-}
-
-export function ComparePage({ run }: PageProps) {
-  const bases = useLoad(() => run.bases(), [run]);
-  return <Loaded from={bases}>{(names) => <Compare run={run} bases={names} />}</Loaded>;
 }

@@ -1,100 +1,99 @@
 import { useMemo } from "preact/hooks";
-import { json, type Params, type Run } from "../data/source";
-import { type Row, table } from "../data/table";
-import { amend, go, pageAddress, useAddress } from "../ui/address";
+import { type GraphNode, type Program, ProgramGraph, programsFor } from "../data/programs";
+import { json } from "../data/source";
+import { amend, go, pageAddress, picked, useAddress } from "../ui/address";
 import { heat } from "../ui/colours";
 import { Diagram, type Drawing } from "../ui/diagram";
 import { counted, largest, micros } from "../ui/format";
-import { Answered, Loaded, useLoad } from "../ui/loading";
-import { Card, Facts, Legend, Select } from "../ui/parts";
-import { ModuleSelect } from "./memory";
-import type { PageProps } from "./page";
+import { Answered, Empty, Loaded, useLoad } from "../ui/loading";
+import { Card, chosen, Facts, Legend, Link, Select } from "../ui/parts";
+import { Picker } from "../ui/picker";
+import { hostParam, type PageProps, usePage } from "./page";
 
-/** `xplainer report` stores the answers to the same parameters. */
-const QUESTION = { type: "graph", format: "json", merge_fusion: "true", max_nodes: "150" };
-const DEFAULT_REACH = "2";
-const MOST_SUGGESTIONS = 20;
+const REACHES = ["2", "1", "3", "5"];
 
-interface GraphNode {
-  name: string;
-  op: string;
-  shape: string;
-  scope: string;
-  source: string;
-  attributes: Record<string, string>;
-  hidden_neighbours: number;
+/** To an op of a table. That of all hosts has the first one's ids of programs. */
+export function GraphLink({ programId, node }: { programId: string; node: string }) {
+  const page = usePage();
+  const host = page.host || hostParam(page, page.hosts[0] ?? "");
+  const programs = useLoad(
+    async () =>
+      page.tools.includes("graph_viewer") ? programsFor(page.run, "page:graph", host) : [],
+    [page.run, host],
+  );
+  if (!programs.value && !programs.error) return <span class="loading" />;
+  const module = programs.value?.find(({ id }) => id === programId)?.name;
+  if (module === undefined) return null;
+  return <Link to={pageAddress("graph", { host, module, node })}>Show in the graph</Link>;
 }
 
-interface Excerpt {
-  module: string;
-  center?: string;
-  nodes: GraphNode[];
-  edges: { from: string; to: string }[];
-}
-
-interface TimedOp {
-  name: string;
-  /** Empty for a framework's op. */
-  program: string;
-  us: number;
-}
-
-/** Costliest first. */
-async function timedOps(run: Run, tools: string[]): Promise<TimedOp[]> {
-  const timed = (row: Row): TimedOp => ({
-    name: String(row.hlo_op_name ?? row.operation),
-    program: String(row.program_id ?? ""),
-    us: Number(row.total_self_time),
-  });
-  const compiled = tools.includes("hlo_stats") ? (await table(run, "hlo_stats")).value.rows : [];
-  return (
-    compiled.length > 0 ? compiled : (await table(run, "framework_op_stats", {}, 1)).value.rows
-  ).map(timed);
-}
-
-function ExcerptView({ excerpt, ops }: { excerpt: Excerpt; ops: TimedOp[] }) {
-  const times = useMemo(() => {
-    const inModule = ops.filter(
-      ({ program }) => !program || excerpt.module.endsWith(`(${program})`),
-    );
-    return new Map(inModule.map(({ name, us }) => [name, us]));
-  }, [excerpt, ops]);
-  const longest = largest(excerpt.nodes.map(({ name }) => times.get(name) ?? 0));
-  const drawing = useMemo((): Drawing => {
-    const nodes = excerpt.nodes.map(({ name, op, shape, hidden_neighbours: hidden }) => {
-      const us = times.get(name);
-      const more = hidden > 0 ? `+ ${counted(hidden, "neighbour")}` : "";
-      const lines = [name, us === undefined ? op : `${op} · ${micros(us)}`, shape, more].filter(
-        Boolean,
-      );
-      return {
-        id: name,
-        lines,
-        colour: heat((us ?? 0) / (longest || 1)),
-        isMarked: name === excerpt.center,
-      };
+function drawingOf(graph: ProgramGraph, centre: number, reach: number) {
+  const shown = graph.around(centre, reach);
+  const longest = largest([...shown].map((index) => graph.nodes[index]?.us ?? 0));
+  const drawing: Drawing = { nodes: [], edges: [], direction: "TB" };
+  for (const [index, { name, op, shape, us, inputs }] of graph.nodes.entries()) {
+    if (!shown.has(index)) continue;
+    const hidden = graph.neighbours(index).filter((other) => !shown.has(other)).length;
+    const more = hidden > 0 ? `+ ${counted(hidden, "neighbour")}` : "";
+    drawing.nodes.push({
+      id: name,
+      lines: [name, us === undefined ? op : `${op} · ${micros(us)}`, shape, more].filter(Boolean),
+      colour: heat((us ?? 0) / (longest || 1)),
+      isMarked: index === centre,
     });
-    return { nodes, edges: excerpt.edges, direction: "TB" };
-  }, [excerpt, times, longest]);
-  const center = excerpt.nodes.find(({ name }) => name === excerpt.center);
-  const facts =
-    center &&
-    Object.entries({
-      Op: center.op,
-      Shape: center.shape,
-      Scope: center.scope,
-      Source: center.source,
-      ...center.attributes,
-    });
-  return (
-    <Card
-      title={excerpt.center ?? "The whole program"}
-      hint={`In ${excerpt.module}. Click a node to centre it.`}
-    >
-      <Diagram
-        drawing={drawing}
-        onOpen={(node) => go(pageAddress("graph", { node, module: excerpt.module }))}
+    for (const input of inputs)
+      drawing.edges.push({ from: graph.nodes[input]?.name ?? "", to: name });
+  }
+  return { drawing, longest };
+}
+
+function NodeFacts({ op, shape, scope, source, us, attributes }: GraphNode) {
+  const time = us === undefined ? "" : `${micros(us)} over the capture`;
+  const own = Object.entries({ Op: op, Time: time, Shape: shape, Scope: scope, Source: source });
+  return <Facts facts={[...own, ...attributes].filter(([, value]) => value)} />;
+}
+
+/** Costliest first. Without times, those that compute come before parameters and tuples. */
+function byCost(nodes: GraphNode[]): GraphNode[] {
+  const computes = ({ inputs, gathers }: GraphNode) => Number(inputs.length > 0 && !gathers);
+  return nodes.toSorted((a, b) => (b.us ?? 0) - (a.us ?? 0) || computes(b) - computes(a));
+}
+
+function Neighbourhood({ nodes, module }: { nodes: GraphNode[]; module: string }) {
+  const address = useAddress();
+  const graph = useMemo(() => new ProgramGraph(nodes), [nodes]);
+  const ranked = useMemo(() => new Map(byCost(nodes).map((node) => [node.name, node])), [nodes]);
+  const names = useMemo(() => [...ranked.keys()], [ranked]);
+  const name = chosen(address.node, names);
+  const reach = chosen(address.reach, REACHES);
+  const centre = ranked.get(name);
+  const { drawing, longest } = useMemo(
+    () => drawingOf(graph, centre ? nodes.indexOf(centre) : 0, Number(reach)),
+    [graph, centre, reach],
+  );
+  const open = (node: string) => go(pageAddress("graph", { ...picked(["reach"]), module, node }));
+  const labelOf = (each: string) => {
+    const us = ranked.get(each)?.us;
+    return us === undefined ? each : `${each} · ${micros(us)}`;
+  };
+  const controls = (
+    <>
+      <Picker label="Node" value={name} options={names} labelOf={labelOf} onChoose={open} />
+      <Select
+        label="Reach"
+        value={reach}
+        options={REACHES.toSorted()}
+        labelOf={(edges) => counted(Number(edges), "edge")}
+        onChoose={(reach) => amend({ reach })}
       />
+    </>
+  );
+  return (
+    <Card title={name} hint="Click a node to centre it." controls={controls}>
+      {address.node && address.node !== name && (
+        <p class="notice amiss">The program has no node of its own named {address.node}.</p>
+      )}
+      <Diagram drawing={drawing} onOpen={open} />
       {longest > 0 && (
         <Legend
           items={[
@@ -103,72 +102,51 @@ function ExcerptView({ excerpt, ops }: { excerpt: Excerpt; ops: TimedOp[] }) {
           ]}
         />
       )}
-      {facts && <Facts facts={facts.filter(([, value]) => value)} />}
+      {centre && <NodeFacts {...centre} />}
     </Card>
   );
 }
 
-/** With nothing chosen, it shows the costliest compiled op. */
-function question(
-  { node = "", module = "", program = "", reach }: Partial<Params>,
-  ops: TimedOp[],
-): Params {
-  const costliest = !node && !module && ops[0]?.program ? ops[0] : undefined;
-  return {
-    ...QUESTION,
-    graph_width: reach || DEFAULT_REACH,
-    module_name: module,
-    node_name: costliest?.name ?? node,
-    program_id: costliest?.program ?? program,
-  };
-}
-
-function Explorer({ run, ops }: { run: Run; ops: TimedOp[] }) {
-  const address = useAddress();
-  const params = question(address, ops);
-  const excerpt = useLoad(
-    () => json<Excerpt>(run, "graph_viewer", params),
-    [run, JSON.stringify(params)],
+function Explorer({ programs }: { programs: Program[] }) {
+  const { run, host } = usePage();
+  const times = new Map(programs.map(({ name, us }) => [name, us]));
+  const module = chosen(useAddress().module, [...times.keys()]);
+  const graph = useLoad(
+    () => json<GraphNode[]>(run, "page:graph", { host, module_name: module }),
+    [run, host, module],
   );
-  const suggestions = ops.slice(0, MOST_SUGGESTIONS);
-  const choose = (node: string) => {
-    const program = address.module ? "" : (ops.find(({ name }) => name === node)?.program ?? "");
-    amend({ node, program });
-  };
   return (
     <>
       <div class="toolbar">
-        <ModuleSelect run={run} none="Any" />
-        <label class="field">
-          <span>Node</span>
-          <input
-            type="search"
-            list="costly-ops"
-            placeholder="A name"
-            defaultValue={address.node}
-            key={address.node}
-            onChange={(event) => choose(event.currentTarget.value)}
-          />
-          <datalist id="costly-ops">
-            {suggestions.map(({ name, program, us }) => (
-              <option key={name + program} value={name} label={micros(us)} />
-            ))}
-          </datalist>
-        </label>
-        <Select
-          label="Reach"
-          value={address.reach || DEFAULT_REACH}
-          options={["1", "2", "3", "5"]}
-          labelOf={(edges) => counted(Number(edges), "edge")}
-          onChoose={(reach) => amend({ reach })}
+        <Picker
+          label="Program"
+          value={module}
+          options={[...times.keys()]}
+          labelOf={(name) => (times.get(name) ? `${name} · ${micros(times.get(name) ?? 0)}` : name)}
+          onChoose={(module) => go(pageAddress("graph", { module }))}
         />
       </div>
-      <Answered from={excerpt}>{(value) => <ExcerptView excerpt={value} ops={ops} />}</Answered>
+      <Answered
+        from={graph}
+        unless={(nodes) => nodes.length === 0 && "The program has only constants"}
+      >
+        {(nodes) => <Neighbourhood nodes={nodes} module={module} />}
+      </Answered>
     </>
   );
 }
 
-export function GraphPage({ run, tools }: PageProps) {
-  const ops = useLoad(() => timedOps(run, tools), [run]);
-  return <Loaded from={ops}>{(value) => <Explorer run={run} ops={value} />}</Loaded>;
+export function GraphPage({ run, host }: PageProps) {
+  const programs = useLoad(() => programsFor(run, "page:graph", host), [run, host]);
+  return (
+    <Loaded from={programs}>
+      {(all) =>
+        all.length > 0 ? (
+          <Explorer programs={all} />
+        ) : (
+          <Empty title="This host has no readable program" />
+        )
+      }
+    </Loaded>
+  );
 }

@@ -1,16 +1,15 @@
 import { useMemo } from "preact/hooks";
-import type { Explanation, HostSteps, Step } from "../data/explain";
-import { json } from "../data/source";
-import { numberColumn, type Table, textColumn } from "../data/table";
-import { momentAddress } from "../timeline/view";
-import { amend, useAddress } from "../ui/address";
+import { type Explanation, explanationOf, type HostSteps, type Step } from "../data/explain";
+import { numberColumn, type Row, type Table, textColumn } from "../data/table";
+import { amend, pageAddress, useAddress } from "../ui/address";
 import { heat } from "../ui/colours";
 import { DataTable } from "../ui/data_table";
-import { Findings } from "../ui/findings";
 import { largest, number, titled, UNKNOWN } from "../ui/format";
 import { Answered, useLoad } from "../ui/loading";
 import { Card, chosen, Legend, Link, Select } from "../ui/parts";
-import type { PageProps } from "./page";
+import { FindingsCard } from "./findings";
+import { MomentLink } from "./links";
+import { type PageProps, usePage } from "./page";
 
 const MOST_STEPS = 60;
 const MOST_HOSTS = 128;
@@ -24,51 +23,64 @@ function median(values: number[]): number {
   return ((sorted[(sorted.length - 1) >> 1] ?? 0) + (sorted[sorted.length >> 1] ?? 0)) / 2;
 }
 
-/** Steps pair by name where every host's names are distinct, and otherwise by position. */
-function columnsOf(hosts: HostSteps[]): [label: string, steps: (Step | undefined)[]][] {
-  const byName = hosts.map(({ steps }) => new Map(steps.map((step) => [step.name, step])));
-  if (hosts.every(({ steps }, i) => steps.length === byName[i]?.size)) {
-    const names = [...new Set(byName.flatMap((steps) => [...steps.keys()]))].slice(0, MOST_STEPS);
-    return names.map((name) => [name, byName.map((steps) => steps.get(name))]);
-  }
-  const length = Math.min(MOST_STEPS, largest(hosts.map(({ steps }) => steps.length)));
-  return Array.from({ length }, (_, i) => [String(i + 1), hosts.map(({ steps }) => steps[i])]);
+/** The job's first steps, each with that of every host that has it. */
+function pairedSteps(hosts: HostSteps[]): (Step | undefined)[][] {
+  const byPosition = hosts.map(({ steps }) => new Map(steps.map((step) => [step.job_step, step])));
+  const positions = new Set(hosts.flatMap(({ steps }) => steps.flatMap((it) => it.job_step ?? [])));
+  return [...positions]
+    .sort((a, b) => a - b)
+    .slice(0, MOST_STEPS)
+    .map((position) => byPosition.map((steps) => steps.get(position)));
 }
 
-function Grid({ hosts, measure }: { hosts: HostSteps[]; measure: Measure }) {
-  const columns = columnsOf(hosts).map(([label, steps]) => {
+/** The medians are over all hosts, though only those at the positions `shown` get a row. */
+function Grid({
+  hosts,
+  shown,
+  measure,
+}: {
+  hosts: HostSteps[];
+  shown: number[];
+  measure: Measure;
+}) {
+  const columns = pairedSteps(hosts).map((steps) => {
     const present = steps.filter((step) => step !== undefined);
     const fullMs = FULL_COLOUR_SHARE * largest(present.map(({ ms }) => ms)) || 1;
-    return { label, steps, usualMs: median(present.map(measure)), fullMs };
+    return { label: present[0]?.name, steps, usualMs: median(present.map(measure)), fullMs };
   });
   const cells = (host: string, position: number) =>
-    columns.map(({ label, steps: { [position]: step }, usualMs, fullMs }) =>
-      step ? (
-        <td key={label} style={{ background: heat((measure(step) - usualMs) / fullMs) }}>
-          <Link to={momentAddress(step.start_ms, step.start_ms + step.ms, { host })}>
-            {number(measure(step))}
-          </Link>
+    columns.map(({ steps: { [position]: step }, usualMs, fullMs }, i) => {
+      if (!step) return <td key={i}>{UNKNOWN}</td>;
+      const text = number(measure(step));
+      return (
+        <td key={i} class="heat" style={{ background: heat((measure(step) - usualMs) / fullMs) }}>
+          <MomentLink
+            host={host}
+            startMs={step.start_ms}
+            endMs={step.start_ms + step.ms}
+            otherwise={text}
+          >
+            {text}
+          </MomentLink>
         </td>
-      ) : (
-        <td key={label}>{UNKNOWN}</td>
-      ),
-    );
+      );
+    });
   return (
     <div class="host-grid">
       <table>
         <thead>
           <tr>
             <th>Step</th>
-            {columns.map(({ label }) => (
-              <th key={label}>{label}</th>
+            {columns.map(({ label }, i) => (
+              <th key={i}>{label}</th>
             ))}
           </tr>
         </thead>
         <tbody>
-          {hosts.map(({ name }, position) => (
-            <tr key={name}>
-              <th scope="row">{name}</th>
-              {cells(name, position)}
+          {shown.map((position) => (
+            <tr key={position}>
+              <th scope="row">{hosts[position]?.label}</th>
+              {cells(hosts[position]?.name ?? "", position)}
             </tr>
           ))}
         </tbody>
@@ -79,7 +91,7 @@ function Grid({ hosts, measure }: { hosts: HostSteps[]; measure: Measure }) {
 
 function hostTable(hosts: HostSteps[]): Table {
   const columns = [
-    textColumn("name", "Host"),
+    textColumn("label", "Host"),
     numberColumn("mean_ms", "Mean step time (ms)"),
     numberColumn("held_up_ms_per_step", "Held others up, per step (ms)"),
     numberColumn("waited_ms_per_step", "Waited for others, per step (ms)"),
@@ -88,9 +100,14 @@ function hostTable(hosts: HostSteps[]): Table {
   return { columns, rows: hosts.map(({ steps: _, ...row }) => row) };
 }
 
-function Hosts({ hosts, parts, findings, steps }: Explanation) {
+function Hosts({ explanation }: { explanation: Explanation }) {
+  const { run } = usePage();
+  const { hosts, parts } = explanation;
   const measures = new Map<string, Measure>([
-    ["Time outside communication", (step) => step.ms - (step.parts.communication ?? 0)],
+    [
+      "Time outside communication",
+      (step) => step.ms - (step.parts.communication ?? 0) - (step.parts.waiting_for_peers ?? 0),
+    ],
     ["Step time", (step) => step.ms],
   ]);
   for (const { name, label } of parts) {
@@ -99,24 +116,28 @@ function Hosts({ hosts, parts, findings, steps }: Explanation) {
   }
   const options = [...measures.keys()];
   const measure = chosen(useAddress().measure, options);
-  const heldUp = (host: HostSteps) => host.held_up_ms_per_step ?? 0;
-  const shown =
-    hosts.length > MOST_HOSTS
-      ? hosts.toSorted((a, b) => heldUp(b) - heldUp(a)).slice(0, MOST_HOSTS)
-      : hosts;
-  const isCut = shown !== hosts || hosts.some((host) => host.steps.length > MOST_STEPS);
-  const stragglers = findings.filter(({ kind }) => kind === "straggler");
+  const heldUp = (position: number) => hosts[position]?.held_up_ms_per_step ?? 0;
+  const meanMs = (position: number) => hosts[position]?.mean_ms ?? 0;
+  const shown = [...hosts.keys()];
+  if (shown.length > MOST_HOSTS) {
+    shown.sort((a, b) => heldUp(b) - heldUp(a) || meanMs(b) - meanMs(a)).splice(MOST_HOSTS);
+  }
+  const limits = [
+    "In milliseconds.",
+    hosts.some(({ steps }) => steps.length > MOST_STEPS) && `The first ${MOST_STEPS} steps.`,
+    hosts.length > MOST_HOSTS && `The ${MOST_HOSTS} hosts that hold others up most.`,
+  ];
   const table = useMemo(() => hostTable(hosts), [hosts]);
+  const link = ({ name }: Row) =>
+    run.holds("explain", { host: String(name) }) && (
+      <Link to={pageAddress("overview", { host: String(name) })}>Explain this host</Link>
+    );
   return (
     <>
-      {stragglers.length > 0 && (
-        <Card title="Stragglers">
-          <Findings findings={stragglers} stepMs={steps.mean_ms ?? 0} />
-        </Card>
-      )}
+      <FindingsCard of={explanation} kinds={["straggler"]} />
       <Card
         title="Hosts by step"
-        hint={`In milliseconds. ${isCut ? `At most ${MOST_STEPS} steps, of the ${MOST_HOSTS} hosts that hold others up most.` : ""}`}
+        hint={limits.filter(Boolean).join(" ")}
         controls={
           <Select
             label="Show"
@@ -126,7 +147,7 @@ function Hosts({ hosts, parts, findings, steps }: Explanation) {
           />
         }
       >
-        <Grid hosts={shown} measure={measures.get(measure) ?? ((step) => step.ms)} />
+        <Grid hosts={hosts} shown={shown} measure={measures.get(measure) ?? ((step) => step.ms)} />
         <Legend
           items={[
             { label: "Less than the step's median host", colour: heat(-1) },
@@ -135,17 +156,17 @@ function Hosts({ hosts, parts, findings, steps }: Explanation) {
         />
       </Card>
       <Card title="Hosts">
-        <DataTable name="hosts" table={table} visibleRows={12} />
+        <DataTable name="hosts" table={table} visibleRows={12} actions={link} />
       </Card>
     </>
   );
 }
 
 export function HostsPage({ run }: PageProps) {
-  const answer = useLoad(() => json<Explanation>(run, "explain"), [run]);
+  const answer = useLoad(() => explanationOf(run), [run]);
   return (
     <Answered from={answer} unless={({ steps }) => steps.count === 0 && "The capture has no steps"}>
-      {(explanation) => <Hosts {...explanation} />}
+      {(explanation) => <Hosts explanation={explanation} />}
     </Answered>
   );
 }

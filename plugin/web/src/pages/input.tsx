@@ -1,136 +1,151 @@
 import { useMemo } from "preact/hooks";
-import { json, type Run } from "../data/source";
-import { fromGviz, type Gviz, leading, type Row, type Table, tables } from "../data/table";
-import { amend, useAddress } from "../ui/address";
+import { type Explanation, explanationOf, partMs } from "../data/explain";
+import { type Row, table } from "../data/table";
 import { heat } from "../ui/colours";
 import { DataTable } from "../ui/data_table";
 import { Diagram, type Drawing } from "../ui/diagram";
-import { micros, percent } from "../ui/format";
-import { Answered, useLoad } from "../ui/loading";
-import { Card, chosen, Facts, Legend, Select } from "../ui/parts";
+import { counted, largest, micros, millis, percent } from "../ui/format";
+import { Answered, Loaded, useLoad } from "../ui/loading";
+import { Card, Figure, Legend } from "../ui/parts";
+import { FindingsCard } from "./findings";
 import { MindDataCard } from "./minddata";
-import type { PageProps } from "./page";
+import { hostParam, type PageProps, usePage } from "./page";
 
-const ENTITIES: Record<string, string> = { lt: "<", gt: ">", quot: '"', "#39": "'", amp: "&" };
-/** Of an iterator's type: 0 is neither. */
-const [BLOCKING, BOTTLENECK] = [1, 2];
+const hasFinding = ({ findings }: Explanation, ...kinds: string[]) =>
+  findings.some(({ kind }) => kinds.includes(kind));
 
-/** For XProf's pages, some cells are HTML. Here they become lines of plain text. */
-function linesOf(html: unknown): string[] {
-  return String(html ?? "")
-    .split(/<br\s*\/?>/)
-    .map((line) =>
-      line.replace(/<[^>]*>/g, "").replace(/&([#\w]+);/g, (all, name) => ENTITIES[name] ?? all),
-    );
+function verdictOf(explanation: Explanation): [verdict: string, reason: string] {
+  if (hasFinding(explanation, "input_bound")) return ["No", "the steps wait for their batches"];
+  if (explanation.steps.count === 0) return ["Unknown", "the capture has no steps"];
+  if (hasFinding(explanation, "unexplained_idle", "capture_problem")) {
+    return ["Unknown", "no long wait for input shows, but the capture is incomplete"];
+  }
+  if (hasFinding(explanation, "host_bound")) {
+    return [
+      "Yes, as far as it shows",
+      "the steps wait for host code that is not known as a loader",
+    ];
+  }
+  return ["Yes", "no step waits notably long for its batch"];
 }
 
-const pipelineOf = (row: Row) => `${row.host} ${row.input_pipeline}`;
-
-/** The iterators of a pipeline's slowest call. */
-function iteratorDrawing(graphs: Gviz, pipeline: string): Drawing {
-  const nameColumn = graphs.cols?.findIndex(({ id }) => id === "name") ?? 0;
-  const rows = fromGviz(graphs)
-    .rows.map((row, i): Row => ({ ...row, label: graphs.rows?.[i]?.c[nameColumn]?.f }))
-    .filter((row) => pipelineOf(row) === pipeline && row.rank === 0);
-  const nodes = rows.map((row) => ({
-    id: String(row.name),
-    lines: linesOf(row.label).filter((line) => !line.startsWith("Start Time")),
-    colour: heat(row.type === BOTTLENECK ? 1 : row.type === BLOCKING ? 0.3 : 0),
-    isMarked: row.type === BOTTLENECK,
-  }));
-  return {
-    nodes,
-    edges: rows.map((row) => ({ from: String(row.name), to: String(row.parent) })),
-    direction: "LR",
+function Verdict({ explanation }: { explanation: Explanation }) {
+  const [verdict, reason] = verdictOf(explanation);
+  const stepMs = explanation.steps.mean_ms;
+  const part = (label: string, name: string) => {
+    const ms = partMs(explanation, name);
+    return stepMs ? (
+      <Figure label={label} value={millis(ms)} detail={`${percent(ms / stepMs)} of a step`} />
+    ) : null;
   };
+  const kinds = ["input_bound", "blocking_copy"];
+  if (!hasFinding(explanation, "input_bound"))
+    kinds.push("unexplained_idle", "capture_problem", "host_bound");
+  return (
+    <>
+      <div class="figures">
+        <Figure label="Input keeps up" value={verdict} detail={reason} />
+        {part("Waiting for input", "input")}
+        {part("Copies to and from the device", "copy")}
+      </div>
+      <FindingsCard of={explanation} kinds={kinds} />
+    </>
+  );
 }
 
-function TfData({ answer: [graphs = {}, , bottlenecks = {}] }: { answer: Gviz[] }) {
-  const slow = fromGviz(bottlenecks).rows;
-  const pipelines = [...new Set([...slow, ...fromGviz(graphs).rows].map(pipelineOf))];
-  const pipeline = chosen(useAddress().pipeline, pipelines);
-  const drawing = useMemo(() => iteratorDrawing(graphs, pipeline), [graphs, pipeline]);
-  const cause = slow.find((row) => pipelineOf(row) === pipeline);
+/** A stage is slow only if the steps wait notably, and most of all for it. */
+function stageDrawing(stages: Row[], isInputBound: boolean): Drawing {
+  const longestMs = isInputBound ? largest(stages.map(({ waited_ms }) => Number(waited_ms))) : 0;
+  const nodes = stages.map(({ path, name, calls, time_us, ops, waited_ms }) => {
+    const isSlow = longestMs > 0 && waited_ms === longestMs;
+    const lines = [
+      name,
+      calls && `${counted(Number(calls), "call")} of ${micros(Number(time_us) / Number(calls))}`,
+      ops,
+      isSlow && `costs ${millis(longestMs)} a step`,
+    ];
+    return {
+      id: String(path),
+      lines: lines.filter(Boolean).map(String),
+      colour: heat(isSlow ? 1 : 0),
+      isMarked: isSlow,
+    };
+  });
+  const edges = stages.map(({ path, consumer }) => ({ from: String(path), to: String(consumer) }));
+  return { nodes, edges, direction: "LR" };
+}
+
+function Stages({ stages, isInputBound }: { stages: Row[]; isInputBound: boolean }) {
+  const drawing = useMemo(() => stageDrawing(stages, isInputBound), [stages, isInputBound]);
+  if (stages.length === 0) return null;
   return (
     <Card
       title="tf.data pipeline"
-      hint="Its slowest call. Data flows to the right."
-      controls={
-        <Select
-          label="Pipeline"
-          value={pipeline}
-          options={pipelines}
-          onChoose={(pipeline) => amend({ pipeline })}
-        />
-      }
+      hint="Data flows to the right. A call's time includes its wait for the stages before."
     >
       <Diagram drawing={drawing} />
-      <Legend
-        items={[
-          { label: "The slow stage", colour: heat(1) },
-          { label: "Was waited for", colour: heat(0.3) },
-          { label: "Ran ahead", colour: heat(0) },
-        ]}
-      />
-      {cause && (
-        <Facts
-          facts={[
-            ["Slowest call", micros(Number(cause.max_latency))],
-            ["Slow stage", linesOf(cause.bottleneck).join(" · ")],
-            ["What to try", linesOf(cause.suggestion).join(" ")],
-          ]}
-        />
+      {drawing.nodes.some((node) => node.isMarked) && (
+        <Legend items={[{ label: "The slow stage", colour: heat(1) }]} />
       )}
     </Card>
   );
 }
 
-function TfDataCard({ run, host }: { run: Run; host: string }) {
-  const answer = useLoad(
-    () => json<Gviz[]>(run, "tf_data_bottleneck_analysis", { host }),
-    [run, host],
-  );
+function TfDataCard({ host, isInputBound }: { host: string; isInputBound: boolean }) {
+  const { run } = usePage();
+  const answer = useLoad(() => table(run, "page:input_stages", { host }), [run, host]);
   return (
-    <Answered
-      from={answer}
-      unless={([graphs]) =>
-        !graphs?.rows?.length && "No whole call of a tf.data pipeline was recorded"
-      }
-    >
-      {(value) => <TfData answer={value} />}
+    <Answered from={answer}>
+      {({ rows }) => <Stages stages={rows} isInputBound={isInputBound} />}
     </Answered>
   );
 }
 
-function inputOps(all: Table[]): Table | undefined {
-  const ops = all.find(({ columns }) => columns.some(({ id }) => id === "opName"));
-  if (!ops?.rows.length) return undefined;
-  const columns = ops.columns.map((each) =>
-    each.id.endsWith("Percent") ? { ...each, format: percent } : each,
+function InputOpsCard({ isStored }: { isStored: boolean }) {
+  const { run, host } = usePage();
+  const answer = useLoad(() => table(run, "page:input_ops", { host }), [run, host]);
+  return (
+    <Answered from={answer}>
+      {(ops) =>
+        (isStored || ops.rows.length > 0) && (
+          <Card
+            title="Input ops"
+            hint="Over the whole capture, whether or not a step waits for them."
+          >
+            {isStored && <p>{ops.properties?.input_conclusion}</p>}
+            {ops.rows.length > 0 && <DataTable name="input" table={ops} visibleRows={10} />}
+          </Card>
+        )
+      }
+    </Answered>
   );
-  return leading({ ...ops, columns }, ["opName", "selfTimeInMs", "selfTimeInPercent", "category"]);
 }
 
-export function InputPage({ run, host, tools }: PageProps) {
-  const analysis = useLoad(async () => {
-    const { value, notes } = await tables(run, "input_pipeline_analyzer", { host });
-    return {
-      value: { verdict: value[1]?.properties?.input_conclusion, ops: inputOps(value) },
-      notes,
-    };
-  }, [run, host]);
-  return (
-    <>
-      {tools.includes("tf_data_bottleneck_analysis") && <TfDataCard run={run} host={host} />}
-      {tools.includes("minddata_pipeline") && <MindDataCard run={run} host={host} />}
-      <Answered from={analysis}>
-        {({ verdict, ops }) => (
-          <Card title="Waiting for input">
-            <p>{verdict}</p>
-            {ops && <DataTable name="input" table={ops} visibleRows={10} />}
-          </Card>
-        )}
-      </Answered>
-    </>
+export function InputPage(props: PageProps) {
+  const { run, tools, whole } = props;
+  const isExplained = whole && run.holds("explain", { host: props.host });
+  const explained = useLoad(
+    async () => (isExplained ? (await explanationOf(run, { host: props.host })).value : null),
+    [run, props.host],
   );
+  const show = (explanation: Explanation | null) => {
+    const host = props.host || hostParam(props, explanation?.host ?? props.hosts[0] ?? "");
+    const has = (tool: string, asked: string, of: string) =>
+      tools.includes(tool) && run.holds(asked, { host: of });
+    return (
+      <>
+        {explanation && <Verdict explanation={explanation} />}
+        {explanation && has("tf_data_bottleneck_analysis", "page:input_stages", host) && (
+          <TfDataCard host={host} isInputBound={hasFinding(explanation, "input_bound")} />
+        )}
+        {has("minddata_pipeline", "minddata_pipeline", host) && (
+          <MindDataCard run={run} host={host} />
+        )}
+        {has("input_pipeline_analyzer", "page:input_ops", props.host) && (
+          <InputOpsCard isStored={!explanation} />
+        )}
+      </>
+    );
+  };
+  return <Loaded from={explained}>{show}</Loaded>;
 }

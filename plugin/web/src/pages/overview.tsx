@@ -1,30 +1,41 @@
-import type { Explanation, Work } from "../data/explain";
-import { json } from "../data/source";
-import { pageAddress } from "../ui/address";
+import {
+  type Explanation,
+  explanationOf,
+  type NamedTime,
+  partMs,
+  type Work,
+} from "../data/explain";
+import { pageAddress, STATED_KEYS, useAddress } from "../ui/address";
 import { Bars } from "../ui/bars";
 import { partColour } from "../ui/colours";
-import { Findings } from "../ui/findings";
 import { counted, millis, number, percent, titled } from "../ui/format";
 import { Answered, useLoad } from "../ui/loading";
 import { Card, Figure, Link } from "../ui/parts";
-import { StepChart } from "../ui/step_chart";
-import type { PageProps } from "./page";
+import { StatedFields } from "../ui/stated";
+import { FindingsCard } from "./findings";
+import { type PageProps, usePage } from "./page";
+import { ChosenSteps, KindsCard, OutliersCard, StepsCard } from "./steps";
 
 const MOST_SCOPES = 8;
 
-function Mfu({ mfu, mfu_bound: bound }: Work) {
+function Mfu({ mfu, mfu_bound: bound, peak_tflops: peak }: Work) {
   const qualifier = { lower: "at least ", upper: "at most ", exact: "" }[bound ?? "exact"];
   const value = mfu === null ? "Unknown" : `${qualifier}${percent(mfu)}`;
-  return <Figure label="MFU" value={value} detail="executed FLOPs over the peak" />;
+  const detail = `executed FLOPs over the peak${peak ? ` of ${number(peak)} TFLOP/s` : ""}`;
+  return <Figure label="MFU" value={value} detail={detail} />;
 }
 
-function Figures({ steps, parts, work, host, device, hosts }: Explanation) {
+function Figures(explanation: Explanation) {
+  const { steps, work, host, device, hosts, hardware } = explanation;
   const stepMs = steps.mean_ms ?? 0;
-  const computeMs = parts.find(({ name }) => name === "compute")?.ms ?? 0;
+  const computeMs = partMs(explanation, "compute");
   const spread =
     steps.count > 1 ? `from ${millis(steps.min_ms ?? 0)} to ${millis(steps.max_ms ?? 0)}` : "";
   const isWhole = steps.source === "whole_capture";
-  const origin = steps.inferred ? "inferred from what repeats" : "marked by the program";
+  const origin = steps.inferred ? "inferred, since none is marked" : "marked by the program";
+  const chips = (hardware.count ?? 1) > 1 ? `${hardware.count} × ` : "";
+  const shownHost = hosts.find(({ name }) => name === host)?.label ?? host;
+  const among = hosts.length > 1 ? `, of ${counted(hosts.length, "host")}` : "";
   return (
     <div class="figures">
       <Figure
@@ -44,77 +55,130 @@ function Figures({ steps, parts, work, host, device, hosts }: Explanation) {
       />
       <Mfu {...work} />
       <Figure
-        label="Device"
-        value={device}
-        detail={hosts.length > 1 ? `on ${host}, of ${counted(hosts.length, "host")}` : `on ${host}`}
+        label="Chip"
+        value={chips + (hardware.model || device)}
+        detail={`shown: ${device} on ${shownHost}${among}`}
       />
     </div>
   );
 }
 
-function Overview({ explanation }: { explanation: Explanation }) {
-  const { steps, findings, parts, work, host, hosts, main_scopes: scopes } = explanation;
-  const stepMs = steps.mean_ms ?? 0;
-  const bar = (label: string, ms: number, part: string) => ({
-    label,
-    length: ms,
-    colour: partColour(part),
-    amounts: [millis(ms), percent(ms / stepMs)] as [string, string],
-  });
-  const findingsCard = (
-    <Card title="Findings" hint={findings.length > 1 ? "The costliest first." : ""}>
-      {findings.length === 0 && <p>Nothing stands out as slowing the steps.</p>}
-      <Findings findings={findings} stepMs={stepMs} />
-    </Card>
-  );
-  if (!stepMs) return findingsCard;
+function MfuCaveat({ mfu_caveat: caveat }: Work) {
+  const address = useAddress();
+  const { run } = usePage();
+  if (!run.isLive) return caveat && <p class="hint">MFU: {caveat}</p>;
   return (
-    <>
-      <Figures {...explanation} />
-      {findingsCard}
-      <Card title="Step times" hint="Click a step to see it in the timeline.">
-        <StepChart
-          parts={parts}
-          host={host}
-          steps={hosts.find(({ name }) => name === host)?.steps ?? []}
+    <details class="stated" open={STATED_KEYS.some((key) => address[key])}>
+      <summary>{caveat ? `MFU: ${caveat}` : "State your own peak or FLOPs"}</summary>
+      <StatedFields keys={["peak_tflops", "peak_hbm_gb_per_s", "step_flops"]} />
+    </details>
+  );
+}
+
+function Breakdowns({ steps, parts, work, main_scopes: scopes }: Explanation) {
+  const stepMs = steps.mean_ms ?? 0;
+  const card = (title: string, times: NamedTime[], table: string) =>
+    times.length > 0 && (
+      <Card
+        title={title}
+        hint="Per step. Parallel work adds up."
+        controls={table && <Link to={pageAddress("ops", { table })}>All ops</Link>}
+      >
+        <Bars
+          whole={stepMs}
+          bars={times.map(({ name, ms }) => ({
+            label: name,
+            length: ms,
+            colour: partColour("compute"),
+          }))}
         />
       </Card>
-      <div class="columns">
-        <Card title="Where a step goes">
-          <Bars
-            bars={parts
-              .filter(({ ms }) => ms > 0)
-              .map(({ name, label, ms }) => bar(titled(label), ms, name))}
-          />
+    );
+  const titles = (times: NamedTime[] | null) =>
+    (times ?? []).map(({ name, ms }) => ({ name: titled(name), ms }));
+  return (
+    <div class="columns">
+      <Card title="Where a step goes">
+        <Bars
+          whole={stepMs}
+          bars={parts
+            .filter(({ ms }) => ms > 0)
+            .map(({ name, label, ms }) => ({
+              label: titled(label),
+              length: ms,
+              colour: partColour(name),
+            }))}
+        />
+      </Card>
+      {card("Kinds of work", titles(work.kinds), "kind")}
+      {card("Passes", titles(work.passes), "")}
+      {card(
+        "Costliest scopes",
+        scopes.slice(0, MOST_SCOPES).map(({ scope, ms }) => ({ name: scope, ms })),
+        "layer",
+      )}
+    </div>
+  );
+}
+
+/** `shown` is of the steps chosen among `all`, or the same. */
+function Overview({ all, shown }: { all: Explanation; shown: Explanation }) {
+  if (!shown.steps.mean_ms) return <FindingsCard of={shown} />;
+  return (
+    <>
+      <Figures {...shown} />
+      <MfuCaveat {...shown.work} />
+      <FindingsCard of={shown} />
+      {shown.findings.length === 0 && (
+        <Card title="Findings">
+          <p>Nothing stands out as slowing the steps.</p>
         </Card>
-        {work.kinds && work.kinds.length > 0 && (
-          <Card title="Kinds of work" hint={work.mfu_caveat ? `MFU: ${work.mfu_caveat}` : ""}>
-            <Bars bars={work.kinds.map(({ name, ms }) => bar(titled(name), ms, "compute"))} />
-          </Card>
-        )}
-        {scopes.length > 0 && (
-          <Card
-            title="Costliest scopes"
-            hint="Per step. Parallel work adds up."
-            controls={<Link to={pageAddress("ops")}>All ops</Link>}
-          >
-            <Bars
-              bars={scopes.slice(0, MOST_SCOPES).map(({ scope, ms }) => bar(scope, ms, "compute"))}
-            />
-          </Card>
-        )}
-      </div>
+      )}
+      <StepsCard of={all} />
+      <Breakdowns {...shown} />
+      <KindsCard of={all} />
+      <OutliersCard of={all} />
+    </>
+  );
+}
+
+function OfChosenSteps({ all, step, kind }: { all: Explanation; step: string; kind: string }) {
+  const { run, host } = usePage();
+  const params = { host, step, kind };
+  const isHeld = run.holds("explain", params);
+  const answer = useLoad(
+    async () => (isHeld ? explanationOf(run, params) : undefined),
+    [run, host, step, kind],
+  );
+  return (
+    <>
+      <ChosenSteps
+        all={all}
+        step={step}
+        kind={kind}
+        explained={answer.value?.value}
+        isHeld={isHeld}
+      />
+      {isHeld ? (
+        <Answered from={answer}>{(shown) => <Overview all={all} shown={shown} />}</Answered>
+      ) : (
+        <StepsCard of={all} />
+      )}
     </>
   );
 }
 
 export function OverviewPage({ run, host }: PageProps) {
-  const answer = useLoad(() => json<Explanation>(run, "explain", { host }), [run, host]);
+  const { step = "", kind = "" } = useAddress();
+  const answer = useLoad(() => explanationOf(run, { host }), [run, host]);
+  if (answer.value && (step || kind)) {
+    return <OfChosenSteps all={answer.value.value} step={step} kind={kind} />;
+  }
   const lack = ({ steps, findings }: Explanation) =>
     !steps.mean_ms && findings.length === 0 && "The capture has no work to explain";
   return (
     <Answered from={answer} unless={lack}>
-      {(explanation) => <Overview explanation={explanation} />}
+      {(all) => <Overview all={all} shown={all} />}
     </Answered>
   );
 }

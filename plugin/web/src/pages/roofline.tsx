@@ -1,48 +1,22 @@
 import { scaleLog } from "d3-scale";
-import { leading, type Row, type Table, table } from "../data/table";
+import { leading, type Row, type Table, table, total } from "../data/table";
 import { amend } from "../ui/address";
-import { Chart, type Plot, ticksOf } from "../ui/chart";
+import { Chart, decades, type Plot, ticksOf } from "../ui/chart";
 import { seriesColour } from "../ui/colours";
 import { DataTable } from "../ui/data_table";
 import { largest, micros, number, percent } from "../ui/format";
 import { Answered, Empty, useLoad } from "../ui/loading";
 import { Card, Figure, Legend } from "../ui/parts";
+import { StatedFields } from "../ui/stated";
+import { OpLinks } from "./ops";
 import type { PageProps } from "./page";
 
-const GB_PER_GIB = 1.073741824;
 const MOST_DOTS = 1000;
-const FIRST = [
-  "operation",
-  "total_self_time",
-  "roofline_efficiency",
-  "bound_by",
-  "measured_flop_rate",
-  "hbm_bw",
-  "hbm_operational_intensity",
-  "category",
-];
+const FIRST = ["name", "self_us", "share", "efficiency", "bound_by", "gflops_per_s", "gib_per_s"];
 
-const intensityOf = (row: Row) =>
-  Number(row.hbm_operational_intensity || row.operational_intensity);
-const rateOf = (row: Row) => Number(row.measured_flop_rate);
-const timeOf = (row: Row) => Number(row.total_self_time);
-
-function opsOf(model: Table): Table {
-  const isOp = (row: Row) =>
-    row.step === "Total" && row.include_infeed_outfeed && Number(row.rank) > 0;
-  const isShare = (id: string) => /percent|efficiency|utilization/.test(id);
-  const columns = model.columns
-    .filter(({ id }) => id !== "step" && id !== "include_infeed_outfeed")
-    .map((column) => (isShare(column.id) ? { ...column, format: percent } : column));
-  return leading({ ...model, columns, rows: model.rows.filter(isOp) }, FIRST);
-}
-
-/** From the power of ten below the values to that above. */
-function decades(values: number[]): number[] {
-  const first = Math.floor(Math.log10(Math.min(...values)));
-  const last = Math.ceil(Math.log10(Math.max(...values)));
-  return Array.from({ length: last - first + 1 }, (_, i) => 10 ** (first + i));
-}
+const intensityOf = (row: Row) => Number(row.intensity);
+const rateOf = (row: Row) => Number(row.gflops_per_s);
+const timeOf = (row: Row) => Number(row.self_us);
 
 function rooflinePlot(
   dots: Row[],
@@ -75,15 +49,15 @@ function rooflinePlot(
       {dots.map((row) => (
         // biome-ignore lint/a11y/noStaticElementInteractions: the table's filter does the same.
         <circle
-          key={row.rank}
+          key={row.key}
           class="dot"
           cx={x(intensityOf(row))}
           cy={y(rateOf(row))}
           r={3 + 13 * Math.sqrt(timeOf(row) / (longest || 1))}
           fill={seriesColour(row.bound_by === "Compute" ? 0 : 1)}
-          onClick={() => amend({ "roofline.filter": String(row.operation) })}
+          onClick={() => amend({ "roofline.filter": String(row.name) })}
         >
-          <title>{`${row.operation}\n${micros(timeOf(row))}, ${number(rateOf(row))} GFLOP/s, ${number(intensityOf(row))} FLOP/byte`}</title>
+          <title>{`${row.name}\n${micros(timeOf(row))}, ${number(rateOf(row))} GFLOP/s, ${number(intensityOf(row))} FLOP/byte`}</title>
         </circle>
       ))}
     </>
@@ -92,26 +66,31 @@ function rooflinePlot(
 }
 
 function Roofline({ ops }: { ops: Table }) {
-  const { device_type: device, peak_flop_rate, peak_hbm_bw } = ops.properties ?? {};
-  const [peak, bandwidth] = [Number(peak_flop_rate), Number(peak_hbm_bw)];
-  const ridge = bandwidth > 0 ? peak / (bandwidth * GB_PER_GIB) : 0;
+  const { device, peak_gflops_per_s, peak_gb_per_s } = ops.properties ?? {};
+  const [peak, bandwidth] = [Number(peak_gflops_per_s), Number(peak_gb_per_s)];
+  const ridge = bandwidth > 0 ? peak / bandwidth : 0;
   const dots = ops.rows
     .filter((row) => intensityOf(row) > 0 && rateOf(row) > 0)
     .slice(0, MOST_DOTS);
   const known = (value: number, unit: string) =>
-    value > 0 ? `${number(value)} ${unit}` : "unknown";
+    value > 0 ? `${number(value)} ${unit}` : "Unknown";
   const bounds = ["Bound by compute", "Bound by memory, or unknown"];
   return (
     <>
       <div class="figures">
-        <Figure label="Device" value={device || "unknown"} />
+        <Figure label="Device" value={device || "Unknown"} />
         <Figure label="Peak compute" value={known(peak / 1000, "TFLOP/s")} />
-        <Figure label="Peak memory bandwidth" value={known(bandwidth, "GiB/s")} />
+        <Figure label="Peak memory bandwidth" value={known(bandwidth, "GB/s")} />
         <Figure label="Ridge point" value={known(ridge, "FLOP/byte")} />
+        <Figure
+          label="Not plotted"
+          value={percent(Math.max(0, 1 - total(dots, "share")))}
+          detail="of the op time, for want of FLOPs or bytes"
+        />
       </div>
       <Card
         title="Roofline"
-        hint={`${dots.length} of ${number(ops.rows.length)} ops; those without FLOPs or bytes have no dot. Larger dots took longer.`}
+        hint={`${number(dots.length)} of ${number(ops.rows.length)} ops. Larger dots took longer.${ridge > 0 ? "" : " The roof needs both peaks."}`}
       >
         {dots.length === 0 ? (
           <Empty title="No op has both FLOPs and bytes" />
@@ -128,7 +107,12 @@ function Roofline({ ops }: { ops: Table }) {
         )}
       </Card>
       <Card title="Ops">
-        <DataTable name="roofline" table={ops} visibleRows={10} />
+        <DataTable
+          name="roofline"
+          table={ops}
+          visibleRows={10}
+          actions={(row) => <OpLinks row={row} label={String(row.name)} />}
+        />
       </Card>
     </>
   );
@@ -136,12 +120,15 @@ function Roofline({ ops }: { ops: Table }) {
 
 export function RooflinePage({ run, host }: PageProps) {
   const model = useLoad(async () => {
-    const { value, notes } = await table(run, "roofline_model", { host });
-    return { value: opsOf(value), notes };
+    const { value, notes } = await table(run, "page:compiled_ops", { host });
+    return { value: leading(value, FIRST), notes };
   }, [run, host]);
   return (
-    <Answered from={model} unless={({ rows }) => rows.length === 0 && "No op's cost is known"}>
-      {(ops) => <Roofline ops={ops} />}
-    </Answered>
+    <>
+      {run.isLive && <StatedFields keys={["peak_tflops", "peak_hbm_gb_per_s"]} />}
+      <Answered from={model} unless={({ rows }) => rows.length === 0 && "No op's cost is known"}>
+        {(ops) => <Roofline ops={ops} />}
+      </Answered>
+    </>
   );
 }

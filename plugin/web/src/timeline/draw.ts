@@ -8,22 +8,43 @@ import {
   type Span,
   type Track,
 } from "../data/trace";
-import { fillFor, ON_FILL, seriesColour } from "../ui/colours";
+import { fillFor, ON_FILL, partFill, seriesColour } from "../ui/colours";
 import { largest, micros, number } from "../ui/format";
-import { LANE_PX, type Layout, laneTop, type PlacedRow, RULER_PX, rowAt } from "./layout";
+import {
+  LANE_PX,
+  type Layout,
+  laneTop,
+  type PlacedRow,
+  RULER_PX,
+  rowAt,
+  rowsBetween,
+} from "./layout";
 
 const CHARACTER_PX = 6.2;
 const TICK_SPACING_PX = 130;
 const REACH_PX = 3;
+const MATCH_PX = 3;
+const UNMATCHED = "#aeb5be";
+const HATCH_PX = 8;
+
+export interface Range {
+  span: Span;
+  /** The ids of the first and the last row; none for all rows. */
+  rows: string[];
+}
 
 export interface Scene {
   layout: Layout;
   view: Span;
   width: number;
   height: number;
-  search: string;
+  /** Absent without a search. */
+  matches?: Set<Slice>;
+  isCritical: (slice: Slice) => boolean;
+  /** Where small events are missing for good. */
+  gaps: Span[];
   selected?: Details;
-  range?: Span;
+  range?: Range;
 }
 
 class Painter {
@@ -41,12 +62,11 @@ class Painter {
   }
 
   paint(): void {
-    const { layout, height, selected, range } = this.scene;
-    for (const row of layout.rows) {
-      if (row.top < height && row.top + row.height > 0) this.row(row);
-    }
+    const { layout, selected, range, gaps } = this.scene;
+    for (const row of layout.visible) this.row(row);
     if (selected) this.selection(selected);
     this.ruler();
+    for (const gap of gaps) this.hatch(gap);
     if (range) this.range(range);
   }
 
@@ -63,27 +83,42 @@ class Painter {
   }
 
   private slices(row: PlacedRow, track: Track): void {
-    const { pen, x } = this;
-    const { view, width } = this.scene;
-    const search = this.scene.search.toLowerCase();
+    const { view, matches } = this.scene;
     const paintedTo: number[] = [];
+    const found: Slice[] = [];
     for (const slice of track.slices) {
       if (slice.start > view[1]) break;
-      if (endOf(slice) < view[0] || slice.lane >= row.lanes) continue;
-      const left = Math.max(0, x(slice.start));
-      const right = Math.max(left + 1, Math.min(width, x(endOf(slice))));
-      const isMatch = search !== "" && slice.name.toLowerCase().includes(search);
-      if (!isMatch && right < (paintedTo[slice.lane] ?? 0) + 0.5) continue;
-      paintedTo[slice.lane] = right;
-      const top = laneTop(row, slice.lane);
-      pen.fillStyle = search === "" || isMatch ? fillFor(slice.name) : "#aeb5be";
-      pen.fillRect(left, top, right - left - (right - left > 3 ? 1 : 0), LANE_PX - 1);
-      const room = Math.floor((right - left - 6) / CHARACTER_PX);
-      if (room < 3) continue;
-      pen.fillStyle = ON_FILL;
-      const label = slice.name.length > room ? `${slice.name.slice(0, room - 1)}…` : slice.name;
-      pen.fillText(label, left + 3, top + LANE_PX / 2, right - left - 6);
+      if (endOf(slice) < view[0]) continue;
+      const right = Math.max(this.x(slice.start) + 1, this.x(endOf(slice)));
+      if (matches?.has(slice)) {
+        found.push(slice);
+      } else if (slice.lane < row.lanes && right >= (paintedTo[slice.lane] ?? 0) + 0.5) {
+        paintedTo[slice.lane] = right;
+        const fill = slice.part ? partFill(slice.part) : matches ? UNMATCHED : fillFor(slice.name);
+        this.slice(row, slice, fill, 1);
+      }
     }
+    // Last, so that no neighbour covers them.
+    const fill = this.style.getPropertyValue("--match");
+    for (const slice of found) this.slice(row, slice, fill, MATCH_PX);
+  }
+
+  private slice(row: PlacedRow, slice: Slice, fill: string, narrowestPx: number): void {
+    const { pen, x } = this;
+    const left = Math.max(0, x(slice.start));
+    const width = Math.max(narrowestPx, Math.min(this.scene.width, x(endOf(slice))) - left);
+    const top = laneTop(row, slice.lane);
+    pen.fillStyle = fill;
+    pen.fillRect(left, top, width - (width > MATCH_PX ? 1 : 0), LANE_PX - 1);
+    if (!slice.part && this.scene.isCritical(slice)) {
+      pen.fillStyle = this.style.getPropertyValue("--critical");
+      pen.fillRect(left, top + LANE_PX - 3, width, 3);
+    }
+    const room = Math.floor((width - 6) / CHARACTER_PX);
+    if (room < 3) return;
+    pen.fillStyle = ON_FILL;
+    const label = slice.name.length > room ? `${slice.name.slice(0, room - 1)}…` : slice.name;
+    pen.fillText(label, left + 3, top + LANE_PX / 2, width - 6);
   }
 
   private counter(row: PlacedRow, { samples }: Track): void {
@@ -159,13 +194,26 @@ class Painter {
     }
   }
 
-  private range([start, end]: Span): void {
+  /** Marks a stretch along the bottom of the ruler. */
+  private hatch([start, end]: Span): void {
     const { pen, x } = this;
+    const right = Math.min(this.scene.width, x(end));
+    pen.fillStyle = this.style.getPropertyValue("--warning");
+    for (let left = Math.max(0, x(start)); left < right; left += HATCH_PX) {
+      pen.fillRect(left, RULER_PX - 4, Math.min(HATCH_PX / 2, right - left), 3);
+    }
+  }
+
+  private range({ span: [start, end], rows }: Range): void {
+    const { pen, x } = this;
+    const chosen = rowsBetween(this.scene.layout, rows);
+    const top = Math.max(RULER_PX, chosen[0]?.top ?? 0);
+    const bottom = Math.max(top, (chosen.at(-1)?.top ?? 0) + (chosen.at(-1)?.height ?? 0));
     const [left, right] = [Math.max(0, x(start)), Math.min(this.scene.width, x(end))];
     if (right < left) return;
     pen.fillStyle = this.style.getPropertyValue("--accent");
     pen.globalAlpha = 0.15;
-    pen.fillRect(left, 0, right - left, this.scene.height);
+    pen.fillRect(left, top, right - left, bottom - top);
     pen.globalAlpha = 1;
     pen.fillRect(left, 0, right - left, RULER_PX - 1);
     pen.fillStyle = this.style.getPropertyValue("--card");

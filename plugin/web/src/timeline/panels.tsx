@@ -1,25 +1,46 @@
-// What surrounds the canvas: the rows' names, the search, and the details below.
+// What surrounds the canvas: the rows' names, and the details below.
 
-import { useEffect, useState } from "preact/hooks";
+import type { ComponentChildren } from "preact";
+import { useMemo } from "preact/hooks";
 import type { Trace } from "../data/source";
-import type { Details, Link, Slice, Span } from "../data/trace";
-import { amend } from "../ui/address";
+import { type Row, sumColumn, type Table, textColumn } from "../data/table";
+import type { Details, Link, Span, Track } from "../data/trace";
 import { DataTable } from "../ui/data_table";
-import { micros, number, shortened } from "../ui/format";
-import { Answered, useLoad } from "../ui/loading";
+import { micros, shortened } from "../ui/format";
+import { useEscape } from "../ui/hooks";
+import { Answered, Empty, useLoad } from "../ui/loading";
 import { Facts } from "../ui/parts";
 import type { PlacedRow } from "./layout";
 
-const TYPING_PAUSE_MS = 150;
 const LONGEST_LABEL = 33;
+const LABEL_PX = 24;
 const MOST_LISTED_LINKS = 20;
 
-export function RowLabel(props: { row: PlacedRow; onCollapse: () => void; onPin: () => void }) {
+const RANGE_COLUMNS = [
+  textColumn("name", "Event"),
+  sumColumn("time_us", "Time in range (μs)"),
+  sumColumn("self_time_us", "Self time (μs)"),
+  sumColumn("count", "Count"),
+  textColumn("row", "Row"),
+  textColumn("process", "Process"),
+];
+
+interface RowLabelProps {
+  row: PlacedRow;
+  /** The name of a tall row stays below this. */
+  coveredPx: number;
+  onCollapse: () => void;
+  onPin: () => void;
+}
+
+export function RowLabel(props: RowLabelProps) {
   const { row } = props;
+  const covered = row.isPinned || !row.track ? 0 : props.coveredPx - row.top;
+  const inset = Math.max(0, Math.min(covered, row.height - LABEL_PX));
   return (
     <div
       class={row.track ? "row-label" : "row-label heading"}
-      style={{ top: `${row.top}px`, height: `${row.height}px` }}
+      style={{ top: `${row.top}px`, height: `${row.height}px`, paddingTop: `${inset}px` }}
     >
       <button
         type="button"
@@ -44,61 +65,15 @@ export function RowLabel(props: { row: PlacedRow; onCollapse: () => void; onPin:
   );
 }
 
-export function Search(props: {
-  trace: Trace;
-  text: string;
-  after: number;
-  onShow: (slice: Slice) => void;
-}) {
-  const { trace, text } = props;
-  const [settledText, setSettledText] = useState(text);
-  const [position, setPosition] = useState<number>();
-  useEffect(() => {
-    setPosition(undefined);
-    const timer = setTimeout(() => setSettledText(text), TYPING_PAUSE_MS);
-    return () => clearTimeout(timer);
-  }, [text]);
-  const found = useLoad(
-    async () => (settledText ? trace.search(settledText) : undefined),
-    [trace, settledText],
-  );
-  const { events = [], total = 0 } = (settledText === text && found.value) || {};
-
-  const step = (by: number) => {
-    const firstInView = Math.max(
-      0,
-      events.findIndex(({ start }) => start >= props.after),
-    );
-    const next =
-      position === undefined ? firstInView : (position + by + events.length) % events.length;
-    const event = events[next];
-    if (!event) return;
-    setPosition(next);
-    props.onShow(event);
-  };
-  const count =
-    position === undefined
-      ? `${number(total)} found`
-      : `${number(position + 1)} of ${number(total)}`;
-  const limit = total > events.length ? `; the first ${number(events.length)} can be visited` : "";
+export function Panel({ onClose, children }: { onClose: () => void; children: ComponentChildren }) {
+  useEscape(onClose);
   return (
-    <>
-      <input
-        type="search"
-        placeholder="Search events"
-        aria-label="Search events"
-        value={text}
-        onInput={(event) => amend({ search: event.currentTarget.value })}
-        onKeyDown={(event) => event.key === "Enter" && step(event.shiftKey ? -1 : 1)}
-      />
-      <button type="button" disabled={events.length === 0} onClick={() => step(-1)}>
-        Previous
+    <section class="panel" aria-label="Selection">
+      <button type="button" class="close" onClick={onClose}>
+        Close
       </button>
-      <button type="button" disabled={events.length === 0} onClick={() => step(1)}>
-        Next
-      </button>
-      <output>{found.error ?? (found.value && settledText === text && count + limit)}</output>
-    </>
+      {children}
+    </section>
   );
 }
 
@@ -139,14 +114,23 @@ export function EventPanel({
   );
 }
 
-export function RangePanel({ trace, range }: { trace: Trace; range: Span }) {
-  const summary = useLoad(() => trace.summary(range), [trace, range]);
+function RangeTable({ totals, tracks }: { totals: Row[]; tracks: Track[] }) {
+  const table = useMemo((): Table => {
+    const byId = new Map(tracks.map((track) => [track.id, track]));
+    const rows = totals.flatMap((total) => {
+      const track = byId.get(String(total.row_id));
+      return track ? [{ ...total, row: track.name, process: track.process }] : [];
+    });
+    return { columns: RANGE_COLUMNS, rows };
+  }, [totals, tracks.map(({ id }) => id).join()]);
+  if (table.rows.length === 0) return <Empty title="No recorded event lies in this range" />;
+  return <DataTable name="range" table={table} visibleRows={4} />;
+}
+
+/** Adds up the events of these tracks. */
+export function RangePanel({ trace, span, tracks }: { trace: Trace; span: Span; tracks: Track[] }) {
+  const summary = useLoad(() => trace.summary(span), [trace, span]);
   return (
-    <Answered
-      from={summary}
-      unless={({ rows }) => rows.length === 0 && "No event lies in this range"}
-    >
-      {(table) => <DataTable name="range" table={table} visibleRows={5} />}
-    </Answered>
+    <Answered from={summary}>{({ rows }) => <RangeTable totals={rows} tracks={tracks} />}</Answered>
   );
 }

@@ -1,11 +1,12 @@
 // The canvas, and what the pointer and the keys do on it.
 
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Slice, Span } from "../data/trace";
 import { micros, shortened } from "../ui/format";
+import { useKeys } from "../ui/hooks";
 import { useTheme } from "../ui/theme";
-import { draw, type Scene, sliceAt } from "./draw";
-import { RULER_PX } from "./layout";
+import { draw, type Range, type Scene, sliceAt } from "./draw";
+import { RULER_PX, rowAt } from "./layout";
 import { shifted, zoomed } from "./view";
 
 const CLICK_SLACK_PX = 4;
@@ -20,7 +21,7 @@ interface Props {
   onScroll: (byPx: number) => void;
   onSelect: (slice: Slice | undefined) => void;
   /** Called while a range is dragged, and at last with `isFinal`. */
-  onRange: (range: Span, isFinal: boolean) => void;
+  onRange: (range: Range, isFinal: boolean) => void;
 }
 
 interface Drag {
@@ -30,13 +31,6 @@ interface Drag {
   view: Span;
   selectsRange: boolean;
   hasMoved: boolean;
-}
-
-function movedByKey(key: string, view: Span, anchor: number): Span | undefined {
-  if (key === "w") return zoomed(view, 1 / ZOOM_PER_KEY, anchor);
-  if (key === "s") return zoomed(view, ZOOM_PER_KEY, anchor);
-  if (key === "a") return shifted(view, -PAN_PER_KEY);
-  return key === "d" ? shifted(view, PAN_PER_KEY) : undefined;
 }
 
 export function Surface({ scene, onView, onScroll, onSelect, onRange }: Props) {
@@ -50,16 +44,13 @@ export function Surface({ scene, onView, onScroll, onSelect, onRange }: Props) {
     if (canvas.current) draw(canvas.current, scene);
   }, [scene, theme]);
 
-  useEffect(() => {
-    const onKey = (event: KeyboardEvent) => {
-      const isTyping = (event.target as Element).matches("input, select");
-      if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
-      const moved = movedByKey(event.key.toLowerCase(), view, pointer ? pointer.x / width : 0.5);
-      if (moved) onView(moved);
-    };
-    addEventListener("keydown", onKey);
-    return () => removeEventListener("keydown", onKey);
-  }, [view, width, pointer, onView]);
+  const anchor = pointer ? pointer.x / width : 0.5;
+  useKeys({
+    w: () => onView(zoomed(view, 1 / ZOOM_PER_KEY, anchor)),
+    s: () => onView(zoomed(view, ZOOM_PER_KEY, anchor)),
+    a: () => onView(shifted(view, -PAN_PER_KEY)),
+    d: () => onView(shifted(view, PAN_PER_KEY)),
+  });
 
   const onWheel = (event: WheelEvent) => {
     event.preventDefault();
@@ -69,9 +60,16 @@ export function Surface({ scene, onView, onScroll, onSelect, onRange }: Props) {
     else onView(zoomed(view, Math.exp(dy * ZOOM_PER_WHEEL_PX), event.offsetX / width));
   };
 
-  const rangeTo = (from: Drag, x: number): Span => {
+  /** A drag that starts in the ruler takes all rows. */
+  const rangeTo = (from: Drag, x: number, y: number): Range => {
+    const { layout } = scene;
     const timeAt = (px: number) => view[0] + ((view[1] - view[0]) * px) / width;
-    return [timeAt(Math.min(from.x, x)), timeAt(Math.max(from.x, x))];
+    const idAt = (px: number) =>
+      (rowAt(layout, Math.max(px, RULER_PX)) ?? layout.rows.at(-1))?.id ?? "";
+    return {
+      span: [timeAt(Math.min(from.x, x)), timeAt(Math.max(from.x, x))],
+      rows: from.y < RULER_PX ? [] : [idAt(from.y), idAt(Math.min(y, height - 1))],
+    };
   };
 
   const onPointerDown = ({ offsetX: x, offsetY: y, shiftKey, button, pointerId }: PointerEvent) => {
@@ -93,7 +91,7 @@ export function Surface({ scene, onView, onScroll, onSelect, onRange }: Props) {
     if (!from) return;
     from.hasMoved ||= Math.hypot(x - from.x, y - from.y) > CLICK_SLACK_PX;
     if (!from.hasMoved) return;
-    if (from.selectsRange) return onRange(rangeTo(from, x), false);
+    if (from.selectsRange) return onRange(rangeTo(from, x, y), false);
     onView(shifted(from.view, (from.x - x) / width));
     onScroll(from.lastY - y);
     from.lastY = y;
@@ -103,7 +101,7 @@ export function Surface({ scene, onView, onScroll, onSelect, onRange }: Props) {
     const from = drag.current;
     drag.current = undefined;
     if (from && !from.hasMoved) onSelect(sliceAt(scene, x, y));
-    else if (from?.selectsRange) onRange(rangeTo(from, x), true);
+    else if (from?.selectsRange) onRange(rangeTo(from, x, y), true);
   };
 
   const hovered = pointer && !drag.current && sliceAt(scene, pointer.x, pointer.y);

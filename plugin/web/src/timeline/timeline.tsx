@@ -1,116 +1,187 @@
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import type { Trace } from "../data/source";
-import { type EventId, endOf, type Span } from "../data/trace";
+import type { Link, Query, Slice, Span } from "../data/trace";
 import { amend, useAddress } from "../ui/address";
 import { counted, micros } from "../ui/format";
+import { useSettled, useSize } from "../ui/hooks";
 import { Empty, Loaded, Notes, useLoad } from "../ui/loading";
-import { useSize } from "../ui/parts";
-import { layOut, type PlacedRow } from "./layout";
-import { EventPanel, RangePanel, RowLabel, Search } from "./panels";
+import { criticalPathOn, type PathAnswer } from "./critical_path";
+import type { Range, Scene } from "./draw";
+import type { Landmark } from "./landmarks";
+import { layOut, passes, rowsBetween } from "./layout";
+import { EventPanel, Panel, RangePanel, RowLabel } from "./panels";
+import { Search } from "./search";
+import { Strip } from "./strip";
 import { Surface } from "./surface";
+import { Toolbar } from "./toolbar";
+import { useScrolling } from "./use_scrolling";
+import { useSelection } from "./use_selection";
 import { useWindow } from "./use_window";
-import { eventText, framed, keptWithin, parseEvent, parseSpan, spanText, zoomed } from "./view";
+import {
+  eventText,
+  framed,
+  keptWithin,
+  listOf,
+  parseSpan,
+  spanText,
+  toggled,
+  viewOf,
+} from "./view";
 
 const LABELS_PX = 270;
-/** An event that is shown takes at least this share of the view. */
-const LEAST_SHARE = 0.02;
+const TYPING_PAUSE_MS = 150;
+const STRIP_STEPS = 1000;
+const NO_SELECTION = { event: "", range: "", rangeRows: "" };
 
-export interface Landmark {
-  label: string;
-  span: Span;
-}
-
-const listOf = (text: string | undefined) => (text ? text.split("*") : []);
-
-function toggled(text: string | undefined, id: string): string {
-  const ids = listOf(text);
-  return (ids.includes(id) ? ids.filter((each) => each !== id) : [...ids, id]).join("*");
-}
-
-/** The view that shows an event, moved and zoomed no more than that takes. */
-function viewOf(event: { start: number; duration: number }, view: Span): Span {
-  const length = view[1] - view[0];
-  const wanted = Math.max(
-    event.duration * 1.2,
-    Math.min(length, event.duration / LEAST_SHARE || length),
+function Labels({ layout, view, gaps }: Scene) {
+  const { collapsed, pinned } = useAddress();
+  const isThinned = gaps.some(([start, end]) => start < view[1] && view[0] < end);
+  return (
+    <div class="labels" style={{ width: `${LABELS_PX}px` }}>
+      {layout.visible.map((row) => (
+        <RowLabel
+          key={row.id}
+          row={row}
+          coveredPx={layout.fixedHeight}
+          onCollapse={() => amend({ collapsed: toggled(collapsed, row.id) })}
+          onPin={() => amend({ pinned: toggled(pinned, row.id) })}
+        />
+      ))}
+      <div class="corner">
+        {micros(view[1] - view[0])} in view{isThinned && <em>; thinned where dashed</em>}
+      </div>
+    </div>
   );
-  if (wanted === length && view[0] <= event.start && endOf(event) <= view[1]) return view;
-  const middle = event.start + event.duration / 2;
-  return zoomed([middle - wanted / 2, middle + wanted / 2], 1, 0.5);
 }
 
-/** It opens on the first landmark, if there is one. */
-export function Timeline({ trace, landmarks }: { trace: Trace; landmarks: Landmark[] }) {
+function NotesBar({ notes }: { notes: string[] }) {
+  if (notes.length === 0) return null;
+  return (
+    <details>
+      <summary>
+        {counted(notes.length, "note")}: {notes[0]}
+      </summary>
+      <Notes notes={notes} />
+    </details>
+  );
+}
+
+interface Props {
+  trace: Trace;
+  /** It opens on the first, if there is one. */
+  landmarks: Landmark[];
+  steps: Span[];
+  path?: PathAnswer;
+}
+
+export function Timeline({ trace, landmarks, steps, path: pathAnswer }: Props) {
   const address = useAddress();
   const { ref: scroller, width: outerWidth, height } = useSize<HTMLDivElement>();
   const width = outerWidth - LABELS_PX;
   const [scrollTop, setScrollTop] = useState(0);
-  const [dragged, setDragged] = useState<Span>();
-  const [rowToShow, setRowToShow] = useState(() => parseEvent(address.event)?.track);
+  const [dragged, setDragged] = useState<Range>();
+
+  const { search: text, key, rows: filter = "" } = address;
+  const typed = useMemo(
+    (): Query | undefined => (key ? { key } : text ? { text } : undefined),
+    [text, key],
+  );
+  const query = useSettled(typed, TYPING_PAUSE_MS);
+  const matches = useLoad(async () => query && trace.matches(query, STRIP_STEPS), [trace, query]);
 
   const wanted = useMemo(
     () => parseSpan(address.view) ?? (landmarks[0] && framed(landmarks[0].span)),
     [address.view, landmarks],
   );
-  const range = useMemo(() => parseSpan(address.range), [address.range]);
-  const { outcome, lanes } = useWindow(trace, wanted, width);
-  const { tracks = [], full = [0, 1] } = outcome.value?.value ?? {};
+  const { outcome, lanes, isCurrent } = useWindow(trace, { view: wanted, width, query });
+  const { value: window, notes = [] } = outcome.value ?? {};
+  const { full = [0, 1], hosts = [], gaps = [] } = window ?? {};
   const view = wanted ?? framed(full);
-  const selected = useLoad(async () => {
-    const id = parseEvent(address.event);
-    return id && trace.details(id);
-  }, [trace, address.event]);
+  const path = useMemo(() => criticalPathOn(hosts, pathAnswer ?? {}), [hosts.length, pathAnswer]);
+  for (const { id } of path.tracks) lanes.set(id, 1);
+  const tracks = [...path.tracks, ...(window?.tracks ?? [])];
 
-  const arrangement = {
-    collapsed: listOf(address.collapsed),
-    pinned: listOf(address.pinned),
-    lanes,
-  };
-  const layout = layOut(tracks, arrangement, scrollTop);
-  const scrollBy = (top: number) => scroller.current?.scrollBy({ top });
-  const setView = (next: Span) => amend({ view: spanText(keptWithin(next, full)) });
-  const show = (event: EventId & { duration: number }) => {
-    amend({ event: eventText(event), range: "", view: spanText(viewOf(event, view)) });
-    setRowToShow(event.track);
-  };
-  useEffect(() => {
-    const row = layout.rows.find(({ id }) => id === rowToShow);
-    if (!row || !selected.value) return;
-    const isHidden = row.top < layout.fixedHeight || row.top + row.height > height;
-    if (isHidden && !row.isPinned) scrollBy(row.top - layout.fixedHeight - height / 4);
-    setRowToShow(undefined);
-  });
-
-  const label = (row: PlacedRow) => (
-    <RowLabel
-      key={row.id}
-      row={row}
-      onCollapse={() => amend({ collapsed: toggled(address.collapsed, row.id) })}
-      onPin={() => amend({ pinned: toggled(address.pinned, row.id) })}
-    />
+  const collapsed = listOf(address.collapsed);
+  const layout = layOut(
+    tracks,
+    { collapsed, pinned: listOf(address.pinned), filter, lanes },
+    scrollTop,
+    height,
   );
-  const search = address.search ?? "";
-  const scene = {
+  const scrollTo = useScrolling(scroller, layout, scrollTop, isCurrent);
+  const setView = (next: Span) => amend({ view: spanText(keptWithin(next, full)) });
+  const show = (event: Slice | Link) => {
+    const track = tracks.find(({ id }) => id === event.track);
+    scrollTo(event);
+    amend({
+      ...NO_SELECTION,
+      event: eventText(event),
+      view: spanText(viewOf(event, view)),
+      rows: track && passes(track, filter) ? filter : "",
+      collapsed: collapsed
+        .filter((id) => id !== event.track && id !== String(track?.group))
+        .join("*"),
+    });
+  };
+  const { range, details, recorded } = useSelection(trace, tracks, show);
+  const chooseRange = (next: Range, isFinal: boolean) => {
+    setDragged(isFinal ? undefined : next);
+    if (isFinal) amend({ event: "", range: spanText(next.span), rangeRows: next.rows.join("*") });
+  };
+  const tracksInRange = range?.rows.length
+    ? rowsBetween(layout, range.rows).flatMap((row) => row.track ?? [])
+    : tracks.filter((track) => passes(track, filter));
+
+  const scene: Scene = {
     layout,
     view,
     width,
     height,
-    search,
-    selected: selected.value,
+    gaps,
+    matches: query && window?.matches,
+    isCritical: path.has,
+    selected: details.value,
     range: dragged ?? range,
   };
-  const notes = outcome.value?.notes ?? [];
-  return (
-    <div class="timeline">
-      <div class="toolbar">
-        <Search trace={trace} text={search} after={view[0]} onShow={show} />
-        <span class="hint">Wheel or W/S zooms · drag or A/D pans · Shift-drag selects</span>
-        {[...landmarks, { label: "Everything", span: full }].map(({ label, span }) => (
-          <button key={label} type="button" onClick={() => amend({ view: spanText(framed(span)) })}>
-            {label}
-          </button>
-        ))}
+  const rows = (
+    <div style={{ height: `${Math.max(layout.height, height)}px` }}>
+      <div class="viewport" style={{ height: `${height}px` }}>
+        <Labels {...scene} />
+        <Surface
+          scene={scene}
+          onView={setView}
+          onScroll={(top) => scroller.current?.scrollBy({ top })}
+          onSelect={(slice) => amend({ ...NO_SELECTION, event: eventText(slice) })}
+          onRange={chooseRange}
+        />
       </div>
+    </div>
+  );
+  const places = [
+    ...landmarks,
+    ...(path.span ? [{ label: "Critical path", span: path.span }] : []),
+    { label: "Everything", span: full },
+  ];
+  return (
+    <div class="timeline" aria-busy={!isCurrent && outcome.error === undefined}>
+      <Toolbar landmarks={places}>
+        <Search
+          trace={trace}
+          query={typed}
+          matches={typed === query ? matches : {}}
+          view={view}
+          selected={recorded}
+          onShow={show}
+        />
+      </Toolbar>
+      <Strip
+        full={full}
+        view={view}
+        steps={steps}
+        matches={matches.value?.sample ?? []}
+        gaps={gaps}
+        onView={setView}
+      />
       <div
         ref={scroller}
         class="rows"
@@ -118,55 +189,22 @@ export function Timeline({ trace, landmarks }: { trace: Trace; landmarks: Landma
       >
         <Loaded from={outcome}>
           {() =>
-            tracks.length === 0 ? (
-              <Empty title="The capture has no events" reasons={notes} />
-            ) : (
-              <div style={{ height: `${Math.max(layout.height, height)}px` }}>
-                <div class="viewport" style={{ height: `${height}px` }}>
-                  <div class="labels" style={{ width: `${LABELS_PX}px` }}>
-                    {layout.rows
-                      .filter((row) => row.top < height && row.top + row.height > 0)
-                      .map(label)}
-                    <div class="corner">{micros(view[1] - view[0])} in view</div>
-                  </div>
-                  <Surface
-                    scene={scene}
-                    onView={setView}
-                    onScroll={scrollBy}
-                    onSelect={(slice) => amend({ event: eventText(slice), range: "" })}
-                    onRange={(next, isFinal) => {
-                      setDragged(isFinal ? undefined : next);
-                      if (isFinal) amend({ range: spanText(next), event: "" });
-                    }}
-                  />
-                </div>
-              </div>
-            )
+            tracks.length > 0 ? rows : <Empty title="The capture has no events" reasons={notes} />
           }
         </Loaded>
       </div>
       {(range || address.event) && (
-        <section class="panel" aria-label="Selection">
-          <button type="button" class="close" onClick={() => amend({ event: "", range: "" })}>
-            Close
-          </button>
+        <Panel onClose={() => amend(NO_SELECTION)}>
           {range ? (
-            <RangePanel trace={trace} range={range} />
+            <RangePanel trace={trace} span={range.span} tracks={tracksInRange} />
           ) : (
-            <Loaded from={selected}>
-              {(details) => details && <EventPanel details={details} onShow={show} />}
+            <Loaded from={details}>
+              {(found) => found && <EventPanel details={found} onShow={show} />}
             </Loaded>
           )}
-        </section>
+        </Panel>
       )}
-      {notes.length > 0 && (
-        <details>
-          <summary>
-            {counted(notes.length, "note")}: {notes[0]}
-          </summary>
-          <Notes notes={notes} />
-        </details>
-      )}
+      <NotesBar notes={notes} />
     </div>
   );
 }

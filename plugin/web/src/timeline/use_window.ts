@@ -2,7 +2,7 @@
 
 import { useEffect, useMemo, useState } from "preact/hooks";
 import type { Answer, Trace } from "../data/source";
-import type { Span, TraceWindow } from "../data/trace";
+import type { Query, Span, TraceWindow } from "../data/trace";
 import { messageOf, type Outcome } from "../ui/loading";
 
 /** How far past each side of the view to load, as a share of it. */
@@ -10,11 +10,18 @@ const MARGIN = 0.25;
 /** How far a thinned window may be magnified before a finer one is fetched. */
 const MOST_MAGNIFICATION = 1.3;
 
+interface Wish {
+  /** Without one, everything. */
+  view: Span | undefined;
+  width: number;
+  query: Query | undefined;
+}
+
 class WindowLoader {
   outcome: Outcome<Answer<TraceWindow>> = {};
   readonly lanes = new Map<string, number>();
-  private loadedFor?: Span;
-  private wanted?: { view: Span | undefined; width: number };
+  private loadedFor?: { span: Span; query: Query | undefined };
+  private wanted?: Wish;
   private isBusy = false;
 
   constructor(
@@ -22,37 +29,37 @@ class WindowLoader {
     private readonly onChange: () => void,
   ) {}
 
-  async want(view: Span | undefined, width: number): Promise<void> {
-    this.wanted = { view, width };
+  async want(wish: Wish): Promise<void> {
+    this.wanted = wish;
     if (this.isBusy) return;
     this.isBusy = true;
-    for (let next: typeof this.wanted | undefined = this.wanted; next; next = this.wanted) {
+    for (let next: Wish | undefined = wish; next; next = this.wanted) {
       this.wanted = undefined;
-      if (!this.covers(next.view)) await this.load(next.view, next.width);
+      if (!this.covers(next)) await this.load(next);
     }
     this.isBusy = false;
   }
 
-  private covers(view: Span | undefined): boolean {
+  covers({ view, query }: Wish): boolean {
     const loaded = this.outcome.value?.value;
-    if (!loaded || !this.loadedFor) return false;
+    if (!loaded || !this.loadedFor || this.loadedFor.query !== query) return false;
+    const { span } = this.loadedFor;
     const [start, end] = view ?? loaded.full;
-    const [loadedStart, loadedEnd] = padded(this.loadedFor);
-    const magnification = (this.loadedFor[1] - this.loadedFor[0]) / (end - start);
-    const isSharp = !loaded.isThinned || magnification <= MOST_MAGNIFICATION;
+    const [loadedStart, loadedEnd] = padded(span);
+    const isSharp = !loaded.isThinned || span[1] - span[0] <= MOST_MAGNIFICATION * (end - start);
     return isSharp && loadedStart <= start && end <= loadedEnd;
   }
 
-  private async load(view: Span | undefined, width: number): Promise<void> {
+  private async load({ view, width, query }: Wish): Promise<void> {
     try {
       const steps = view ? width * (1 + 2 * MARGIN) : width;
-      const answer = await this.trace.window(view && padded(view), steps);
+      const answer = await this.trace.window(view && padded(view), steps, query);
       for (const { id, lanes, samples } of answer.value.tracks) {
         if (lanes + samples.length > 0)
           this.lanes.set(id, Math.max(lanes, this.lanes.get(id) ?? 0));
       }
       this.outcome = { value: answer };
-      this.loadedFor = view ?? answer.value.full;
+      this.loadedFor = { span: view ?? answer.value.full, query };
     } catch (error) {
       this.outcome = { error: messageOf(error) };
     }
@@ -64,11 +71,11 @@ function padded([start, end]: Span): Span {
   return [start - (end - start) * MARGIN, end + (end - start) * MARGIN];
 }
 
-export function useWindow(trace: Trace, view: Span | undefined, width: number) {
+export function useWindow(trace: Trace, wish: Wish) {
   const [, setLoads] = useState(0);
   const loader = useMemo(() => new WindowLoader(trace, () => setLoads((n) => n + 1)), [trace]);
   useEffect(() => {
-    if (width > 0) loader.want(view, width);
-  }, [loader, view, width]);
-  return { outcome: loader.outcome, lanes: loader.lanes };
+    if (wish.width > 0) loader.want(wish);
+  }, [loader, wish.view, wish.width, wish.query]);
+  return { outcome: loader.outcome, lanes: loader.lanes, isCurrent: loader.covers(wish) };
 }

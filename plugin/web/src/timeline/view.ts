@@ -1,10 +1,16 @@
 // The timeline's part of the address, and ways to move the view.
 
 import type { Params } from "../data/source";
-import type { EventId, Span } from "../data/trace";
+import { type EventId, endOf, type Span } from "../data/trace";
 import { pageAddress } from "../ui/address";
 
 const SHORTEST_US = 0.01;
+/** An event that is shown takes at least this share of the view. */
+const LEAST_SHARE = 0.02;
+/** A link to an event opens on this many times its length, and on no less than the time. */
+const [SURROUNDINGS, LEAST_SURROUNDINGS_US] = [12, 1];
+
+type Timed = EventId & { duration: number };
 
 /** In the address a span is "START_END" in milliseconds, to the picosecond. */
 export function spanText(span: Span | undefined): string {
@@ -17,13 +23,20 @@ export function parseSpan(text: string | undefined): Span | undefined {
 }
 
 export function eventText(event: EventId | undefined): string {
-  return event ? [event.track, event.start, event.serial, event.name].join("*") : "";
+  return event ? [event.track, event.start, event.serial].join("*") : "";
 }
 
 export function parseEvent(text: string | undefined): EventId | undefined {
-  const [track, start, serial, ...name] = (text ?? "").split("*");
-  if (!track || name.length === 0) return undefined;
-  return { track, start: Number(start), serial: Number(serial), name: name.join("*") };
+  const [track, start, serial] = (text ?? "").split("*");
+  return track && serial ? { track, start: Number(start), serial: Number(serial) } : undefined;
+}
+
+/** In the address a list of ids has stars between them. */
+export const listOf = (text: string | undefined) => (text ? text.split("*") : []);
+
+export function toggled(text: string | undefined, id: string): string {
+  const ids = listOf(text);
+  return (ids.includes(id) ? ids.filter((each) => each !== id) : [...ids, id]).join("*");
 }
 
 /** `anchor` is the share of the view's width that stays in place. */
@@ -44,6 +57,26 @@ export function keptWithin([start, end]: Span, full: Span): Span {
   const length = Math.min(end - start, last - first);
   const kept = Math.max(first, Math.min(start, last - length));
   return [kept, kept + length];
+}
+
+function centredOn(event: Timed, length: number): Span {
+  const middle = event.start + event.duration / 2;
+  return zoomed([middle - length / 2, middle + length / 2], 1, 0.5);
+}
+
+/** The view that shows an event, moved and zoomed no more than that takes. */
+export function viewOf(event: Timed, view: Span): Span {
+  const length = view[1] - view[0];
+  const least = event.duration > SHORTEST_US ? event.duration / LEAST_SHARE : length;
+  const wanted = Math.max(event.duration * 1.2, Math.min(length, least));
+  const isInView = view[0] <= event.start && endOf(event) <= view[1];
+  return wanted === length && isInView ? view : centredOn(event, wanted);
+}
+
+/** The address of the timeline with this event selected. */
+export function eventAddress(event: Timed, more: Params): Params {
+  const view = centredOn(event, Math.max(SURROUNDINGS * event.duration, LEAST_SURROUNDINGS_US));
+  return pageAddress("timeline", { view: spanText(view), event: eventText(event), ...more });
 }
 
 /** The address of a moment in the timeline. */

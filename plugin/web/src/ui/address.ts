@@ -8,11 +8,18 @@ const PARENT_KEY = "xplainer";
 /** Browsers limit how often the history may change, and a zoom changes it every frame. */
 const WRITE_DELAY_MS = 200;
 
-const isInTensorBoard = window.frameElement !== null && /\/xplainer\//.test(location.pathname);
+/** What the user says of the run's chips and model, as parameters of the tools. */
+export const STATED_KEYS = ["peak_tflops", "peak_hbm_gb_per_s", "step_flops", "capacity"];
+/** These hold from page to page. */
+const LASTING_KEYS = ["run", "host", "base", ...STATED_KEYS];
+
+export const isInTensorBoard =
+  window.frameElement !== null && /\/xplainer\//.test(location.pathname);
 
 const listeners = new Set<() => void>();
 let writeTimer = 0;
 let current = read();
+let visits = 0;
 
 function read(): Params {
   const inherited = isInTensorBoard && new URLSearchParams(parent.location.search).get(PARENT_KEY);
@@ -38,15 +45,29 @@ function publish(address: Params): void {
 }
 
 addEventListener("hashchange", () => {
+  visits += 1;
   publish(read());
   write();
 });
 
-/** Changes the view of this page. An empty value removes its key. */
-export function amend(changes: Params): void {
-  publish({ ...current, ...changes });
+/** Notes in the address what the page shows already. An empty value removes its key. */
+export function remember(changes: Params): void {
+  current = { ...current, ...changes };
   clearTimeout(writeTimer);
   writeTimer = setTimeout(write, WRITE_DELAY_MS);
+}
+
+/** Changes the view of this page. */
+export function amend(changes: Params): void {
+  remember(changes);
+  publish(current);
+}
+
+/** Changes with each link that is followed, and with Back. */
+export const visit = () => visits;
+
+export function picked(keys: string[]): Params {
+  return Object.fromEntries(keys.map((key) => [key, current[key] ?? ""]));
 }
 
 /** Goes elsewhere, so that Back returns here. */
@@ -57,7 +78,7 @@ export function go(address: Params): void {
 
 /** Another page of the same run. */
 export function pageAddress(page: string, view: Params = {}): Params {
-  return { run: current.run ?? "", page, ...view };
+  return { ...picked(LASTING_KEYS), page, ...view };
 }
 
 export function useAddress(): Partial<Params> {

@@ -1,7 +1,7 @@
 // The frame that the charts share: size, axes, grid and titles.
 
 import type { ComponentChildren } from "preact";
-import { useSize } from "./parts";
+import { useSize } from "./hooks";
 
 const MARGIN = { top: 12, right: 20, bottom: 42, left: 78 };
 
@@ -22,6 +22,14 @@ export function ticksOf(
   format: (value: number) => string,
 ): Tick[] {
   return values.map((value) => ({ at: scale(value), label: format(value) }));
+}
+
+/** From the power of ten below the values to that above, for a logarithmic axis. */
+export function decades(values: number[]): number[] {
+  const logs = values.map(Math.log10);
+  const first = Math.floor(logs.reduce((least, each) => Math.min(least, each)));
+  const last = Math.ceil(logs.reduce((most, each) => Math.max(most, each), first + 1));
+  return Array.from({ length: last - first + 1 }, (_, i) => 10 ** (first + i));
 }
 
 interface Props {

@@ -43,6 +43,9 @@ const PARTS = [
 /** The same for a part of a step wherever it is shown. */
 export const partColour = (part: string) => SERIES[PARTS.indexOf(part)] ?? NEUTRAL;
 
+/** The same, but light enough for black text. */
+export const partFill = (part: string) => `color-mix(in srgb, ${partColour(part)} 60%, white)`;
+
 export function fillFor(name: string): string {
   let hash = 0;
   for (let i = 0; i < Math.min(name.length, 80); i++) hash = (hash * 31 + name.charCodeAt(i)) >>> 0;

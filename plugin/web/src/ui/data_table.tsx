@@ -2,9 +2,10 @@
 
 import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { type Cell, type Column, type Row, type Table, toCsv } from "../data/table";
+import { type Cell, type Column, type Row, type Table, toCsv, total } from "../data/table";
 import { amend, useAddress } from "./address";
-import { counted, largest, number, shortened, UNKNOWN } from "./format";
+import { counted, largest, number, percent, shortened, UNKNOWN } from "./format";
+import { useEscape, useKeptScroll } from "./hooks";
 import { Facts } from "./parts";
 
 const ROW_PX = 28;
@@ -18,8 +19,12 @@ const TALLEST_PX = 8_000_000;
 function cellText(column: Column, cell: Cell | undefined): string {
   if (cell === null || cell === undefined) return UNKNOWN;
   if (typeof cell === "boolean") return cell ? "yes" : "no";
-  return typeof cell === "number" ? (column.format ?? number)(cell) : cell;
+  if (typeof cell === "string") return cell;
+  const isFraction = column.role === "share" || column.role === "ratio";
+  return (column.format ?? (isFraction ? percent : number))(cell);
 }
+
+const addsUp = ({ role }: Column) => role === "sum" || role === "share";
 
 function widthOf(column: Column, rows: Row[]): number {
   const cells = rows.slice(0, SAMPLED_ROWS).map((row) => cellText(column, row[column.id]).length);
@@ -28,12 +33,10 @@ function widthOf(column: Column, rows: Row[]): number {
   return Math.min(characters, LONGEST_TEXT) * CHARACTER_PX + 22;
 }
 
-function filtered(rows: Row[], filter: string): Row[] {
+function filtered({ columns, rows }: Table, filter: string): Row[] {
   const words = filter.toLowerCase().split(" ").filter(Boolean);
   const has = (row: Row, word: string) =>
-    Object.values(row).some(
-      (cell) => typeof cell === "string" && cell.toLowerCase().includes(word),
-    );
+    columns.some(({ id }) => typeof row[id] === "string" && row[id].toLowerCase().includes(word));
   return words.length === 0 ? rows : rows.filter((row) => words.every((word) => has(row, word)));
 }
 
@@ -72,9 +75,15 @@ function Heading(props: { column: Column; order: string; onSort: (order: string)
   );
 }
 
-function Line({ columns, row, onOpen }: { columns: Column[]; row: Row; onOpen: () => void }) {
+function Line(props: { columns: Column[]; row: Row; isMarked: boolean; onOpen: () => void }) {
+  const { columns, row, onOpen } = props;
   return (
-    <tr tabIndex={0} onClick={onOpen} onKeyDown={(event) => event.key === "Enter" && onOpen()}>
+    <tr
+      tabIndex={0}
+      aria-selected={props.isMarked}
+      onClick={onOpen}
+      onKeyDown={(event) => event.key === "Enter" && onOpen()}
+    >
       {columns.map((column) => (
         <td key={column.id} class={column.type}>
           {shortened(cellText(column, row[column.id]), LONGEST_TEXT)}
@@ -84,52 +93,98 @@ function Line({ columns, row, onOpen }: { columns: Column[]; row: Row; onOpen: (
   );
 }
 
+function Sums({ columns, rows }: Table) {
+  const sums = useMemo(
+    () =>
+      columns.map((column) => {
+        const isKnown = addsUp(column) && rows.some((row) => typeof row[column.id] === "number");
+        return isKnown ? cellText(column, total(rows, column.id)) : "";
+      }),
+    [columns, rows],
+  );
+  return (
+    <tfoot>
+      <tr>
+        {columns.map(({ id, type }, i) => (
+          <th key={id} class={type}>
+            {i === 0 ? `Sum of ${counted(rows.length, "row")}` : sums[i]}
+          </th>
+        ))}
+      </tr>
+    </tfoot>
+  );
+}
+
+function Drawer(props: {
+  columns: Column[];
+  row: Row;
+  actions: ComponentChildren;
+  onClose: () => void;
+}) {
+  const { columns, row, onClose } = props;
+  useEscape(onClose);
+  return (
+    <aside class="drawer" aria-label="Row">
+      <div class="toolbar">
+        <span class="hint">{props.actions}</span>
+        <button type="button" onClick={onClose}>
+          Close
+        </button>
+      </div>
+      <Facts facts={columns.map((column) => [column.label, cellText(column, row[column.id])])} />
+    </aside>
+  );
+}
+
 interface Props {
-  /** Names the download, and the filter and order in the address. */
+  /** Names the download, and the filter, order and place in the address. */
   name: string;
   table: Table;
   visibleRows?: number;
   /** Links to show with an opened row. */
   actions?: (row: Row) => ComponentChildren;
+  /** What a click on a row does, in place of opening it. */
+  onRow?: (row: Row) => void;
+  isMarked?: (row: Row) => boolean;
 }
 
-export function DataTable({ name, table, visibleRows = 16, actions }: Props) {
+export function DataTable({ name, table, visibleRows = 16, actions, onRow, isMarked }: Props) {
   const { [`${name}.filter`]: filter = "", [`${name}.sort`]: order = "" } = useAddress();
   const { columns } = table;
-  const rows = useMemo(
-    () => sorted(filtered(table.rows, filter), order),
-    [table.rows, filter, order],
-  );
-  const widths = useMemo(
-    () => columns.map((each) => widthOf(each, table.rows)),
-    [columns, table.rows],
-  );
+  const rows = useMemo(() => sorted(filtered(table, filter), order), [table, filter, order]);
+  const widths = useMemo(() => columns.map((each) => widthOf(each, table.rows)), [table]);
+  const scroller = useKeptScroll<HTMLDivElement>(`${name}.top`);
   const [scrollTop, setScrollTop] = useState(0);
   const [opened, setOpened] = useState<Row>();
+  const rearrange = (how: "filter" | "sort", value: string) => {
+    amend({ [`${name}.${how}`]: value });
+    scroller.current?.scrollTo({ top: 0 });
+  };
 
   const stride = Math.min(ROW_PX, TALLEST_PX / rows.length);
   const drawn = visibleRows + 2 * SPARE_ROWS;
   const lastFirst = Math.max(0, rows.length - drawn);
   const first = Math.max(0, Math.min(Math.floor(scrollTop / stride) - SPARE_ROWS, lastFirst));
-  const total = counted(table.rows.length, "row");
+  const all = counted(table.rows.length, "row");
   return (
-    <div class="data-table">
+    <div class={onRow ? "data-table leading-on" : "data-table"}>
       <div class="toolbar">
         <input
           type="search"
           placeholder="Filter"
           aria-label="Filter"
           value={filter}
-          onInput={(event) => amend({ [`${name}.filter`]: event.currentTarget.value })}
+          onInput={(event) => rearrange("filter", event.currentTarget.value)}
         />
-        <span class="hint">{filter ? `${number(rows.length)} of ${total}` : total}</span>
+        <span class="hint">{filter ? `${number(rows.length)} of ${all}` : all}</span>
         <button type="button" onClick={() => download(name, { columns, rows })}>
           Download CSV
         </button>
       </div>
       <div
+        ref={scroller}
         class="scroller"
-        style={{ maxHeight: `${(visibleRows + 2) * ROW_PX}px` }}
+        style={{ maxHeight: `${(visibleRows + 3) * ROW_PX}px` }}
         onScroll={(event) => setScrollTop(event.currentTarget.scrollTop)}
       >
         <table aria-rowcount={rows.length + 1}>
@@ -145,7 +200,7 @@ export function DataTable({ name, table, visibleRows = 16, actions }: Props) {
                   key={column.id}
                   column={column}
                   order={order}
-                  onSort={(next) => amend({ [`${name}.sort`]: next })}
+                  onSort={(next) => rearrange("sort", next)}
                 />
               ))}
             </tr>
@@ -153,24 +208,26 @@ export function DataTable({ name, table, visibleRows = 16, actions }: Props) {
           <tbody>
             <tr class="spacer" style={{ height: `${first * stride}px` }} />
             {rows.slice(first, first + drawn).map((row, i) => (
-              <Line key={first + i} columns={columns} row={row} onOpen={() => setOpened(row)} />
+              <Line
+                key={first + i}
+                columns={columns}
+                row={row}
+                isMarked={isMarked?.(row) ?? row === opened}
+                onOpen={() => (onRow ?? setOpened)(row)}
+              />
             ))}
             <tr class="spacer" style={{ height: `${(lastFirst - first) * stride}px` }} />
           </tbody>
+          {table.rows.length > 1 && columns.some(addsUp) && <Sums columns={columns} rows={rows} />}
         </table>
       </div>
       {opened && (
-        <aside class="drawer" aria-label="Row">
-          <div class="toolbar">
-            <span class="hint">{actions?.(opened)}</span>
-            <button type="button" onClick={() => setOpened(undefined)}>
-              Close
-            </button>
-          </div>
-          <Facts
-            facts={columns.map((column) => [column.label, cellText(column, opened[column.id])])}
-          />
-        </aside>
+        <Drawer
+          columns={columns}
+          row={opened}
+          actions={actions?.(opened)}
+          onClose={() => setOpened(undefined)}
+        />
       )}
     </div>
   );

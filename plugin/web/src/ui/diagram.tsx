@@ -2,13 +2,18 @@
 
 import { Graph, layout } from "@dagrejs/dagre";
 import { curveBasis, line } from "d3-shape";
-import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { largest, shortened } from "./format";
+import { useSize } from "./hooks";
 
 const LINE_PX = 16;
 const CHARACTER_PX = 7;
 const PADDING_PX = 8;
 const LONGEST_LINE = 34;
+const TALLEST_SHARE = 0.62;
+const ZOOM_PER_CLICK = 1.4;
+const ZOOM_PER_WHEEL_PX = 0.003;
+const LARGEST_SCALE = 2;
 
 export interface DiagramNode {
   id: string;
@@ -47,16 +52,27 @@ function arranged({ nodes, edges, direction }: Drawing) {
   return graph;
 }
 
+/** It starts out fitted to its frame, and zooms in on the marked node. */
 export function Diagram({ drawing, onOpen }: { drawing: Drawing; onOpen?: (id: string) => void }) {
   const graph = useMemo(() => arranged(drawing), [drawing]);
-  const frame = useRef<HTMLDivElement>(null);
+  const { width = 1, height = 1 } = graph.graph();
+  const { ref: frame, width: frameWidth } = useSize<HTMLDivElement>();
+  const frameHeight = Math.min(height, TALLEST_SHARE * innerHeight);
+  const fitted = Math.min(1, frameWidth / width, frameHeight / height);
+  const [zoom, setZoom] = useState<{ of: Drawing; scale: number }>();
+  const scale = zoom?.of === drawing ? zoom.scale : fitted;
+  const zoomBy = (factor: number) =>
+    setZoom({ of: drawing, scale: Math.max(fitted, Math.min(LARGEST_SCALE, scale * factor)) });
+  const onWheel = (event: WheelEvent) => {
+    if (!event.ctrlKey && !event.metaKey) return;
+    event.preventDefault();
+    zoomBy(Math.exp(-event.deltaY * ZOOM_PER_WHEEL_PX));
+  };
   useLayoutEffect(() => {
     const marked = graph.node(`n${drawing.nodes.findIndex((node) => node.isMarked)}`);
-    const element = frame.current;
-    if (marked)
-      element?.scrollTo(marked.x - element.clientWidth / 2, marked.y - element.clientHeight / 2);
-  }, [graph, drawing]);
-  const { width = 0, height = 0 } = graph.graph();
+    const { x, y } = marked ?? { x: width / 2, y: height / 2 };
+    frame.current?.scrollTo(x * scale - frameWidth / 2, y * scale - frameHeight / 2);
+  }, [graph, zoom]);
   const box = ({ id, lines, colour, isMarked }: DiagramNode, i: number) => {
     const { x, y, width, height } = graph.node(`n${i}`);
     const place = {
@@ -79,29 +95,49 @@ export function Diagram({ drawing, onOpen }: { drawing: Drawing; onOpen?: (id: s
     );
   };
   return (
-    <div ref={frame} class="diagram">
-      <div style={{ width: `${width}px`, height: `${height}px` }}>
-        <svg width={width} height={height} aria-hidden="true">
-          <marker
-            id="head"
-            viewBox="0 0 8 8"
-            refX={8}
-            refY={4}
-            markerWidth={7}
-            markerHeight={7}
-            orient="auto"
-          >
-            <polygon points="0,0 8,4 0,8" />
-          </marker>
-          {graph.edges().map((edge) => (
-            <path
-              key={edge.v + edge.w}
-              d={curve(graph.edge(edge).points) ?? ""}
-              marker-end="url(#head)"
-            />
-          ))}
-        </svg>
-        {drawing.nodes.map(box)}
+    <div class="diagram">
+      <div class="zoom">
+        <button type="button" aria-label="Zoom out" onClick={() => zoomBy(1 / ZOOM_PER_CLICK)}>
+          −
+        </button>
+        <button type="button" aria-label="Zoom in" onClick={() => zoomBy(ZOOM_PER_CLICK)}>
+          +
+        </button>
+        <button type="button" onClick={() => setZoom(undefined)}>
+          Fit
+        </button>
+      </div>
+      <div
+        ref={frame}
+        class="frame"
+        style={{ height: `${frameHeight}px`, overflow: scale > fitted ? "auto" : "hidden" }}
+        onWheel={onWheel}
+      >
+        <div class="sheet" style={{ width: `${width * scale}px`, height: `${height * scale}px` }}>
+          <div style={{ width: `${width}px`, height: `${height}px`, scale: String(scale) }}>
+            <svg width={width} height={height} aria-hidden="true">
+              <marker
+                id="head"
+                viewBox="0 0 8 8"
+                refX={8}
+                refY={4}
+                markerWidth={7}
+                markerHeight={7}
+                orient="auto"
+              >
+                <polygon points="0,0 8,4 0,8" />
+              </marker>
+              {graph.edges().map((edge) => (
+                <path
+                  key={edge.v + edge.w}
+                  d={curve(graph.edge(edge).points) ?? ""}
+                  marker-end="url(#head)"
+                />
+              ))}
+            </svg>
+            {drawing.nodes.map(box)}
+          </div>
+        </div>
       </div>
     </div>
   );

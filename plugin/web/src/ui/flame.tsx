@@ -2,7 +2,7 @@
 
 import { amend, useAddress } from "./address";
 import { largest, shortened } from "./format";
-import { useSize } from "./parts";
+import { useSize } from "./hooks";
 
 const LEVEL_PX = 22;
 const NARROWEST_PX = 2;
@@ -18,8 +18,8 @@ export interface Scope {
 }
 
 /** Each item is a "/"-separated path with its own amounts. */
-export function scopeTree(items: [path: string, amounts: number[]][]): Scope {
-  const root: Scope = { name: "All", path: "", totals: [], children: new Map() };
+export function scopeTree(items: [path: string, amounts: number[]][], name = "All"): Scope {
+  const root: Scope = { name, path: "", totals: [], children: new Map() };
   const add = (scope: Scope, amounts: number[]) => {
     scope.totals = amounts.map((amount, i) => amount + (scope.totals[i] ?? 0));
   };

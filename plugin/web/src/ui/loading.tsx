@@ -72,7 +72,7 @@ export function Loaded<T>(props: { from: Outcome<T>; children: (value: T) => Com
 }
 
 interface AnsweredProps<T> {
-  from: Outcome<Answer<T>>;
+  from: Outcome<Answer<T> | undefined>;
   /** What to say instead, if there is nothing to show. */
   unless?: (value: T) => string | false;
   children: (value: T) => ComponentChildren;
@@ -90,5 +90,5 @@ export function Answered<T>({ from, unless, children }: AnsweredProps<T>) {
       </>
     );
   };
-  return <Loaded from={from}>{show}</Loaded>;
+  return <Loaded from={from}>{(answer) => answer && show(answer)}</Loaded>;
 }

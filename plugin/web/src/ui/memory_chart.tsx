@@ -2,14 +2,19 @@ import { scaleLinear } from "d3-scale";
 import { area, curveStepAfter } from "d3-shape";
 import { Chart, type Plot, ticksOf } from "./chart";
 import { seriesColour } from "./colours";
-import { bytes, largest, number } from "./format";
+import { bytes, number } from "./format";
 
 export type MemoryPoint = [x: number, bytes: number];
 
-/** `points` ascend in x. The first highest one is marked as the peak. */
-export function MemoryChart({ points, xTitle }: { points: MemoryPoint[]; xTitle: string }) {
-  const most = largest(points.map(([, used]) => used));
-  const peakAt = points.find(([, used]) => used === most)?.[0] ?? 0;
+interface Props {
+  /** They ascend in x. */
+  points: MemoryPoint[];
+  /** The moment that the table of what is live is of. */
+  peak: MemoryPoint;
+  xTitle: string;
+}
+
+export function MemoryChart({ points, peak: [peakAt, most], xTitle }: Props) {
   const unit = 1024 ** Math.max(0, Math.floor(Math.log2(most) / 10));
   const plot = (width: number, height: number): Plot => {
     const x = scaleLinear([points[0]?.[0] ?? 0, points.at(-1)?.[0] ?? 1], [0, width]);
@@ -28,7 +33,7 @@ export function MemoryChart({ points, xTitle }: { points: MemoryPoint[]; xTitle:
           fill-opacity={0.5}
           stroke={seriesColour(0)}
         />
-        <circle cx={x(peakAt)} cy={y(most / unit)} r={4} fill={seriesColour(5)} />
+        <circle class="peak" cx={x(peakAt)} cy={y(most / unit)} r={4} fill={seriesColour(5)} />
         <text
           x={x(peakAt) + (isLeft ? 8 : -8)}
           y={y(most / unit) - 6}

@@ -1,28 +1,11 @@
 // Small building blocks of the pages.
 
 import type { ComponentChildren } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Params } from "../data/source";
 import { go, hrefOf } from "./address";
 import { shortened } from "./format";
 
 const LONGEST_OPTION = 60;
-
-/** A ref for an element, and that element's size. */
-export function useSize<T extends HTMLElement>() {
-  const ref = useRef<T>(null);
-  const [size, setSize] = useState({ width: 0, height: 0 });
-  useLayoutEffect(() => {
-    const element = ref.current;
-    if (!element) return;
-    const measure = () => setSize({ width: element.clientWidth, height: element.clientHeight });
-    const observer = new ResizeObserver(measure);
-    observer.observe(element);
-    measure();
-    return () => observer.disconnect();
-  }, []);
-  return { ref, ...size };
-}
 
 export function Link(props: { to: Params; isCurrent?: boolean; children: ComponentChildren }) {
   const follow = (event: MouseEvent) => {
@@ -67,7 +50,7 @@ export function Figure(props: { label: string; value: string; detail?: string })
   );
 }
 
-interface ChoiceProps {
+export interface ChoiceProps {
   label: string;
   value: string;
   options: string[];
@@ -105,6 +88,35 @@ export function Segments({ label, value, options, labelOf, onChoose }: ChoicePro
         </button>
       ))}
     </fieldset>
+  );
+}
+
+/** A positive number, or none. It takes effect on Enter, or when the field is left. */
+export function NumberField(props: {
+  label: string;
+  value: number | undefined;
+  placeholder?: string;
+  allowsZero?: boolean;
+  onChange: (value: number | undefined) => void;
+}) {
+  const change = (field: HTMLInputElement) => {
+    const isZero = field.valueAsNumber === 0 && !props.allowsZero;
+    field.setCustomValidity(isZero ? "It must be above 0." : "");
+    if (field.reportValidity()) props.onChange(field.value ? field.valueAsNumber : undefined);
+  };
+  return (
+    <label class="field">
+      <span>{props.label}</span>
+      <input
+        key={props.value}
+        type="number"
+        min={0}
+        step="any"
+        placeholder={props.placeholder}
+        defaultValue={props.value?.toString()}
+        onChange={(event) => change(event.currentTarget)}
+      />
+    </label>
   );
 }
 

@@ -1,7 +1,5 @@
 import { scaleBand, scaleLinear } from "d3-scale";
 import type { Part, Step } from "../data/explain";
-import { momentAddress } from "../timeline/view";
-import { go } from "./address";
 import { Chart, type Plot, ticksOf } from "./chart";
 import { partColour } from "./colours";
 import { largest, millis, number, shortened, titled } from "./format";
@@ -20,9 +18,17 @@ function slowestOfEachRun(steps: Step[], length: number): Step[] {
   return slowest;
 }
 
-/** Each step's time, stacked by part. A click opens the step in the timeline. */
-export function StepChart(props: { parts: Part[]; host: string; steps: Step[] }) {
-  const { parts, host } = props;
+interface Props {
+  parts: Part[];
+  steps: Step[];
+  /** The name of the step that stands out. */
+  chosen?: string;
+  onChoose: (step: Step) => void;
+}
+
+/** Each step's time, stacked by part. */
+export function StepChart(props: Props) {
+  const { parts, chosen, onChoose } = props;
   const stepsPerBar = Math.max(1, Math.ceil(props.steps.length / MOST_BARS));
   const steps = slowestOfEachRun(props.steps, stepsPerBar);
   const xTitle = stepsPerBar > 1 ? `Step (the slowest of every ${stepsPerBar})` : "Step";
@@ -53,10 +59,10 @@ export function StepChart(props: { parts: Part[]; host: string; steps: Step[] })
           />,
         );
       }
-      const open = () => go(momentAddress(step.start_ms, step.start_ms + step.ms, { host }));
+      const isFaded = chosen !== undefined && step.name !== chosen;
       return (
-        // biome-ignore lint/a11y/noStaticElementInteractions: the timeline has buttons for steps.
-        <g key={i} class="bar" onClick={open}>
+        // biome-ignore lint/a11y/noStaticElementInteractions: the card has a picker of steps too.
+        <g key={i} class={isFaded ? "bar faded" : "bar"} onClick={() => onChoose(step)}>
           <title>{lines.join("\n")}</title>
           {pieces}
         </g>

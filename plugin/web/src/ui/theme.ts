@@ -1,4 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
+import { isInTensorBoard } from "./address";
 
 const KEY = "xplainer-theme";
 const system = matchMedia("(prefers-color-scheme: dark)");
@@ -13,13 +14,23 @@ function storage(): Storage | undefined {
   }
 }
 
-function apply(theme = storage()?.getItem(KEY)): void {
-  root.dataset.theme = theme ?? (system.matches ? "dark" : "light");
+const isBoardDark = () => parent.document.body.classList.contains("dark-mode");
+
+function preferred(): string {
+  if (isInTensorBoard) return isBoardDark() ? "dark" : "light";
+  return storage()?.getItem(KEY) ?? (system.matches ? "dark" : "light");
+}
+
+function apply(theme = preferred()): void {
+  root.dataset.theme = theme;
   dispatchEvent(new Event(KEY));
 }
 
 apply();
 system.addEventListener("change", () => apply());
+if (isInTensorBoard) {
+  new MutationObserver(() => apply()).observe(parent.document.body, { attributeFilter: ["class"] });
+}
 
 export function switchTheme(): void {
   const theme = root.dataset.theme === "dark" ? "light" : "dark";
