@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
@@ -14,17 +15,7 @@ from tests.support.server import serve
 
 both_ways = pytest.mark.parametrize("way", ["server", "report"])
 MS_IN = {"ns": 1e-6, "μs": 1e-3, "ms": 1, "s": 1e3}
-
-# The app shows a change by the next task, and what it loads then is marked as loading.
-_SETTLE = """async () => {
-  const deadline = performance.now() + 120_000;
-  const has = (selector) => document.querySelector(selector) !== null;
-  for (let quiet = 0; quiet < 3; ) {
-    await new Promise((done) => setTimeout(done, 4));
-    quiet = has("main") && !has(".loading, [aria-busy=true]") ? quiet + 1 : 0;
-    if (performance.now() > deadline) throw new Error("The page does not finish loading.");
-  }
-}"""
+SETTLE = Path(__file__).with_name("settle.js")
 
 
 @contextlib.contextmanager
@@ -32,6 +23,7 @@ def opened(browser, url):
     """A page that may neither log an error nor ask for anything outside `url`'s folder."""
     home = url.split("#")[0]
     with Tab(browser, home[: home.rindex("/") + 1]) as tab:
+        tab.page.add_init_script(path=SETTLE)
         tab.page.goto(url)
         settle(tab.page)
         yield tab.page
@@ -55,7 +47,7 @@ def answer(command, *arguments):
 
 
 def settle(page):
-    page.evaluate(_SETTLE)
+    page.evaluate("settle()")
 
 
 def click(page, target):

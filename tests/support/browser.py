@@ -1,5 +1,6 @@
 """Chromium, kept from asking anything but the server under test."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -28,7 +29,7 @@ class Tab:
         self.context.set_default_timeout(PATIENCE_MS)
         self.page = self.context.new_page()
         self.exceptions, self.console_errors, self.outside, self.replies = [], [], [], []
-        self.context.route(lambda url: not url.startswith(home), self._refuse)
+        self.context.route(re.compile(f"^(?!{re.escape(home)})"), self._refuse)
         self.page.on("pageerror", lambda error: self.exceptions.append(str(error)))
         self.page.on("console", self._log)
         self.page.on("response", lambda reply: self.replies.append(reply))
