@@ -142,6 +142,7 @@ const tools::RegisteredTool kInputOps({
     .name = "page:input_ops",
     .offered = tools::Tool::Offered::kNowhere,
     .run = InputOps,
+    .served = {.compares_hosts = true},
 });
 
 }  // namespace

@@ -8,23 +8,13 @@ namespace {
 
 constexpr size_t kMostListedSteps = 100;
 
-void WriteIfKnown(std::string_view key, std::optional<double> value, emit::JsonWriter& json) {
-  json.Key(key);
-  value ? json.Double(*value) : json.Null();
-}
-
-void WriteTextIfAny(std::string_view key, std::string_view text, emit::JsonWriter& json) {
-  json.Key(key);
-  text.empty() ? json.Null() : json.Text(text);
-}
-
 void WriteStepFigures(const explain::StepFigures& figures, emit::JsonWriter& json) {
   json.Key("count").Int(figures.count).Key("mean_ms").Double(figures.mean_ms);
   json.Key("median_ms").Double(figures.median_ms).Key("p99_ms").Double(figures.p99_ms);
-  WriteIfKnown("batch_size", figures.batch_size, json);
-  WriteIfKnown("tokens", figures.tokens, json);
-  WriteIfKnown("tokens_per_s", figures.tokens_per_s, json);
-  WriteIfKnown("context_length", figures.context_length, json);
+  json.Key("batch_size").DoubleOrNull(figures.batch_size);
+  json.Key("tokens").DoubleOrNull(figures.tokens);
+  json.Key("tokens_per_s").DoubleOrNull(figures.tokens_per_s);
+  json.Key("context_length").DoubleOrNull(figures.context_length);
 }
 
 void WriteSizes(const std::vector<explain::KindOfSteps::OfSize>& sizes, emit::JsonWriter& json) {
@@ -41,9 +31,7 @@ void WriteKindOfSteps(const explain::KindOfSteps& kind, emit::JsonWriter& json) 
   WriteStepFigures(kind.figures, json);
   json.Key("parts").BeginArray();
   for (const StepPart part : kPartOrder) {
-    json.BeginObject().Key("name").Text(job::NameOf(part).key);
-    json.Key("label").Text(job::NameOf(part).label);
-    json.Key("ms").Double(kind.figures.part_ms[part]).EndObject();
+    BeginPart(part, json).Key("ms").Double(kind.figures.part_ms[part]).EndObject();
   }
   json.EndArray();
   WriteUtilizationKeys(kind.utilization, json.Key("work").BeginObject());
@@ -51,8 +39,8 @@ void WriteKindOfSteps(const explain::KindOfSteps& kind, emit::JsonWriter& json) 
   if (kind.gap) {
     json.Key("gap").BeginObject().Key("mean_ms").Double(kind.gap->mean_ms);
     json.Key("max_ms").Double(kind.gap->longest_ms);
-    WriteTextIfAny("where", kind.gap->where, json);
-    WriteTextIfAny("source", kind.gap->source, json);
+    json.Key("where").TextOrNull(kind.gap->where);
+    json.Key("source").TextOrNull(kind.gap->source);
     json.EndObject();
   }
   if (kind.missed_graph) json.Key("missed_graph").Int(*kind.missed_graph);
@@ -69,9 +57,9 @@ void WriteComparedStep(const explain::ComparedStep& step, emit::JsonWriter& json
   json.Key("median_ms").Double(step.median_ms).Key("extra_ms").Double(step.extra_ms());
   json.Key("part").Text(job::NameOf(step.extra.part).key).Key("where").Text(step.extra.where);
   json.Key("where_ms").Double(step.extra.ms);
-  WriteTextIfAny("source", step.extra.source, json);
-  WriteTextIfAny("inside", step.extra.inside, json);
-  WriteTextIfAny("late_host", step.extra.host, json);
+  json.Key("source").TextOrNull(step.extra.source);
+  json.Key("inside").TextOrNull(step.extra.inside);
+  json.Key("late_host").TextOrNull(step.extra.host);
 }
 
 void WriteOneOffCosts(const job::HostRun& run, emit::JsonWriter& json) {
@@ -123,8 +111,8 @@ void WriteUnevenStepsKeys(const explain::Explanation& explanation, emit::JsonWri
   WriteOneOffCosts(lead, json.EndArray().Key("one_off"));
   if (!explanation.chosen) return;
   json.Key("chosen").BeginObject();
-  WriteTextIfAny("step", explanation.chosen->step, json);
-  WriteTextIfAny("kind", explanation.chosen->kind, json);
+  json.Key("step").TextOrNull(explanation.chosen->step);
+  json.Key("kind").TextOrNull(explanation.chosen->kind);
   json.Key("of_count").Int(explanation.chosen->counted_in_all);
   if (explanation.chosen->compared) {
     WriteComparedStep(*explanation.chosen->compared, json.Key("against_median").BeginObject());

@@ -258,7 +258,8 @@ void AppendProcess(const views::TraceView& view, const views::TraceHost& host, c
   if (const views::Process* device = view.all_on_tracks ? host.AnnotatedDevice(process) : nullptr) {
     json.Raw(R"(,"annotates":)").Unsigned(host.Pid(*device));
   }
-  json.Raw(R"(,"args":{"name":)").Text(host.NameOf(process)).Raw("}},");
+  const bool names_host = !view.all_on_tracks || view.hosts.size() > 1;
+  json.Raw(R"(,"args":{"name":)").Text(names_host ? host.NameOf(process) : process.plane->name).Raw("}},");
   begin("process_sort_index").Raw(R"(,"args":{"sort_index":)").Unsigned(pid).Raw("}},");
   for (const views::Track* thread : threads) {
     begin("thread_name").Raw(R"(,"tid":)").Unsigned(thread->tid);

@@ -74,8 +74,7 @@ void WriteUtilizationKeys(const explain::Utilization& use, emit::JsonWriter& jso
       : json.Null();
   json.Key("recomputed_flops").DoubleOrNull(use.recomputed_flops);
   json.Key("mfu_without_recompute").DoubleOrNull(use.mfu_without_recompute);
-  json.Key("mfu_caveat");
-  use.caveat.empty() ? json.Null() : json.Text(use.caveat);
+  json.Key("mfu_caveat").TextOrNull(use.caveat);
   json.Key("kernel_efficiency").DoubleOrNull(use.kernel_efficiency);
   json.Key("bandwidth_share").DoubleOrNull(use.bandwidth_share);
 }

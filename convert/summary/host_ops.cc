@@ -1,4 +1,5 @@
 #include <tuple>
+#include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
 #include "convert/summary/join_equal.h"
@@ -148,6 +149,19 @@ std::optional<OpTable> SummarizeHostOps(const Capture& capture) {
   for (OpTable& line_ops : by_line) AppendOps(std::move(line_ops), table);
   JoinEqualOps(table);
   return table;
+}
+
+bool MayHaveHostOps(const Capture& capture) {
+  const Plane* host = capture.FindPlane(PlaneKind::kHost);
+  if (host == nullptr) return false;
+  const auto is_op = [](const EventType& type) {
+    const NameClass name = Classify(type);
+    return type.role == EventRole::kOp || (name != NameClass::kOther && name != NameClass::kMemory);
+  };
+  const auto has_ops = [](const Line& line) {
+    return (line.keys & (kStageKeys | MaskOf(kHloOp, kTfOp))) != 0;
+  };
+  return std::ranges::any_of(host->lines, has_ops) || std::ranges::any_of(host->types, is_op);
 }
 
 void ForEachHostOp(const Capture& capture, OpEventsVisitor visit) {

@@ -18,6 +18,9 @@ std::vector<std::vector<Row>> RowsByKind(const run::GpuWork::Device& device);
 
 using OpEventsVisitor = absl::FunctionRef<void(const Op&, const Plane&, std::span<const Row>)>;
 
+// Whether any of the host's events may be an op. It looks only at their names and keys.
+bool MayHaveHostOps(const Capture& capture);
+
 void ForEachGpuOp(const Capture& capture, OpEventsVisitor visit);
 void ForEachTpuOp(const Capture& capture, OpEventsVisitor visit);
 void ForEachHostOp(const Capture& capture, OpEventsVisitor visit);

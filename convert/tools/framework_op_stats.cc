@@ -11,6 +11,8 @@
 #include "convert/xprof/messages.h"
 #include "convert/xprof/results.h"
 #include "xspace/model/op_name.h"
+#include "convert/summary/op_events.h"
+#include "convert/tools/common/op_views.h"
 
 namespace xplainer::tools::framework_op_stats {
 namespace {
@@ -127,6 +129,10 @@ template <emit::Dialect kDialect>
 constexpr Tool::Stored kStored = {imports::kStoredTfStats,
                                   LayOutStored<TfStatsDatabase, LayOut<kDialect>>};
 
+bool HasFrameworkOps(const Capture& capture) {
+  return HasOpSource(capture) && (HasCompilerOps(capture) || summary::MayHaveHostOps(capture));
+}
+
 constexpr emit::UsefulColumn kUsefulColumns[] = {
     {"operation", "Op"},
     {"host_or_device", "On"},
@@ -145,7 +151,7 @@ const RegisteredTool kTool({
     .name = "framework_op_stats",
     .description = "Time of each framework op on the device and the host",
     .params = {RowLimit::kParam, kPeakFlopsParam, kPeakBandwidthParam},
-    .applies = HasOpSource,
+    .applies = HasFrameworkOps,
     .run = Run<emit::Dialect::kToday>,
     .stored = kStored<emit::Dialect::kToday>,
     .reads_only_summary = true,

@@ -80,8 +80,8 @@ template <emit::Dialect kDialect>
 Answer Run(const Request& request) {
   const auto summary =
       request.session.Summarize(summary::kOpsPart | summary::kStepsPart | summary::kDeviceUsePart);
-  const auto result =
-      std::make_shared<InputPipelineAnalysisResult>(xprof::InputAnalysis(job::Job(summary)));
+  const job::Job job(summary, request.session.SummarizeWholeJob(summary::kStepsPart));
+  const auto result = std::make_shared<InputPipelineAnalysisResult>(xprof::InputAnalysis(job));
   Answer answer = LayOut<kDialect>(result);
   answer.notes = xprof::MessageLines(*summary, result->diagnostics());
   return answer;
@@ -97,7 +97,7 @@ const RegisteredTool kTool({
     .run = Run<emit::Dialect::kToday>,
     .stored = kStored<emit::Dialect::kToday>,
     .reads_only_summary = true,
-    .served = {.host_menu = Tool::Served::HostMenu::kMergedAndEach},
+    .served = {.host_menu = Tool::Served::HostMenu::kMergedAndEach, .compares_hosts = true},
     .readable = {.table = 1, .columns = kUsefulStepColumns},
 });
 

@@ -7,6 +7,7 @@
 #include "convert/xprof/messages.h"
 #include "convert/xprof/results.h"
 #include "xspace/base/time_span.h"
+#include "xspace/run/gpu_work.h"
 
 namespace xplainer::tools::kernel_stats {
 namespace {
@@ -121,7 +122,7 @@ const RegisteredTool kTool({
     .description = "Time and launch shape of each GPU kernel",
     .params = {RowLimit::kParam},
     .applies =
-        [](const Capture& capture) { return capture.Has(PlaneKind::kGpu) && HasOpSource(capture); },
+        [](const Capture& capture) { return HasOpSource(capture) && !capture.Cached<run::GpuWork>().empty(); },
     .run = Run<emit::Dialect::kToday>,
     .stored = kStored<emit::Dialect::kToday>,
     .reads_only_summary = true,

@@ -253,8 +253,9 @@ template <emit::Dialect kDialect>
 Answer Run(const Request& request) {
   const auto summary = request.session.Summarize(summary::kKernelsPart | summary::kOpsPart |
                                                  summary::kStepsPart | summary::kDeviceUsePart);
+  const job::Job job(summary, request.session.SummarizeWholeJob(summary::kStepsPart));
   const auto page = std::make_shared<OverviewPage>(
-      xprof::Overview(job::Job(summary), RequestedHardware(*summary, request.params)));
+      xprof::Overview(job, RequestedHardware(*summary, request.params)));
   if (kDialect == emit::Dialect::k2021) AddTfDataTip(*page->mutable_recommendation());
   Answer answer = LayOut<kDialect>(page);
   answer.notes = xprof::MessageLines(page->diagnostics());
@@ -272,7 +273,7 @@ const RegisteredTool kTool({
     .run = Run<emit::Dialect::kToday>,
     .stored = kStored<emit::Dialect::kToday>,
     .reads_only_summary = true,
-    .served = {.host_menu = Tool::Served::HostMenu::kMerged, .is_warmed_by_default = true},
+    .served = {.host_menu = Tool::Served::HostMenu::kMerged, .is_warmed_by_default = true, .compares_hosts = true},
     .readable = {.table = 1, .columns = kUsefulStepColumns},
 });
 

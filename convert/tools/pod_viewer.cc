@@ -7,7 +7,7 @@ namespace {
 
 Answer Run(const Request& request) {
   const auto summary = request.session.Summarize(summary::kStepsPart);
-  const auto pod = xprof::Pod(job::Job(summary));
+  const auto pod = xprof::Pod(job::Job(summary, request.session.SummarizeWholeJob(summary::kStepsPart)));
   Answer answer = Answer::ProtoJson(pod, emit::ProtoDefaults::kPrint);
   answer.notes = xprof::MessageLines(*summary, pod->diagnostics());
   return answer;
@@ -20,7 +20,7 @@ const RegisteredTool kTool({
     .offered = Tool::Offered::kCommandLine,
     .run = Run,
     .reads_only_summary = true,
-    .served = {.host_menu = Tool::Served::HostMenu::kMerged},
+    .served = {.host_menu = Tool::Served::HostMenu::kMerged, .compares_hosts = true},
 });
 
 const RegisteredTool kToolOf2021({

@@ -29,8 +29,10 @@ std::string Html(const explain::Finding& finding) {
 }
 
 Answer Run(const Request& request) {
-  const explain::Explanation explanation(WithStatedRates(
-      request.session.Summarize(explain::Explanation::kNeededParts), request.params));
+  constexpr summary::SummaryParts kParts = explain::Explanation::kNeededParts;
+  const explain::Explanation explanation(
+      WithStatedRates(request.session.Summarize(kParts), request.params),
+      request.session.SummarizeWholeJob(kParts));
   Answer answer = Answer::Json([findings = explanation.findings](emit::JsonWriter& json) {
     json.BeginObject().Key("suggestions").BeginArray();
     for (const explain::Finding& finding : findings) {
@@ -51,7 +53,7 @@ const RegisteredTool kTool({
     .params = {"refresh_suggestion", kPeakFlopsParam, kPeakBandwidthParam},
     .run = Run,
     .reads_only_summary = true,
-    .served = {.host_menu = Tool::Served::HostMenu::kMerged},
+    .served = {.host_menu = Tool::Served::HostMenu::kMerged, .compares_hosts = true},
 });
 
 }  // namespace

@@ -46,6 +46,12 @@ Answer Run(const Request& request) {
   return answer;
 }
 
+bool HasAnyEvent(const Capture& capture) {
+  const auto has_events = [](const Plane* plane) { return plane->events.size() > 0; };
+  const Plane* host = capture.FindPlane(PlaneKind::kHost);
+  return (host != nullptr && has_events(host)) || std::ranges::any_of(capture.EventPlanes(), has_events);
+}
+
 const RegisteredTool kTool({
     .name = "trace_viewer@",
     .description = "A window of the timeline, a search in it, or one event's details",
@@ -53,6 +59,7 @@ const RegisteredTool kTool({
     .params = {"host", "hosts", "start_time_ms", "end_time_ms", "resolution", "thin_from",
                "full_dma", "full_args", "search_prefix", "search_text", "search_limit",
                "search_metadata", "event_name", "duration_ms", "unique_id", "pid", "format"},
+    .applies = HasAnyEvent,
     .run = Run,
     .served = {.is_warmed_by_default = true},
 });

@@ -1,27 +1,20 @@
 #include "plugin/report/contents.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <ranges>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "convert/explain/step_choice.h"
 #include "convert/pages/programs.h"
 #include "convert/render/history_forms.h"
 #include "convert/tools/common/explaining.h"
-#include "convert/tools/common/peak_params.h"
 #include "plugin/report/shelf.h"
 #include "plugin/report/trace_entries.h"
-#include "xspace/base/addresses.h"
 #include "xspace/base/error.h"
-#include "xspace/base/text.h"
 
 namespace xplainer::report {
 namespace {
-
-namespace fs = std::filesystem;
 
 // More are kept if findings point to them.
 constexpr size_t kUsualHosts = 4;
@@ -57,12 +50,8 @@ constexpr Question kQuestionsOfOneHost[] = {
 };
 
 std::string RunName(const session::Session& session) {
-  const std::string& path = session.files()[0].path;
-  // A downloaded copy goes by its address, not by its folder in the cache.
-  const fs::path first = fs::absolute(WithPublicAddresses(path)).lexically_normal();
-  std::error_code ignored;
-  const bool is_folder = first.has_filename() && fs::is_directory(path, ignored);
-  return ValidUtf8((is_folder ? first : first.parent_path()).filename().native());
+  const std::string name = session::RunNameOf(session.given_files()[0]);
+  return name.empty() ? session.given_files()[0].host : name;
 }
 
 // Those that findings point to, the one that stands for the job, the fullest, and then the first.
@@ -119,12 +108,12 @@ class Gatherer {
   ReportContents Gather(const std::optional<session::Session>& base) && {
     contents_.run = RunName(session_);
     for (const imports::CaptureFile& file : session_.files()) contents_.hosts.push_back(file.host);
-    const auto summary = session_.Summarize(summary::kAllParts);
+    session_.Summarize(summary::kAllParts);  // One decoding then serves all tools.
     for (const tools::Tool* tool : tools::ToolsOfferedAnywhere(session_)) {
       contents_.tools.emplace_back(tool->name);
     }
     const auto explanation =
-        explain::ExplainSteps(tools::WithStatedRates(summary, default_params_), nullptr, {});
+        tools::ExplanationOf(session_, {}, default_params_);
     const std::vector<const job::HostRun*> hosts = HostsToKeep(*explanation);
 
     if (base) AddComparison(*base);

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "convert/views/timeline/trace_index.h"
 #include "xspace/base/text.h"
+#include "convert/job/step_times.h"
 
 namespace xplainer::report {
 namespace {
@@ -50,8 +51,7 @@ std::vector<Moment> StepsToKeep(const HostDelays& delays) {
   for (const StepWindow& step : delays.steps()) by_time.push_back(&step);
   std::ranges::stable_sort(by_time, {}, &StepWindow::duration_ps);
   const auto named = [](std::string_view kind, const StepWindow& step) {
-    return Moment{absl::StrCat(kind, " step (", step.name(), ")"),
-                  {step.start_ps(), step.start_ps() + step.duration_ps()}};
+    return Moment{absl::StrCat(kind, " step (", step.name(), ")"), job::SpanOf(step)};
   };
   std::vector<Moment> steps = {named("a typical", *by_time[(by_time.size() - 1) / 2])};
   if (by_time.size() > 1) steps.push_back(named("the slowest", *by_time.back()));

@@ -70,7 +70,7 @@ def go_to(page, title):
     assert page.locator(".failure").all_inner_texts() == []
 
 
-def visit(page, **state):
+def visit(page, /, **state):
     page.evaluate("hash => { location.hash = hash; }", urlencode(state))
     settle(page)
 

@@ -3,15 +3,16 @@
 #include <algorithm>
 
 #include "convert/xprof/messages.h"
+#include "xspace/run/gpu_work.h"
 
 namespace xplainer::tools {
 
 bool HasCompilerOps(const Capture& capture) {
-  const bool has_tpu = capture.Has(PlaneKind::kTensorCore);
-  if (has_tpu || capture.Has(PlaneKind::kGpu)) {
-    return std::ranges::any_of(capture.Planes(has_tpu ? PlaneKind::kTensorCore : PlaneKind::kGpu),
+  if (capture.Has(PlaneKind::kTensorCore)) {
+    return std::ranges::any_of(capture.Planes(PlaneKind::kTensorCore),
                                [](const Plane* plane) { return plane->events.size() > 0; });
   }
+  if (capture.Has(PlaneKind::kGpu)) return !capture.Cached<run::GpuWork>().empty();
   const Plane* host = capture.FindPlane(PlaneKind::kHost);
   return host != nullptr && std::ranges::any_of(host->lines, [](const Line& line) {
            return (line.keys & MaskOf(StatKey::kHloOp)) != 0;

@@ -263,7 +263,7 @@ class LayoutMaker {
     }
     const std::string_view name = absl::StripAsciiWhitespace(trace_.Text(thread.name));
     if (!name.empty()) return std::string(name);
-    if (tid.empty()) return "unnamed thread";
+    if (tid.empty()) return "Events without a thread";
     const bool is_number = TrailingNumber(absl::StripPrefix(tid, "-").substr(0, 1)).has_value();
     return absl::StrCat(is_number ? "thread " : "", tid);
   }

@@ -149,7 +149,14 @@ function Differences({ comparison }: { comparison: Comparison }) {
     peak_memory_bytes: peak,
   } = comparison;
   if (ms.base === null || ms.new === null) {
-    return <Empty title="These runs are incomparable" reasons={comparison.warnings} />;
+    return (
+      <>
+        <div class="figures">
+          <Figure label="Verdict" value={titled(verdict)} detail="one of the runs has no steps" />
+        </div>
+        <Notes notes={comparison.warnings} />
+      </>
+    );
   }
   const isIncomparable = verdict === "incomparable";
   const change = change_percent === null ? "" : signed(change_percent / 100, percent);

@@ -5,6 +5,8 @@ import { Card, Facts, Link } from "../ui/parts";
 import { MomentLink } from "./links";
 import { hostParam, usePage } from "./page";
 
+const MOST_PLACES = 5;
+
 function Saving({ finding, stepMs }: { finding: Finding; stepMs: number }) {
   const { saving_ms_per_step: ms, saving_assumes: assumption } = finding;
   if (typeof ms === "number") {
@@ -37,7 +39,7 @@ function Links({ finding, scale }: { finding: Finding; scale?: string }) {
           Show in the timeline
         </MomentLink>
       )}
-      {finding.step && page.run.holds("explain", ofStep) && (
+      {finding.step && (page.whole?.steps.count ?? 0) > 1 && page.run.holds("explain", ofStep) && (
         <Link to={pageAddress("overview", ofStep)}>Explain step {finding.step}</Link>
       )}
       {isOfOtherHost && page.run.holds("explain", { host }) && (
@@ -82,7 +84,7 @@ export function FindingView({ finding, stepMs, isFirstToFix, hasLinks = true, sc
         <p>{finding.summary}</p>
         {places.length > 1 && (
           <ul>
-            {places.map((place, i) => (
+            {places.slice(0, MOST_PLACES).map((place, i) => (
               <li key={i}>
                 {millis(place.ms)} in {place.where} <span class="hint">{place.source}</span>
               </li>

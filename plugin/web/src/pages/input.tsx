@@ -46,7 +46,7 @@ function Verdict({ explanation }: { explanation: Explanation }) {
       <div class="figures">
         <Figure label="Input keeps up" value={verdict} detail={reason} />
         {part("Waiting for input", "input")}
-        {part("Copies to and from the device", "copy")}
+        {partMs(explanation, "copy") > 0 && part("Copies to and from the device", "copy")}
       </div>
       <FindingsCard of={explanation} kinds={kinds} />
     </>

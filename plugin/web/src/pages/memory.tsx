@@ -75,7 +75,7 @@ function PeakView({ explanation }: { explanation: Explanation }) {
         of={explanation}
         kinds={["memory_pressure", "memory_growth", "allocator_stall"]}
       />
-      {roles.length > 0 && (
+      {roles.some(({ name }) => name !== "other") && (
         <Card title="The peak by role">
           <Bars
             whole={memory.peak_bytes ?? 0}

@@ -123,7 +123,8 @@ function Changes(props: { changes: Change[]; subjects: Map<string, string>; isLi
   );
 }
 
-function Predicted({ prediction }: { prediction: Prediction }) {
+function Predicted(props: { prediction: Prediction; subjects: Map<string, string> }) {
+  const { prediction, subjects } = props;
   const { recorded_ms: recorded, predicted_ms: predicted, saving_ms: saving, changes } = prediction;
   const parts = useMemo((): Table => {
     const columns = [
@@ -163,18 +164,16 @@ function Predicted({ prediction }: { prediction: Prediction }) {
         ({ what, factor, meaning }, i) =>
           meaning && (
             <p key={i} class="hint">
-              {what} × {factor}: {meaning}.
+              {subjects.get(what) ?? what}, times {factor}: {meaning}.
             </p>
           ),
       )}
-      <div class="columns">
-        <Card title="Where the step goes">
-          <DataTable name="parts" table={parts} />
-        </Card>
-        <Card title="Critical path of the predicted step" hint="What would then set its length.">
-          <Bars bars={places} whole={predicted} />
-        </Card>
-      </div>
+      <Card title="Where the step goes">
+        <DataTable name="parts" table={parts} />
+      </Card>
+      <Card title="Critical path of the predicted step" hint="What would then set its length.">
+        <Bars bars={places} whole={predicted} />
+      </Card>
     </>
   );
 }
@@ -193,7 +192,9 @@ export function WhatIfPage({ run, whole }: PageProps) {
   return (
     <>
       <Changes changes={changes} subjects={subjects} isLive={run.isLive} />
-      <Answered from={answer}>{(prediction) => <Predicted prediction={prediction} />}</Answered>
+      <Answered from={answer}>
+        {(prediction) => <Predicted prediction={prediction} subjects={subjects} />}
+      </Answered>
     </>
   );
 }

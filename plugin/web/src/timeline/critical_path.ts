@@ -27,6 +27,7 @@ export interface CriticalPath {
   /** Absent if none of it is on these hosts. */
   span?: Span;
   has: (slice: Slice) => boolean;
+  notes: string[];
 }
 
 /** The path's times have been through a replay, so its lengths are a little off. */
@@ -49,7 +50,7 @@ export function criticalPathOn(
         args: { On: lane },
       }));
     return stretches.length > 0
-      ? [analysisTrack(place, "path", `Critical path of ${step}`, stretches)]
+      ? [analysisTrack(place, "path", `Critical path, step ${step}`, stretches)]
       : [];
   });
   const slices = tracks.flatMap((track) => track.slices);
@@ -58,8 +59,12 @@ export function criticalPathOn(
     slices.reduce((first, { start }) => Math.min(first, start), Infinity),
     slices.reduce((last, slice) => Math.max(last, endOf(slice)), -Infinity),
   ];
+  const others = new Set(events.map(({ host }) => host));
+  for (const { host } of hosts) others.delete(host);
+  const elsewhere = `The critical path also runs through ${[...others].join(", ")}.`;
   return {
     tracks,
+    notes: others.size > 0 ? [elsewhere] : [],
     span: span[0] < span[1] ? span : undefined,
     has: ({ start, duration }) =>
       Math.abs((lengths.get(inNs(start)) ?? Infinity) - duration) <= LIKE_SHARE * duration,

@@ -16,7 +16,7 @@ export function landmarksOf(explanation: Explanation, host: string): Landmark[] 
   const byTime = stepsOf(explanation, host).toSorted((a, b) => a.ms - b.ms);
   const chosen = {
     "Typical step": byTime[(byTime.length - 1) >> 1],
-    "Slowest step": byTime.at(-1),
+    "Slowest step": byTime.length > 1 ? byTime.at(-1) : undefined,
   };
   return Object.entries(chosen).flatMap(([label, step]) =>
     step ? [{ label, span: spanOfStep(step) }] : [],

@@ -204,7 +204,7 @@ export function Timeline({ trace, landmarks, steps, path: pathAnswer }: Props) {
           )}
         </Panel>
       )}
-      <NotesBar notes={notes} />
+      <NotesBar notes={[...notes, ...path.notes]} />
     </div>
   );
 }

@@ -7,7 +7,7 @@ import { largest, shortened } from "./format";
 import { useSize } from "./hooks";
 
 const LINE_PX = 16;
-const CHARACTER_PX = 7;
+const CHARACTER_PX = 7.6;
 const PADDING_PX = 8;
 const LONGEST_LINE = 34;
 const TALLEST_SHARE = 0.62;
@@ -57,10 +57,11 @@ export function Diagram({ drawing, onOpen }: { drawing: Drawing; onOpen?: (id: s
   const graph = useMemo(() => arranged(drawing), [drawing]);
   const { width = 1, height = 1 } = graph.graph();
   const { ref: frame, width: frameWidth } = useSize<HTMLDivElement>();
-  const frameHeight = Math.min(height, TALLEST_SHARE * innerHeight);
-  const fitted = Math.min(1, frameWidth / width, frameHeight / height);
+  const tallest = TALLEST_SHARE * innerHeight;
+  const fitted = Math.min(1, frameWidth / width, tallest / height);
   const [zoom, setZoom] = useState<{ of: Drawing; scale: number }>();
   const scale = zoom?.of === drawing ? zoom.scale : fitted;
+  const frameHeight = Math.min(height * scale, tallest);
   const zoomBy = (factor: number) =>
     setZoom({ of: drawing, scale: Math.max(fitted, Math.min(LARGEST_SCALE, scale * factor)) });
   const onWheel = (event: WheelEvent) => {
@@ -110,7 +111,7 @@ export function Diagram({ drawing, onOpen }: { drawing: Drawing; onOpen?: (id: s
       <div
         ref={frame}
         class="frame"
-        style={{ height: `${frameHeight}px`, overflow: scale > fitted ? "auto" : "hidden" }}
+        style={{ maxHeight: `${tallest}px`, overflow: scale > fitted ? "auto" : "hidden" }}
         onWheel={onWheel}
       >
         <div class="sheet" style={{ width: `${width * scale}px`, height: `${height * scale}px` }}>
