@@ -15,7 +15,7 @@ namespace {
 constexpr std::string_view kTool = "page:timeline";
 // Past this a browser is slow to open the timeline, however well it compresses.
 constexpr size_t kMostEvents = 200'000;
-constexpr size_t kMostMoments = 5;
+constexpr size_t kMostMoments = 5;  // With the two steps.
 
 struct Fidelity {
   int resolution;  // 0 keeps every event.

@@ -15,6 +15,7 @@ from tests.support.server import serve
 
 both_ways = pytest.mark.parametrize("way", ["server", "report"])
 MS_IN = {"ns": 1e-6, "μs": 1e-3, "ms": 1, "s": 1e3}
+CRAWL = Path(__file__).with_name("crawl.js")
 SETTLE = Path(__file__).with_name("settle.js")
 
 

@@ -1,17 +1,14 @@
 """Every page of every capture, served and as a report, with each kind of link followed."""
 
-from pathlib import Path
-
 import pytest
 
-from tests.pages.driving import both_ways, shown
+from tests.pages.driving import CRAWL, both_ways, shown
 from tests.support.captures import OWN, SHARED, needs_shared
 
 # Nothing of these can be read, which other tests cover.
 UNREADABLE = {"odd-tpu-utf8-mangled"}
 # Their files give each op's total, and no events.
 WITHOUT_EVENTS = {"odd-outputs-without-xplane"}
-CRAWL = Path(__file__).with_name("crawl.js").read_text()
 
 
 def every_capture():
@@ -36,5 +33,5 @@ def every_capture():
 def test_every_page_and_link_shows_something(browser, tmp_path, way, folder):
     with shown(browser, way, folder, tmp_path) as page:
         is_whole = way == "server" and folder.name not in WITHOUT_EVENTS
-        faults = page.evaluate(CRAWL, {"holdsAllEvents": is_whole})
+        faults = page.evaluate(CRAWL.read_text(), {"holdsAllEvents": is_whole})
         assert not faults, "\n".join(faults)
