@@ -63,14 +63,15 @@ def test_the_overview(browser, tmp_path, way, name):
 
 @both_ways
 def test_a_click_on_a_step_explains_it(browser, tmp_path, way):
-    with shown(browser, way, chrome_trace(tmp_path / "run", 400, lambda *_: "k"), tmp_path) as page:
+    folder = chrome_trace(tmp_path / "run", 400, lambda *_: "k", gap_us=12)
+    with shown(browser, way, folder, tmp_path) as page:
         (outlier,) = rows(card(page, "Slow steps"))
-        assert outlier[:3] == ["ProfilerStep#3", "12", "4"]
+        assert outlier[:3] == ["ProfilerStep#3", "8.82", "4"]
         click(page, page.locator(".bar").nth(3))
-        assert figure(page, "Mean step time") == "12 ms"
+        assert figure(page, "Mean step time") == "8.82 ms"
         expect(card(page, "Only step ProfilerStep#3")).to_contain_text("+4 ms against the median")
         follow(page, "Show this step in the timeline")
-        expect(page.locator(".corner")).to_have_text("12.7 ms in view")
+        expect(page.locator(".corner")).to_have_text("9.35 ms in view")
 
 
 @both_ways

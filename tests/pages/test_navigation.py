@@ -7,6 +7,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect
 
+from tests.mindspore import jobs
+from tests.mindspore.test_graphs import FORK
 from tests.pages.driving import (
     about,
     answer,
@@ -172,13 +174,11 @@ def test_every_node_of_a_graph_opens(browser, tmp_path, way):
             expect(page.locator("main h2")).to_have_text(name)
 
 
-@needs_shared
-@pytest.mark.parametrize("with_job", [False, True])
+@pytest.mark.parametrize("with_job", [pytest.param(False, marks=needs_shared), True])
 def test_a_mindspore_graph_is_fitted_and_zooms(browser, tmp_path, with_job):
-    folder = shutil.copytree(SHARED / "mindspore/graph", tmp_path / "run")
-    (folder / "lenet.pb").unlink()
+    folder = SHARED / "mindspore/graph"
     if with_job:
-        shutil.copytree(SHARED / "mindspore/run2_alexnet", folder, dirs_exist_ok=True)
+        folder = jobs.write(tmp_path / "job", jobs.ascend_files() | {"ms_output_net.pb": FORK})
     with shown(browser, "server", folder, tmp_path) as page:
         go_to(page, "Graph")
         nodes = page.locator(".sheet button")
@@ -186,7 +186,8 @@ def test_a_mindspore_graph_is_fitted_and_zooms(browser, tmp_path, with_job):
         for node in nodes.all():
             expect(node).to_be_in_viewport(ratio=0.95)
         if with_job:
-            assert "over the capture" in fact(page.locator("main"), "Time")
+            expect(page.locator("main h2")).to_have_text("MatMul-op2")
+            assert fact(page.locator("main"), "Time") == "1.5 ms over the capture"
         centre = page.locator(".sheet [aria-current=true]")
         width = centre.bounding_box()["width"]
         press(page, "Zoom in")

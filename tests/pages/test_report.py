@@ -18,7 +18,8 @@ def test_it_keeps_two_steps_in_full_and_marks_what_is_thinned(browser, tmp_path)
     assert re.search(r"is thinned.*a typical step.*the slowest step \(\D*3\)", said)
     assert file.stat().st_size < 1_000_000
     with opened(browser, f"{file.as_uri()}#page=timeline&search=step3_") as page:
-        expect(page.locator("output")).to_contain_text("4,000 found")
+        # No op launched these kernels, so each is also its own op.
+        expect(page.locator("output")).to_contain_text("8,000 found")
         expect(page.locator("summary")).to_contain_text("is thinned")
         assert page.locator(".strip .gap").count() >= 2
         press(page, "Everything")

@@ -194,21 +194,22 @@ def test_a_search_marks_thinned_events_and_goes_on_from_the_view(browser, tmp_pa
         press(page, "Everything")
         assert not is_painted(page, MATCH_COLOUR)
         search(page, "needle")
-        expect(page.locator("output")).to_have_text("20 found")
+        # No op launched these kernels, so each is also its own op.
+        expect(page.locator("output")).to_have_text("40 found")
         assert is_painted(page, MATCH_COLOUR)
         assert page.locator(".strip .matches").get_attribute("d").count("M") == 20
 
         press(page, "Slowest step")
         page.get_by_label("Search events").press("Enter")
-        expect(page.locator("output")).to_have_text("13 of 20")
+        expect(page.locator("output")).to_have_text("25 of 40")
         page.get_by_label("Search events").press("Shift+Enter")
-        expect(page.locator("output")).to_have_text("12 of 20")
+        expect(page.locator("output")).to_have_text("24 of 40")
 
         strip = page.locator(".strip").bounding_box()
         page.mouse.click(strip["x"] + strip["width"] - 2, strip["y"] + 10)
         settle(page)
         press(page, "Next")
-        expect(page.locator("output")).to_have_text("1 of 20")
+        expect(page.locator("output")).to_have_text("1 of 40")
 
 
 @both_ways

@@ -191,6 +191,15 @@ def test_the_other_hosts_inform_a_chosen_one(tmp_path):
     assert any("rank2 is a straggler" in note for note in late["notes"])
 
 
+def test_the_other_hosts_inform_the_suggestions_for_one(tmp_path):
+    folder = data_parallel().save(tmp_path)
+    with serve(folder) as server:
+        served = server.json("data", run=folder.name, tag="smart_suggestion", host="rank0")
+    converted = json.loads(run("convert", "smart_suggestion", folder, "--host", "rank0").stdout)
+    assert served == converted
+    assert converted["suggestions"][0]["ruleName"] == "StragglerRule"
+
+
 def test_the_other_hosts_inform_a_diff_of_one(tmp_path):
     base = data_parallel(late_us=0).save(tmp_path / "base")
     new = data_parallel().save(tmp_path / "new")

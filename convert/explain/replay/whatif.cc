@@ -96,7 +96,7 @@ std::vector<Edit> ChangesOfFinding(const Findings& findings, const Replay& repla
                                    Scaling& scaling) {
   size_t number = 0;
   if (!absl::SimpleAtoi(scaling.name, &number) || number == 0 || number > findings.size()) {
-    throw WrongScaling(scaling, absl::StrCat("findings count from 1, and `xplainer explain` has ",
+    throw WrongScaling(scaling, absl::StrCat("findings count from 1, and their number is ",
                                              findings.size()));
   }
   const Finding& finding = findings[number - 1];

@@ -163,7 +163,7 @@ export function Timeline({ trace, landmarks, steps, path: pathAnswer }: Props) {
     { label: "Everything", span: full },
   ];
   return (
-    <div class="timeline" aria-busy={!isCurrent && outcome.error === undefined}>
+    <div class="timeline" aria-busy={typed !== query || (!isCurrent && outcome.error === undefined)}>
       <Toolbar landmarks={places}>
         <Search
           trace={trace}
