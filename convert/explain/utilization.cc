@@ -8,8 +8,8 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "xspace/vocabulary/work_kinds.h"
 #include "absl/strings/strip.h"
+#include "xspace/vocabulary/work_kinds.h"
 
 namespace xplainer::explain {
 namespace {
@@ -216,7 +216,8 @@ Utilization::Utilization(const job::HostRun& run, std::span<const StepWindow* co
 }
 
 std::string Utilization::CaveatWithOptions() const {
-  return options.empty() ? caveat : absl::StrCat(absl::StripSuffix(caveat, "."), " (", options, ").");
+  return options.empty() ? caveat
+                         : absl::StrCat(absl::StripSuffix(caveat, "."), " (", options, ").");
 }
 
 std::vector<std::pair<KindOfWork, double>> Utilization::Kinds() const {

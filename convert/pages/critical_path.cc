@@ -1,9 +1,9 @@
 // The events that decide how long one step takes, or why they cannot be told.
 
+#include "convert/emit/json_writer.h"
 #include "convert/explain/explanation.h"
 #include "convert/explain/replay/replay.h"
 #include "convert/tools/registry/registry.h"
-#include "convert/emit/json_writer.h"
 
 namespace xplainer::pages::critical_path {
 namespace {
@@ -24,10 +24,11 @@ tools::Answer Run(const tools::Request& request) {
   const explain::Replay replay(job);
   const bool with_events = request.params.Bool("events").value_or(true);
   return tools::Answer::Text(tools::kJsonType, emit::JsonOf([&](emit::JsonWriter& json) {
-    json.BeginObject().Key("obstacle").Text(replay.obstacle());
-    if (with_events && replay.obstacle().empty()) WritePath(replay.Predict({}).path, json);
-    json.EndObject();
-  }));
+                               json.BeginObject().Key("obstacle").Text(replay.obstacle());
+                               if (with_events && replay.obstacle().empty())
+                                 WritePath(replay.Predict({}).path, json);
+                               json.EndObject();
+                             }));
 }
 
 const tools::RegisteredTool kTool({

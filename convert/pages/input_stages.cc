@@ -31,8 +31,10 @@ using Stages = std::map<std::string, Stage>;
 Stage& StageOf(std::string_view iterator, Stages& stages) {
   constexpr size_t kLongestPipeline = 100;
   Stage* stage = nullptr;
-  iterator.remove_prefix(std::min(iterator.find_first_not_of(':', iterator.find(':')), iterator.size()));
-  for (const std::string_view part : absl::StrSplit(iterator, absl::MaxSplits("::", kLongestPipeline))) {
+  iterator.remove_prefix(
+      std::min(iterator.find_first_not_of(':', iterator.find(':')), iterator.size()));
+  for (const std::string_view part :
+       absl::StrSplit(iterator, absl::MaxSplits("::", kLongestPipeline))) {
     const std::string name(part.substr(0, part.find('[')));
     const std::string consumer = stage != nullptr ? stage->path : "";
     const std::string path = absl::StrCat(consumer, "/", name);

@@ -85,7 +85,8 @@ class KeyFinder {
     for (const uint32_t type : types) {
       const WorkTotal& work = names[type];
       const std::string_view kind = vocabulary::KindName(work.kind());
-      Add({Key(KeyOf::kKind, {kind}), Key(KeyOf::kOpInLayers, {layers.Fold(work.scope()), work.op()}),
+      Add({Key(KeyOf::kKind, {kind}),
+           Key(KeyOf::kOpInLayers, {layers.Fold(work.scope()), work.op()}),
            ShapeKey(work, costs.ShapeOf(type)), Key(KeyOf::kShortKernel, {work.kernel()})},
           *device.plane, rows[type]);
     }
@@ -95,7 +96,9 @@ class KeyFinder {
   static std::string ShapeKey(const WorkTotal& work, const OpShape* known) {
     const OpShape& shape = known != nullptr ? *known : OpShape::default_instance();
     const bool goes_by_name = known == nullptr && work.part() == PART_COPY;
-    const std::string& op = !shape.op().empty() ? shape.op() : goes_by_name ? work.name() : work.op();
+    const std::string& op = !shape.op().empty() ? shape.op()
+                            : goes_by_name      ? work.name()
+                                                : work.op();
     return Key(KeyOf::kShape, {vocabulary::KindName(work.kind()), op, shape.shapes(), shape.dtype(),
                                shape.layout()});
   }

@@ -16,13 +16,13 @@ namespace xplainer::pages {
 
 // Each is the first letter of its keys. The comments list the names that make one.
 enum class KeyOf : char {
-  kFrameworkOp = 'f',   // "Device" or "Host", the op.
-  kCompiledOp = 'c',    // The program's id, the op.
-  kKernelOfOp = 'k',    // The kernel's full name, the framework's op.
-  kKind = 'w',          // The kind of work.
-  kOpInLayers = 'l',    // The scope of like layers, the op.
-  kShape = 's',         // The kind of work, the op, its shapes, its type, its layout.
-  kShortKernel = 'n',   // The kernel's short name.
+  kFrameworkOp = 'f',  // "Device" or "Host", the op.
+  kCompiledOp = 'c',   // The program's id, the op.
+  kKernelOfOp = 'k',   // The kernel's full name, the framework's op.
+  kKind = 'w',         // The kind of work.
+  kOpInLayers = 'l',   // The scope of like layers, the op.
+  kShape = 's',        // The kind of work, the op, its shapes, its type, its layout.
+  kShortKernel = 'n',  // The kernel's short name.
 };
 
 std::string Key(KeyOf family, std::initializer_list<std::string_view> names);

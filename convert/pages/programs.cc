@@ -6,12 +6,12 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
+#include "convert/emit/json_writer.h"
 #include "convert/tools/common/module_choice.h"
 #include "convert/views/graph/excerpt.h"
 #include "convert/xprof/framework_ops.h"
 #include "xspace/hlo/buffer_plan.h"
 #include "xspace/hlo/modules.h"
-#include "convert/emit/json_writer.h"
 
 namespace xplainer::pages {
 namespace {
@@ -59,12 +59,18 @@ void WriteNodes(const Graph& graph, const TimesByName& times_ps, bool goes_by_sc
     const GraphNode& node = graph.nodes[index];
     const GraphNodeText text = graph.describe ? graph.describe(index) : GraphNodeText();
     json.BeginObject().Key("name").Text(node.name).Key("op").Text(node.op);
-    json.Key("shape").Text(text.shape).Key("scope").Text(text.scope).Key("source").Text(text.source);
+    json.Key("shape")
+        .Text(text.shape)
+        .Key("scope")
+        .Text(text.scope)
+        .Key("source")
+        .Text(text.source);
     const auto time = times_ps.find(goes_by_scope ? text.scope : node.name);
     if (time != times_ps.end()) json.Key("us").Double(PsToUs(time->second));
     if (node.role == GraphNode::Role::kTuple) json.Key("gathers").Bool(true);
     json.Key("attributes").BeginArray();
-    for (const auto& [name, value] : text.attributes) json.BeginArray().Text(name).Text(value).EndArray();
+    for (const auto& [name, value] : text.attributes)
+      json.BeginArray().Text(name).Text(value).EndArray();
     json.EndArray().Key("inputs").BeginArray();
     for (const uint32_t input : node.inputs) {
       if (positions[input] >= 0) json.Int(positions[input]);
@@ -127,7 +133,8 @@ std::vector<Program> ProgramsOf(const session::Session& session) {
   for (const hlo::Module* module : modules.FindAll(modules.program_ids())) {
     if (module == nullptr) continue;
     const uint64_t id = module->program_id();
-    programs.push_back({modules.NameOf(id), id, times_ps[id], static_cast<int64_t>(hlo::PeakBytes(*module, 0))});
+    programs.push_back(
+        {modules.NameOf(id), id, times_ps[id], static_cast<int64_t>(hlo::PeakBytes(*module, 0))});
   }
   if (const auto* attached = capture->Attachment<Graphs>()) {
     for (const Graph& graph : attached->graphs) programs.push_back({.name = graph.name});

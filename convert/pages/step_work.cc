@@ -32,7 +32,8 @@ emit::Table ByKind(const job::Job& job) {
   const auto name = [](const Kind& kind) { return vocabulary::KindName(kind.first); };
   return WorkTable<Kind>(
       job, explain::Utilization(job.lead()).Kinds(), {"kind", "Kind", name}, &Kind::second,
-      {{"key", "", [name](const Kind& kind) { return Key(KeyOf::kKind, {name(kind)}); }, kKeyRole}});
+      {{"key", "", [name](const Kind& kind) { return Key(KeyOf::kKind, {name(kind)}); },
+        kKeyRole}});
 }
 
 emit::Table ByLayer(const job::Job& job) {

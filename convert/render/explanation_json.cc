@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "absl/container/flat_hash_map.h"
 #include "convert/emit/records.h"
 #include "convert/render/explaining.h"
 #include "convert/render/whatif.h"
 #include "convert/render/work_forms.h"
-#include "absl/container/flat_hash_map.h"
 
 namespace xplainer::render {
 namespace {

@@ -7,11 +7,11 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_format.h"
 #include "convert/emit/write_in_order.h"
+#include "convert/job/job.h"
 #include "convert/render/trace_forms.h"
 #include "convert/views/timeline/arg_reader.h"
 #include "xspace/base/text.h"
 #include "xspace/model/output_marks.h"
-#include "convert/job/job.h"
 
 namespace xplainer::render {
 namespace {
@@ -247,8 +247,8 @@ void WriteEvents(const views::TraceView& view, StackFrames& frames, Sink& sink) 
   }
 }
 
-void AppendProcess(const views::TraceView& view, const views::TraceHost& host, const views::Process& process,
-                   emit::JsonText& json) {
+void AppendProcess(const views::TraceView& view, const views::TraceHost& host,
+                   const views::Process& process, emit::JsonText& json) {
   const uint64_t pid = host.Pid(process);
   const std::vector<const views::Track*> threads = host.Threads(process);
   const auto begin = [&](std::string_view name) -> emit::JsonText& {
@@ -259,7 +259,9 @@ void AppendProcess(const views::TraceView& view, const views::TraceHost& host, c
     json.Raw(R"(,"annotates":)").Unsigned(host.Pid(*device));
   }
   const bool names_host = !view.all_on_tracks || view.hosts.size() > 1;
-  json.Raw(R"(,"args":{"name":)").Text(names_host ? host.NameOf(process) : process.plane->name).Raw("}},");
+  json.Raw(R"(,"args":{"name":)")
+      .Text(names_host ? host.NameOf(process) : process.plane->name)
+      .Raw("}},");
   begin("process_sort_index").Raw(R"(,"args":{"sort_index":)").Unsigned(pid).Raw("}},");
   for (const views::Track* thread : threads) {
     begin("thread_name").Raw(R"(,"tid":)").Unsigned(thread->tid);

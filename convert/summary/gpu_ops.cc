@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "convert/summary/join_equal.h"
+#include "convert/summary/op_events.h"
 #include "convert/summary/op_table.h"
 #include "convert/summary/sections.h"
 #include "xspace/base/parallel.h"
@@ -17,7 +18,6 @@
 #include "xspace/link/time_order.h"
 #include "xspace/run/gpu_work.h"
 #include "xspace/vocabulary/kernel_names.h"
-#include "convert/summary/op_events.h"
 
 namespace xplainer::summary {
 namespace {
@@ -318,7 +318,8 @@ std::vector<std::vector<Row>> RowsByKind(const run::GpuWork::Device& device) {
 void ForEachGpuOp(const Capture& capture, OpEventsVisitor visit) {
   for (const run::GpuWork::Device& device : capture.Cached<run::GpuWork>().devices()) {
     const std::vector<std::vector<Row>> rows = RowsByKind(device);
-    for (size_t i = 0; i < rows.size(); ++i) visit(Identify(device.kinds[i]), *device.plane, rows[i]);
+    for (size_t i = 0; i < rows.size(); ++i)
+      visit(Identify(device.kinds[i]), *device.plane, rows[i]);
   }
 }
 

@@ -1,8 +1,9 @@
-#include <tuple>
 #include <algorithm>
+#include <tuple>
 
 #include "absl/container/flat_hash_map.h"
 #include "convert/summary/join_equal.h"
+#include "convert/summary/op_events.h"
 #include "convert/summary/op_table.h"
 #include "convert/summary/sections.h"
 #include "xspace/base/parallel.h"
@@ -12,7 +13,6 @@
 #include "xspace/model/op_name.h"
 #include "xspace/run/allocator_events.h"
 #include "xspace/run/self_times.h"
-#include "convert/summary/op_events.h"
 
 namespace xplainer::summary {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-// Which events each op of a summary's tables stands for. An op may be visited more than once, as for
-// each thread that it ran on. Only its names are set.
+// Which events each op of a summary's tables stands for. An op may be visited more than once, as
+// for each thread that it ran on. Only its names are set.
 
 #include <span>
 #include <vector>

@@ -1,6 +1,7 @@
 #include <map>
 
 #include "convert/summary/join_equal.h"
+#include "convert/summary/op_events.h"
 #include "convert/summary/op_table.h"
 #include "convert/summary/sections.h"
 #include "convert/summary/tpu_costs.h"
@@ -9,7 +10,6 @@
 #include "xspace/run/self_times.h"
 #include "xspace/run/tpu_events.h"
 #include "xspace/vocabulary/runtime_names.h"
-#include "convert/summary/op_events.h"
 
 namespace xplainer::summary {
 namespace {

@@ -2,8 +2,10 @@
 #include <iterator>
 
 #include "absl/strings/match.h"
+#include "convert/summary/op_events.h"
 #include "convert/tools/common/dialect.h"
 #include "convert/tools/common/op_source.h"
+#include "convert/tools/common/op_views.h"
 #include "convert/tools/common/peak_params.h"
 #include "convert/tools/common/row_limit.h"
 #include "convert/tools/registry/registry.h"
@@ -11,8 +13,6 @@
 #include "convert/xprof/messages.h"
 #include "convert/xprof/results.h"
 #include "xspace/model/op_name.h"
-#include "convert/summary/op_events.h"
-#include "convert/tools/common/op_views.h"
 
 namespace xplainer::tools::framework_op_stats {
 namespace {

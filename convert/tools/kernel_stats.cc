@@ -122,7 +122,9 @@ const RegisteredTool kTool({
     .description = "Time and launch shape of each GPU kernel",
     .params = {RowLimit::kParam},
     .applies =
-        [](const Capture& capture) { return HasOpSource(capture) && !capture.Cached<run::GpuWork>().empty(); },
+        [](const Capture& capture) {
+          return HasOpSource(capture) && !capture.Cached<run::GpuWork>().empty();
+        },
     .run = Run<emit::Dialect::kToday>,
     .stored = kStored<emit::Dialect::kToday>,
     .reads_only_summary = true,

@@ -273,7 +273,9 @@ const RegisteredTool kTool({
     .run = Run<emit::Dialect::kToday>,
     .stored = kStored<emit::Dialect::kToday>,
     .reads_only_summary = true,
-    .served = {.host_menu = Tool::Served::HostMenu::kMerged, .is_warmed_by_default = true, .compares_hosts = true},
+    .served = {.host_menu = Tool::Served::HostMenu::kMerged,
+               .is_warmed_by_default = true,
+               .compares_hosts = true},
     .readable = {.table = 1, .columns = kUsefulStepColumns},
 });
 

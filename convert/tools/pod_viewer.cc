@@ -7,7 +7,8 @@ namespace {
 
 Answer Run(const Request& request) {
   const auto summary = request.session.Summarize(summary::kStepsPart);
-  const auto pod = xprof::Pod(job::Job(summary, request.session.SummarizeWholeJob(summary::kStepsPart)));
+  const auto pod =
+      xprof::Pod(job::Job(summary, request.session.SummarizeWholeJob(summary::kStepsPart)));
   Answer answer = Answer::ProtoJson(pod, emit::ProtoDefaults::kPrint);
   answer.notes = xprof::MessageLines(*summary, pod->diagnostics());
   return answer;

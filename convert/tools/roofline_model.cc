@@ -2,11 +2,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "convert/tools/common/module_choice.h"
 #include "convert/tools/common/op_views.h"
 #include "convert/tools/common/step_tables.h"
 #include "convert/xprof/messages.h"
 #include "convert/xprof/step_diagnostics.h"
-#include "convert/tools/common/module_choice.h"
 #include "xspace/link/ops.h"
 #include "xspace/run/gpu_work.h"
 

@@ -49,7 +49,8 @@ Answer Run(const Request& request) {
 bool HasAnyEvent(const Capture& capture) {
   const auto has_events = [](const Plane* plane) { return plane->events.size() > 0; };
   const Plane* host = capture.FindPlane(PlaneKind::kHost);
-  return (host != nullptr && has_events(host)) || std::ranges::any_of(capture.EventPlanes(), has_events);
+  return (host != nullptr && has_events(host)) ||
+         std::ranges::any_of(capture.EventPlanes(), has_events);
 }
 
 const RegisteredTool kTool({

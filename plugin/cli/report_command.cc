@@ -1,6 +1,6 @@
+#include <algorithm>
 #include <cmath>
 #include <optional>
-#include <algorithm>
 
 #include "plugin/cli/console.h"
 #include "plugin/cli/inputs.h"
@@ -50,8 +50,9 @@ class ReportCommand final : public Command {
     const report::ReportContents contents = [&] {
       const Progress progress("reading");
       const auto bytes = static_cast<size_t>(megabytes * 1e6);
-      return report::GatherReport(session, base, rates_.AsParams(),
-                                  bytes - std::min(bytes, report::ReportPageOverheadBytes(session)));
+      return report::GatherReport(
+          session, base, rates_.AsParams(),
+          bytes - std::min(bytes, report::ReportPageOverheadBytes(session)));
     }();
     SayOnce(contents.notes);
     WriteOutput(output_, session, [&](Sink& sink) { sink.Write(report::ReportPage(contents)); });

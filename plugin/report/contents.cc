@@ -80,8 +80,9 @@ std::vector<std::string> StepsToExplain(const explain::Explanation& explanation)
   std::vector<const StepWindow*> steps(lead.delays.steps().pointer_begin(),
                                        lead.delays.steps().pointer_end());
   std::ranges::stable_sort(steps, std::greater(), [&](const StepWindow* step) {
-    return std::pair(std::ranges::count(explanation.findings, step->name(), &explain::Finding::step),
-                     step->duration_ps());
+    return std::pair(
+        std::ranges::count(explanation.findings, step->name(), &explain::Finding::step),
+        step->duration_ps());
   });
   std::vector<std::string> names;
   for (const StepWindow* step : steps | std::views::take(kMostSteps)) {
@@ -112,8 +113,7 @@ class Gatherer {
     for (const tools::Tool* tool : tools::ToolsOfferedAnywhere(session_)) {
       contents_.tools.emplace_back(tool->name);
     }
-    const auto explanation =
-        tools::ExplanationOf(session_, {}, default_params_);
+    const auto explanation = tools::ExplanationOf(session_, {}, default_params_);
     const std::vector<const job::HostRun*> hosts = HostsToKeep(*explanation);
 
     if (base) AddComparison(*base);
@@ -184,7 +184,8 @@ class Gatherer {
     if (programs.size() > kMostPrograms) {
       // The one that sets the peak of memory stays, however briefly it ran.
       const auto largest = std::ranges::max_element(programs, {}, &pages::Program::planned_bytes);
-      if (std::cmp_greater_equal(largest - programs.begin(), kMostPrograms)) programs[kMostPrograms - 1] = *largest;
+      if (std::cmp_greater_equal(largest - programs.begin(), kMostPrograms))
+        programs[kMostPrograms - 1] = *largest;
       programs.resize(kMostPrograms);
     }
     for (const pages::Program& program : programs) {

@@ -5,9 +5,9 @@
 #include <span>
 
 #include "absl/strings/str_cat.h"
+#include "convert/job/step_times.h"
 #include "convert/views/timeline/trace_index.h"
 #include "xspace/base/text.h"
-#include "convert/job/step_times.h"
 
 namespace xplainer::report {
 namespace {

@@ -169,7 +169,8 @@ HttpReply DataRoutes::Data(const HttpRequest& request) {
       tag == "diff" ? DiffQuestion(request)
                     : ToolQuestion(ToolNamed(tag), request.params, request.AcceptsGzip()));
   // So that a page can tell when its answers come from different versions of the files.
-  const std::string files = FileVersions::Of({RequestedRun(request.params).Contents().captures}).Identity();
+  const std::string files =
+      FileVersions::Of({RequestedRun(request.params).Contents().captures}).Identity();
   reply.headers.emplace_back("Xplainer-Run-Version", absl::StrCat(std::hash<std::string>()(files)));
   return reply;
 }

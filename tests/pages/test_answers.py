@@ -196,7 +196,9 @@ def test_the_chart_and_the_table_of_memory_have_one_peak(browser, tmp_path):
         go_to(page, "Memory")
         press(page, "Over time")
         peak_ps = int(summary["peakStatsTimePs"])
-        assert about(card(page, "Live at the peak").locator(".hint").first.inner_text()[3:-1], peak_ps / 1e9)
+        assert about(
+            card(page, "Live at the peak").locator(".hint").first.inner_text()[3:-1], peak_ps / 1e9
+        )
         width = float(page.locator(".chart line.grid").first.get_attribute("x2"))
         marked = float(page.locator(".peak").get_attribute("cx")) / width
         assert marked == pytest.approx((peak_ps - first) / (last - first), abs=0.001)

@@ -228,12 +228,13 @@ def test_a_cause_comes_into_view_and_a_link_keeps_the_scrolling(browser, tmp_pat
             expect(page.get_by_role("button", name=name, exact=True)).to_be_in_viewport(ratio=1)
 
         key(page, "Escape")
-        page.locator(".rows").evaluate("it => it.scrollTo(0, 700)")
-        page.wait_for_function("/top=[^&]*\\*\\d{3}(&|$)/.test(location.hash) && !location.hash.includes('event')")
-        page.wait_for_timeout(400)
+        expect(page).not_to_have_url(re.compile("event="))
+        first = state_in(page.url)["top"]
+        page.locator(".rows").evaluate("it => it.scrollTo(0, 600)")
+        page.wait_for_url(lambda url: state_in(url)["top"] != first)
         page.reload()
         settle(page)
-        assert page.locator(".rows").evaluate("it => it.scrollTop") == pytest.approx(700, abs=2)
+        assert page.locator(".rows").evaluate("it => it.scrollTop") == pytest.approx(600, abs=2)
 
 
 def test_a_tpus_asynchronous_ops_are_drawn_and_found(browser, tmp_path):

@@ -15,7 +15,12 @@ needs_shared = pytest.mark.skipif(not SHARED.exists(), reason="../shared is abse
 
 def capture(name):
     """The session folder of that name. Skips the test if only ../shared would have it."""
-    for parent in OWN, SHARED / "captures/recorded", SHARED / "captures/public", SHARED / "captures/workloads":
+    for parent in (
+        OWN,
+        SHARED / "captures/recorded",
+        SHARED / "captures/public",
+        SHARED / "captures/workloads",
+    ):
         if (parent / name).exists():
             return parent / name
     if not SHARED.exists():

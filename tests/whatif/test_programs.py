@@ -202,7 +202,7 @@ def test_a_name_finds_whole_words_first(tmp_path):
         ("kind:matmul=nan", "must be a number"),
         ("kind:gemm=1", "the kinds are"),
         ("part:idle=1", "the parts are"),
-        ("kernel:absent=1", "nothing in the sampled steps"),
+        ("kernel:absent=1", "of the sampled steps has that name"),
         ("finding:0=0", "findings count from 1"),
         ("finding:9=0", "findings count from 1"),
     ],

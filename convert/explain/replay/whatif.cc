@@ -88,16 +88,15 @@ Edit ChangeByName(const Replay& replay, Scaling& scaling) {
       return !NameWith(label, scaling, as_words).empty();
     });
   }
-  throw WrongScaling(scaling,
-                     "no scope, op or kernel of the sampled steps has that name");
+  throw WrongScaling(scaling, "no scope, op or kernel of the sampled steps has that name");
 }
 
 std::vector<Edit> ChangesOfFinding(const Findings& findings, const Replay& replay,
                                    Scaling& scaling) {
   size_t number = 0;
   if (!absl::SimpleAtoi(scaling.name, &number) || number == 0 || number > findings.size()) {
-    throw WrongScaling(scaling, absl::StrCat("findings count from 1, and their number is ",
-                                             findings.size()));
+    throw WrongScaling(
+        scaling, absl::StrCat("findings count from 1, and their number is ", findings.size()));
   }
   const Finding& finding = findings[number - 1];
   std::vector<Edit> changes = finding.fix.changes;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "xspace/base/parallel.h"
 #include "absl/strings/str_split.h"
 #include "xspace/base/error.h"
+#include "xspace/base/parallel.h"
 
 namespace xplainer::tools {
 

@@ -66,10 +66,10 @@ std::optional<LedgerRow> LedgerRowOf(const TraceView& view, size_t host, TimeSpa
   while (!rest.empty() && rest[0].span.start_ps <= own.end_ps) {
     const size_t count = CountDrawnAsOne(rest, view.step_ps);
     const Delay& place = ledger.PlaceOf(rest[0]);
-    AppendJoined(count > 1 ? Mixed(rest.first(count))
-                           : LedgerRow::Stretch{rest[0].span, rest[0].part, place.where(),
-                                                place.source()},
-                 row.stretches);
+    AppendJoined(
+        count > 1 ? Mixed(rest.first(count))
+                  : LedgerRow::Stretch{rest[0].span, rest[0].part, place.where(), place.source()},
+        row.stretches);
     rest = rest.subspan(count);
   }
   return row;

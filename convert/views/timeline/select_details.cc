@@ -21,7 +21,8 @@ std::optional<std::pair<int64_t, int64_t>> Distance(const DetailsQuery& query,
                                                     const TraceHost& host, TrackEvent candidate) {
   const Track& track = *candidate.track;
   const uint32_t event = candidate.event;
-  if (track.label(event).hidden || (query.name && track.label(event).name != *query.name)) return std::nullopt;
+  if (track.label(event).hidden || (query.name && track.label(event).name != *query.name))
+    return std::nullopt;
   if (query.serial && *query.serial != host.index->Serial(track, event)) return std::nullopt;
   int64_t duration_off_ps = 0;
   if (query.duration_ps) {
@@ -56,10 +57,10 @@ Series FindEvent(const DetailsQuery& query, const TraceView& view) {
     }
   }
   if (best) return *best;
-  throw NotFoundError(absl::StrFormat(
-      "no event%s starts at %s ms with that duration and unique_id",
-      query.name ? absl::StrFormat(" named '%s'", TerminalSafe(*query.name)) : "",
-      ShortestDecimal(PsToMs(query.start_ps))));
+  throw NotFoundError(
+      absl::StrFormat("no event%s starts at %s ms with that duration and unique_id",
+                      query.name ? absl::StrFormat(" named '%s'", TerminalSafe(*query.name)) : "",
+                      ShortestDecimal(PsToMs(query.start_ps))));
 }
 
 void FollowFlows(const Series& found, TraceView& view) {

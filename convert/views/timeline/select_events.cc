@@ -47,7 +47,8 @@ class TrackSelection {
         host_(host),
         track_(track),
         step_ps_(step_ps),
-        may_have_transfers_(!view.all_on_tracks && track.plane->is_tpu() && (track.keys() & MaskOf(StatKey::kFlow)) != 0),
+        may_have_transfers_(!view.all_on_tracks && track.plane->is_tpu() &&
+                            (track.keys() & MaskOf(StatKey::kFlow)) != 0),
         may_have_other_forms_(track.counters || (track.keys() & MaskOf(StatKey::kAsync)) != 0),
         series_{{.host = host, .track = &track}} {}
 
@@ -59,8 +60,8 @@ class TrackSelection {
     if (transfer && !view_.full_dma) return;
     const int64_t step_ps = transfer ? 0 : step_ps_;
     const int64_t start_ps = track_.start_ps[event];
-    const EventForm form =
-        may_have_other_forms_ || label.async ? view_.FormOf(host_, track_, event) : EventForm::kSlice;
+    const EventForm form = may_have_other_forms_ || label.async ? view_.FormOf(host_, track_, event)
+                                                                : EventForm::kSlice;
     std::vector<uint32_t>& events =
         form == EventForm::kSlice ? series_[0].events : NamedSeries(event, form).events;
     bool visible = step_ps == 0;

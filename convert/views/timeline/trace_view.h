@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "convert/views/timeline/trace_index.h"
 #include "convert/views/timeline/event_keys.h"
+#include "convert/views/timeline/trace_index.h"
 #include "protos/delays.pb.h"
 
 namespace xplainer::views {
@@ -92,8 +92,8 @@ struct TraceView {
   bool thinned = false;
   int64_t step_ps = 0;  // Of the thinning.
   std::vector<LedgerRow> ledgers;
-  std::vector<LinkedEvent> links;  // For details.
-  size_t found_count = 0;          // A search's matches or an event's links, before any limit.
+  std::vector<LinkedEvent> links;    // For details.
+  size_t found_count = 0;            // A search's matches or an event's links, before any limit.
   std::optional<size_t> match_rank;  // Of a neighbouring match among all, from 0.
 
   EventForm FormOf(size_t host, const Track& track, uint32_t event) const;
