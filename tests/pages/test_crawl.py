@@ -1,4 +1,10 @@
-"""Every page of every capture, served and as a report, with each kind of link followed."""
+"""Every page of a capture, served and as a report, with each kind of link followed.
+
+A crawl takes three seconds, so by default it takes our own captures and one of each other sort.
+XPLAINER_CRAWL=all takes every capture.
+"""
+
+import os
 
 import pytest
 
@@ -9,14 +15,24 @@ from tests.support.captures import OWN, SHARED, needs_shared
 UNREADABLE = {"odd-tpu-utf8-mangled"}
 # Their files give each op's total, and no events.
 WITHOUT_EVENTS = {"odd-outputs-without-xplane"}
+ONE_OF_EACH_SORT = {
+    "graph",
+    "jax-tpu-v6e-4chip-inference",
+    "kineto-h100-bert-stacks",
+    "megatron-tp8-8ranks",
+    "nsys-torch-steps",
+    "odd-outputs-without-xplane",
+    "odd-tf218-no-events",
+    "run2_alexnet",
+    "tf23-gpu-turing-steps-batch8",
+}
 
 
-def every_capture():
-    folders = [
-        *SHARED.glob("captures/[aprw]*/*"),
-        *SHARED.glob("mindspore/*"),
-        *OWN.iterdir(),
-    ]
+def crawled_captures():
+    shared = [*SHARED.glob("captures/*/*"), *SHARED.glob("mindspore/*")]
+    if os.environ.get("XPLAINER_CRAWL") != "all":
+        shared = [folder for folder in shared if folder.name in ONE_OF_EACH_SORT]
+    folders = [*shared, *OWN.iterdir()]
     by_name = {
         folder.name: folder
         for folder in folders
@@ -29,7 +45,7 @@ def every_capture():
 
 
 @both_ways
-@pytest.mark.parametrize("folder", every_capture())
+@pytest.mark.parametrize("folder", crawled_captures())
 def test_every_page_and_link_shows_something(browser, tmp_path, way, folder):
     with shown(browser, way, folder, tmp_path) as page:
         is_whole = way == "server" and folder.name not in WITHOUT_EVENTS

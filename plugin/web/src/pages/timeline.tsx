@@ -7,6 +7,8 @@ import { Timeline } from "../timeline/timeline";
 import { useLoad } from "../ui/loading";
 import type { PageProps } from "./page";
 
+const NO_PATH = {};
+
 export function TimelinePage({ run, host, hosts, whole, replays }: PageProps) {
   const trace = useMemo(() => run.trace(host), [run, host]);
   const { landmarks, steps } = useMemo(() => {
@@ -16,7 +18,14 @@ export function TimelinePage({ run, host, hosts, whole, replays }: PageProps) {
   }, [whole, host]);
   const path = useLoad(async () => {
     const isAtHand = replays && run.holds("page:critical_path", { events: "" });
-    return isAtHand ? (await json<PathAnswer>(run, "page:critical_path")).value : undefined;
+    return isAtHand ? (await json<PathAnswer>(run, "page:critical_path")).value : NO_PATH;
   }, [run]);
-  return <Timeline trace={trace} landmarks={landmarks} steps={steps} path={path.value} />;
+  return (
+    <Timeline
+      trace={trace}
+      landmarks={landmarks}
+      steps={steps}
+      path={path.error === undefined ? path.value : NO_PATH}
+    />
+  );
 }

@@ -71,6 +71,7 @@ interface Props {
   /** It opens on the first, if there is one. */
   landmarks: Landmark[];
   steps: Span[];
+  /** Absent while it loads. */
   path?: PathAnswer;
 }
 
@@ -108,7 +109,8 @@ export function Timeline({ trace, landmarks, steps, path: pathAnswer }: Props) {
     scrollTop,
     height,
   );
-  const scrollTo = useScrolling(scroller, layout, scrollTop, isCurrent);
+  const isSettled = isCurrent && pathAnswer !== undefined;
+  const scrollTo = useScrolling(scroller, layout, scrollTop, isSettled);
   const setView = (next: Span) => amend({ view: spanText(keptWithin(next, full)) });
   const show = (event: Slice | Link) => {
     const track = tracks.find(({ id }) => id === event.track);
@@ -163,7 +165,10 @@ export function Timeline({ trace, landmarks, steps, path: pathAnswer }: Props) {
     { label: "Everything", span: full },
   ];
   return (
-    <div class="timeline" aria-busy={typed !== query || (!isCurrent && outcome.error === undefined)}>
+    <div
+      class="timeline"
+      aria-busy={typed !== query || (!isSettled && outcome.error === undefined)}
+    >
       <Toolbar landmarks={places}>
         <Search
           trace={trace}
