@@ -92,6 +92,11 @@ bool HasCollectives(const Capture& capture) {
   return false;
 }
 
+bool KeepsCollectives(const Summary& summary) {
+  const auto has_any = [](const Host& host) { return !host.delays().collectives().empty(); };
+  return std::ranges::any_of(summary.hosts(), has_any);
+}
+
 constexpr emit::UsefulColumn kUsefulColumns[] = {
     {"collective", "Collective"},
     {"bytes", "Bytes"},
@@ -117,6 +122,7 @@ const RegisteredTool kTool({
     .applies = HasCollectives,
     .run = Run,
     .reads_only_summary = true,
+    .applies_to_summary = KeepsCollectives,
     .served = {.host_menu = Tool::Served::HostMenu::kMergedAndEach, .compares_hosts = true},
     .readable = {.columns = kUsefulColumns},
 });

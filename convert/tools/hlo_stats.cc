@@ -115,6 +115,7 @@ const RegisteredTool kTool({
     .applies = HasCompilerOps,
     .run = Run,
     .reads_only_summary = true,
+    .applies_to_summary = KeepsCompilerOps,
     .served = {.alias = "hlo_op_stats"},
     .readable = {.columns = kUsefulColumns},
 });

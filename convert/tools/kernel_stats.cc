@@ -128,6 +128,7 @@ const RegisteredTool kTool({
     .run = Run<emit::Dialect::kToday>,
     .stored = kStored<emit::Dialect::kToday>,
     .reads_only_summary = true,
+    .applies_to_summary = [](const Summary& summary) { return !summary.kernels().empty(); },
     .served = {.host_menu = Tool::Served::HostMenu::kMergedAndEach},
     .readable = {.columns = kUsefulColumns},
 });

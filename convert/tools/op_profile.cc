@@ -182,6 +182,7 @@ const RegisteredTool kTool({
     .applies = HasCompilerOps,
     .run = Run,
     .reads_only_summary = true,
+    .applies_to_summary = KeepsCompilerOps,
 });
 
 }  // namespace

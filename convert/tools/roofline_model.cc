@@ -157,6 +157,10 @@ bool HasOpsWithCosts(const Capture& capture) {
   return false;
 }
 
+bool KeepsOpsWithCosts(const Summary& summary) {
+  return std::ranges::any_of(xprof::CompilerOps(summary, {}).ops, &Op::has_flops);
+}
+
 constexpr emit::UsefulColumn kUsefulColumns[] = {
     {"operation", "Op"},
     {"step", "Step"},
@@ -178,6 +182,7 @@ const RegisteredTool kTool({
     .applies = HasOpsWithCosts,
     .run = Run,
     .reads_only_summary = true,
+    .applies_to_summary = KeepsOpsWithCosts,
     .readable = {.columns = kUsefulColumns},
 });
 

@@ -97,24 +97,25 @@ bool LedgerStretches::communicates() const {
   return std::ranges::count(stretches_, PART_COMMUNICATION, &Stretch::part) > 0;
 }
 
-void LedgerStretches::SplitOffWaiting(const job::Job& job) {
+std::vector<Stretch> LedgerStretches::WithWaiting(const job::Job& job) const {
   const auto host = std::ranges::find(job.hosts(), run_.capture().host,
                                       [](const job::HostRun& each) { return each.host->name(); });
-  if (host == job.hosts().end()) return;
+  if (host == job.hosts().end()) return stretches_;
   std::vector<PartlyWaiting> placed =
       PlaceWaiting(stretches_, EarlyArrivals(job, *host, device_.name));
   const std::vector<const StepWindow*> steps = host->AllSteps();
   if (&device_ == &run_.busiest() && steps.size() == run_.steps().all().size()) {
     MatchEachStep(steps, placed);
   }
-  stretches_.clear();
+  std::vector<Stretch> split;
   for (auto [stretch, waited_ps] : placed) {
     const TimeSpan waiting = {stretch.span.start_ps, stretch.span.start_ps + waited_ps};
     if (waited_ps > 0)
-      stretches_.push_back({waiting, stretch.step, PART_WAITING_FOR_PEERS, stretch.account});
+      split.push_back({waiting, stretch.step, PART_WAITING_FOR_PEERS, stretch.account});
     stretch.span.start_ps = waiting.end_ps;
-    if (stretch.span.duration_ps() > 0) stretches_.push_back(stretch);
+    if (stretch.span.duration_ps() > 0) split.push_back(stretch);
   }
+  return split;
 }
 
 const Delay& LedgerStretches::PlaceOf(const Stretch& stretch) const {

@@ -18,10 +18,11 @@ class LedgerStretches {
 
   // Only then can it have waited for peers.
   bool communicates() const;
-  // Turns the start of each collective that the device came early to into waiting. On the busiest
-  // device each step then has the parts that the job gives it. Does nothing if the job lacks the
-  // host.
-  void SplitOffWaiting(const job::Job& job);
+  // With the start of each collective that the device came early to turned into waiting. On the
+  // busiest device each step then has the parts that the job gives it. Unchanged if the job lacks
+  // the host.
+  std::vector<Stretch> WithWaiting(const job::Job& job) const;
+  void SplitOffWaiting(const job::Job& job) { stretches_ = WithWaiting(job); }
 
   // In time order.
   const std::vector<Stretch>& all() const { return stretches_; }

@@ -109,40 +109,53 @@ class Gatherer {
   ReportContents Gather(const std::optional<session::Session>& base) && {
     contents_.run = RunName(session_);
     for (const imports::CaptureFile& file : session_.files()) contents_.hosts.push_back(file.host);
-    session_.Summarize(summary::kAllParts);  // One decoding then serves all tools.
     for (const tools::Tool* tool : tools::ToolsOfferedAnywhere(session_)) {
       contents_.tools.emplace_back(tool->name);
     }
-    const auto explanation = tools::ExplanationOf(session_, {}, default_params_);
-    const std::vector<const job::HostRun*> hosts = HostsToKeep(*explanation);
-
-    if (base) AddComparison(*base);
-    Ask(kQuestions, {});
-    if (Has("explain")) {
-      AddPredictions(*explanation);
-    } else if (Has("overview_page")) {
-      shelf_.Add("overview_page");  // A run of stored results has only XProf's.
-    }
-    for (const job::HostRun* host : hosts) Ask(kQuestionsOfOneHost, Naming(*host));
-    // Ops of all hosts have the first one's ids of programs.
-    if (Has("graph_viewer")) AddPrograms(explanation->job.hosts()[0]);
-    if (session_.host_count() > 1) {
-      for (const job::HostRun* host : hosts) Ask(kQuestions, Naming(*host));
-    }
-    if (Has("explain")) AddSteps(*explanation);
-    contents_.entries = shelf_.TakeEntries();
-    contents_.notes.assign(shelf_.notes().begin(), shelf_.notes().end());
-    if (Has("trace_viewer@")) AddTimelines(hosts, explanation->findings);
+    Has("explain") ? AddAnswers(base) : AddStoredResults(base);
     return std::move(contents_);
   }
 
  private:
   bool Has(std::string_view tool) const { return std::ranges::count(contents_.tools, tool) > 0; }
 
+  void AddAnswers(const std::optional<session::Session>& base) {
+    session_.Summarize(summary::kAllParts);  // One summary then serves all tools.
+    const auto explanation = tools::ExplanationOf(session_, {}, default_params_);
+    const std::vector<const job::HostRun*> hosts = HostsToKeep(*explanation);
+    if (base) AddComparison(*base);
+    Ask(kQuestions, {});
+    AddPredictions(*explanation);
+    for (const job::HostRun* host : hosts) Ask(kQuestionsOfOneHost, Naming(host->host->name()));
+    // Ops of all hosts have the first one's ids of programs.
+    if (Has("graph_viewer")) AddPrograms(contents_.hosts[0]);
+    if (session_.host_count() > 1) {
+      for (const job::HostRun* host : hosts) Ask(kQuestions, Naming(host->host->name()));
+    }
+    AddSteps(*explanation);
+    EmptyShelf();
+    if (Has("trace_viewer@")) AddTimelines(hosts, explanation->findings);
+  }
+
+  // Such a run has XProf's tables, and no events.
+  void AddStoredResults(const std::optional<session::Session>& base) {
+    if (base)
+      throw UsageError("a run of stored results cannot be compared, since it has no events");
+    if (Has("overview_page")) shelf_.Add("overview_page");
+    Ask(kQuestions, {});
+    if (Has("memory_profile")) shelf_.Add("memory_profile", Naming(contents_.hosts[0]));
+    EmptyShelf();
+  }
+
+  void EmptyShelf() {
+    contents_.entries = shelf_.TakeEntries();
+    contents_.notes.assign(shelf_.notes().begin(), shelf_.notes().end());
+  }
+
   // The pages name no host of a run that has only one.
-  tools::Params::Map Naming(const job::HostRun& host) const {
+  tools::Params::Map Naming(const std::string& host) const {
     if (session_.host_count() == 1) return {};
-    return {{"host", host.host->name()}};
+    return {{"host", host}};
   }
 
   void Ask(std::span<const Question> questions, const tools::Params::Map& of_host) {
@@ -177,9 +190,8 @@ class Gatherer {
     }
   }
 
-  void AddPrograms(const job::HostRun& host) {
-    const std::string& name = host.host->name();
-    std::vector<pages::Program> programs = pages::ProgramsOf(session_.WithHosts({&name, 1}));
+  void AddPrograms(const std::string& host) {
+    std::vector<pages::Program> programs = pages::ProgramsOf(session_.WithHosts({&host, 1}));
     if (programs.empty() || !shelf_.Add("page:programs", Naming(host))) return;
     if (programs.size() > kMostPrograms) {
       // The one that sets the peak of memory stays, however briefly it ran.

@@ -68,8 +68,10 @@ def source(tmp_path):
 def hosts(folder, *names, gpu=False):
     for name in names:
         space = new_xspace()
-        PlaneBuilder(space, "/host:CPU").add("main", "train", 0, 100, _r=1, step_num=1)
+        host = PlaneBuilder(space, "/host:CPU")
+        host.add("main", "train", 0, 100, _r=1, step_num=1)
         if gpu:
+            host.add("main", "MemoryAllocation", 1, 0, allocator_name="GPU_0_bfc", addr=8)
             plane = PlaneBuilder(space, "/device:GPU:0")
             plane.add("Stream #1", "gemm", 5, 50, kernel_details="regs:8")
         write_xspace(space, folder / f"{name}.xplane.pb")

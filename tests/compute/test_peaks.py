@@ -5,6 +5,7 @@ from pytest import approx
 
 from tests.compute.gpu_trace import H100, Trace, op_shapes
 from tests.explain.timelines import Job, explain
+from tests.support.program import run
 from tests.support.server import serve
 
 # Name, capability, cores, GiB and the clock in GHz; then the published TFLOP/s and GB/s.
@@ -63,7 +64,8 @@ def test_a_chip_without_a_name_is_told_by_its_properties_if_they_suffice(tmp_pat
 def test_a_user_states_the_peaks(tmp_path):
     path = Trace(H100 | {"name": "NVIDIA X1"}).save(tmp_path, lambda trace: trace.matmul(20_000))
     unknown = explain(path)
-    assert "--peak-tflops" in unknown["work"]["mfu_caveat"] and unknown["findings"] == []
+    assert "NVIDIA X1 is not known" in unknown["work"]["mfu_caveat"] and unknown["findings"] == []
+    assert "--peak-tflops" in run("explain", path).stdout
     answer = explain(path, "--peak-tflops=1000", "--peak-hbm-gb-per-s=3000")
     share = 2 * 8192**3 / 20e12
     assert answer["work"]["mfu"] == approx(share, rel=1e-3)

@@ -168,6 +168,9 @@ def test_all_answers_agree(session, tmp_path):
     check_steps(explanation, answers["overview_page"])
     check_steps(explanation, answers["input_pipeline_analyzer"])
     check_pod(explanation, answers["pod_viewer"])
+    if "framework_op_stats" not in answers:
+        answers["framework_op_stats"] = convert("framework_op_stats", session)
+        assert rows(answers["framework_op_stats"][1]) == [], "it has data, and so must be listed"
     check_op_tables(answers)
 
     summary = tmp_path / "run.summary.pb"

@@ -9,6 +9,7 @@ import os
 import pytest
 
 from tests.pages.driving import CRAWL, both_ways, shown
+from tests.support import program
 from tests.support.captures import OWN, SHARED, needs_shared
 
 # Nothing of these can be read, which other tests cover.
@@ -50,4 +51,14 @@ def test_every_page_and_link_shows_something(browser, tmp_path, way, folder):
     with shown(browser, way, folder, tmp_path) as page:
         is_whole = way == "server" and folder.name not in WITHOUT_EVENTS
         faults = page.evaluate(CRAWL.read_text(), {"holdsAllEvents": is_whole})
+        assert not faults, "\n".join(faults)
+
+
+@both_ways
+def test_a_summary_has_pages_too(browser, tmp_path, way):
+    summary = tmp_path / "run/job.summary.pb"
+    summary.parent.mkdir()
+    program.run("summarize", OWN / "tf211-two-hosts", "-o", summary)
+    with shown(browser, way, summary, tmp_path) as page:
+        faults = page.evaluate(CRAWL.read_text(), {"holdsAllEvents": False})
         assert not faults, "\n".join(faults)

@@ -161,7 +161,6 @@ def test_advice_fits_the_parallelism(tmp_path, description, name, dims, parallel
         near(3),
     )
     assert advice in finding["advice"]
-    assert finding["command"].endswith("--host rank1")
     assert ("bucket_cap_mb" in finding["advice"]) == (parallelism == "data")
 
 

@@ -19,6 +19,10 @@ bool HasCompilerOps(const Capture& capture) {
          });
 }
 
+bool KeepsCompilerOps(const Summary& summary) {
+  return !xprof::CompilerOps(summary, {}).ops.empty();
+}
+
 OpView::OpView(const Request& request, summary::SummaryParts parts)
     : summary(request.session.Summarize(parts)),
       ops(*summary, RequestedHardware(*summary, request.params)) {}

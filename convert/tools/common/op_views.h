@@ -14,6 +14,7 @@
 namespace xplainer::tools {
 
 bool HasCompilerOps(const Capture& capture);
+bool KeepsCompilerOps(const Summary& summary);
 
 // Keeps alive what a view's rows and nodes point into.
 struct OpView {

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "absl/strings/str_cat.h"
+#include "convert/session/stored_summary.h"
 #include "xspace/base/error.h"
 #include "xspace/base/gzip.h"
 #include "xspace/base/shown_path.h"
@@ -44,9 +45,15 @@ std::vector<const Tool*> ThoseWithData(std::vector<const Tool*> tools,
   for (size_t host = 0; host < session.host_count() && !without_data.empty(); ++host) {
     const std::string& path = session.files()[host].path;
     std::erase_if(without_data, [&](const Tool* tool) {
-      return imports::StoredBeside(path, tool->stored.suffix) ||
-             (tool->reads_only_summary && path.ends_with(imports::kStoredSummary));
+      return imports::StoredBeside(path, tool->stored.suffix).has_value();
     });
+    if (path.ends_with(imports::kStoredSummary)) {
+      const Summary summary = session::ReadSummary(path);
+      std::erase_if(without_data, [&](const Tool* tool) {
+        return tool->reads_only_summary &&
+               (tool->applies_to_summary == nullptr || tool->applies_to_summary(summary));
+      });
+    }
     if (imports::StoredStem(path) && !imports::StoredBeside(path, imports::kStoredEvents)) continue;
     const std::shared_ptr<const Capture> capture = session.Open(host);
     std::erase_if(without_data, [&](const Tool* tool) {

@@ -56,6 +56,8 @@ struct Tool {
   Stored stored;
   // Whether `run` needs only the session's summary, so that a stored one serves.
   bool reads_only_summary = false;
+  // As `applies`, for a stored summary.
+  bool (*applies_to_summary)(const Summary&) = nullptr;
   Served served;
   Readable readable;
 

@@ -12,6 +12,18 @@ namespace {
 
 using LedgerSpan = std::span<const LedgerStretches::Stretch>;
 
+// Every window of a timeline needs it, so it is kept with the capture. The run has steps.
+struct BusiestLedger {
+  explicit BusiestLedger(const Capture& capture)
+      : stretches(capture.Cached<run::Run>(), capture.Cached<run::Run>().busiest()),
+        communicates(stretches.communicates()) {}
+
+  size_t MemoryBytes() const { return stretches.all().size() * sizeof(LedgerStretches::Stretch); }
+
+  LedgerStretches stretches;
+  bool communicates;
+};
+
 // How many of the first stretches are drawn as one: short ones that touch, up to a step's length.
 size_t CountDrawnAsOne(LedgerSpan stretches, int64_t step_ps) {
   size_t count = 1;
@@ -55,14 +67,15 @@ std::optional<LedgerRow> LedgerRowOf(const TraceView& view, size_t host, TimeSpa
   const std::span<const Process> processes = shown.timeline().processes();
   const auto process = std::ranges::find(processes, run.busiest().plane, &Process::plane);
   if (process == processes.end()) return std::nullopt;
-  LedgerStretches ledger(run, run.busiest());
-  if (ledger.communicates()) ledger.SplitOffWaiting(job());
+  const auto& [ledger, communicates] = shown.capture->Cached<BusiestLedger>();
+  std::vector<LedgerStretches::Stretch> with_waiting;
+  if (communicates) with_waiting = ledger.WithWaiting(job());
+  const LedgerSpan all = communicates ? LedgerSpan(with_waiting) : LedgerSpan(ledger.all());
 
   LedgerRow row = {.host = host, .process = &*process};
   const TimeSpan own = shown.OnOwnClock(window);
-  LedgerSpan rest = {std::ranges::lower_bound(ledger.all(), own.start_ps, {},
-                                              [](const auto& each) { return each.span.end_ps; }),
-                     ledger.all().end()};
+  const auto end_ps = [](const LedgerStretches::Stretch& each) { return each.span.end_ps; };
+  LedgerSpan rest = {std::ranges::lower_bound(all, own.start_ps, {}, end_ps), all.end()};
   while (!rest.empty() && rest[0].span.start_ps <= own.end_ps) {
     const size_t count = CountDrawnAsOne(rest, view.step_ps);
     const Delay& place = ledger.PlaceOf(rest[0]);

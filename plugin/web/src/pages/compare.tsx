@@ -102,6 +102,7 @@ function FlameCard({ scopes }: Comparison) {
           scope,
           [Math.max(base, now), base, now],
         ]),
+        "All computing",
       ),
     [scopes],
   );

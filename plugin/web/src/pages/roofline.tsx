@@ -42,7 +42,7 @@ function rooflinePlot(
             points={`${x(foot)},${y((peak * foot) / ridge)} ${x(ridge)},${y(peak)} ${width},${y(peak)}`}
           />
           <text x={width - 4} y={y(peak) - 6} text-anchor="end">
-            Peak: {number(peak)} GFLOP/s
+            Peak: {number(peak / 1000)} TFLOP/s
           </text>
         </>
       )}
@@ -62,7 +62,11 @@ function rooflinePlot(
       ))}
     </>
   );
-  return { xTicks: ticksOf(x, xs, number), yTicks: ticksOf(y, ys, number), marks };
+  return {
+    xTicks: ticksOf(x, xs, number),
+    yTicks: ticksOf(y, ys, (rate) => number(rate / 1000)),
+    marks,
+  };
 }
 
 function Roofline({ ops }: { ops: Table }) {
@@ -98,7 +102,7 @@ function Roofline({ ops }: { ops: Table }) {
           <>
             <Chart
               xTitle="Operational intensity (FLOP/byte)"
-              yTitle="GFLOP/s"
+              yTitle="TFLOP/s"
               height={380}
               plot={(width, height) => rooflinePlot(dots, peak, ridge, width, height)}
             />

@@ -28,15 +28,14 @@ const COLUMNS = [
   textColumn("error", "Unreadable"),
 ];
 
-function TrendChart({
-  runs,
-  base,
-  onPick,
-}: {
+interface TrendProps {
   runs: Row[];
+  /** The run that was clicked first. */
   base?: string;
   onPick: (run: Row) => void;
-}) {
+}
+
+function TrendChart({ runs, base, onPick }: TrendProps) {
   const plot = (width: number, height: number): Plot => {
     const x = scalePoint([...runs.keys()], [0, width]).padding(0.5);
     const y = scaleLinear([0, 1.1 * largest(runs.map((run) => Number(run.mean_ms)))], [height, 0]);
@@ -90,15 +89,7 @@ function Trend({ run }: { run: Row }) {
   );
 }
 
-function TrendCard({
-  runs,
-  base,
-  onPick,
-}: {
-  runs: Row[];
-  base?: string;
-  onPick: (run: Row) => void;
-}) {
+function TrendCard({ runs, base, onPick }: TrendProps) {
   const { run: current } = usePage();
   const timed = runs.filter((run) => run.mean_ms !== null);
   const counts = new Map<string, number>();
