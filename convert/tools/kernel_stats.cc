@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "absl/strings/str_join.h"
 #include "convert/tools/common/dialect.h"
 #include "convert/tools/common/op_source.h"
@@ -8,6 +10,7 @@
 #include "convert/xprof/results.h"
 #include "xspace/base/time_span.h"
 #include "xspace/run/gpu_work.h"
+#include "xspace/link/ops.h"
 
 namespace xplainer::tools::kernel_stats {
 namespace {
@@ -103,6 +106,16 @@ template <emit::Dialect kDialect>
 constexpr Tool::Stored kStored = {imports::kStoredKernelStats,
                                   LayOutStored<KernelStatsDb, LayOut<kDialect>>};
 
+bool HasKernels(const Capture& capture) {
+  if (!HasOpSource(capture)) return false;
+  for (const run::GpuWork::Device& device : capture.Cached<run::GpuWork>().devices()) {
+    const link::OpColumn ops = capture.Cached<link::Ops>().Of(*device.plane);
+    const auto is_kernel = [&](const run::WorkKind& kind) { return ops.IsKernel(kind.first_row); };
+    if (std::ranges::any_of(device.kinds, is_kernel)) return true;
+  }
+  return false;
+}
+
 constexpr emit::UsefulColumn kUsefulColumns[] = {
     {"kernel_name", "Kernel"},
     {"total_duration_us", "Total us"},
@@ -121,10 +134,7 @@ const RegisteredTool kTool({
     .name = "kernel_stats",
     .description = "Time and launch shape of each GPU kernel",
     .params = {RowLimit::kParam},
-    .applies =
-        [](const Capture& capture) {
-          return HasOpSource(capture) && !capture.Cached<run::GpuWork>().empty();
-        },
+    .applies = HasKernels,
     .run = Run<emit::Dialect::kToday>,
     .stored = kStored<emit::Dialect::kToday>,
     .reads_only_summary = true,
