@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <numeric>
 #include <set>
 
+#include "absl/container/flat_hash_map.h"
 #include "convert/job/host_names.h"
 #include "xspace/model/clock.h"
 
@@ -69,26 +69,38 @@ int64_t HostRun::BatchesPerStep() const {
 }
 
 std::vector<Delay> HostRun::DelaysOf(StepPart part) const {
-  std::vector<const Delay*> of_part;
+  // Sorting moves copies of the times, since there may be a place for each of very many names.
+  struct Place {
+    int64_t time_ps;
+    int32_t step_count;
+    const Delay* largest;
+  };
+  std::vector<Place> of_part;
   for (const Delay& delay : delays.delays()) {
-    if (delay.part() == part && delay.time_ps() > 0) of_part.push_back(&delay);
+    if (delay.part() == part && delay.time_ps() > 0)
+      of_part.push_back({delay.time_ps(), delay.step_count(), &delay});
   }
-  std::ranges::stable_sort(of_part, std::greater(), &Delay::time_ps);
-  std::vector<Delay> joined;
-  std::map<std::string_view, size_t> positions;
-  for (const Delay* delay : of_part) {
-    const auto [entry, added] = positions.try_emplace(delay->where(), joined.size());
+  std::ranges::stable_sort(of_part, std::greater(), &Place::time_ps);
+  std::vector<Place> places;
+  absl::flat_hash_map<std::string_view, size_t> positions(of_part.size());
+  for (const Place& each : of_part) {
+    const auto [entry, added] = positions.try_emplace(each.largest->where(), places.size());
     if (added) {
-      joined.push_back(*delay);
+      places.push_back(each);
       continue;
     }
-    Delay& largest = joined[entry->second];
-    int64_t time_ps = largest.time_ps();
-    AddSaturating(time_ps, delay->time_ps());
-    largest.set_time_ps(time_ps);
-    largest.set_step_count(std::max(largest.step_count(), delay->step_count()));
+    Place& place = places[entry->second];
+    AddSaturating(place.time_ps, each.time_ps);
+    place.step_count = std::max(place.step_count, each.step_count);
   }
-  std::ranges::stable_sort(joined, std::greater(), &Delay::time_ps);
+  std::ranges::stable_sort(places, std::greater(), &Place::time_ps);
+  std::vector<Delay> joined;
+  joined.reserve(places.size());
+  for (const Place& place : places) {
+    Delay& delay = joined.emplace_back(*place.largest);
+    delay.set_time_ps(place.time_ps);
+    delay.set_step_count(place.step_count);
+  }
   return joined;
 }
 

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <mutex>
 #include <set>
+#include <system_error>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
@@ -54,8 +55,12 @@ std::optional<size_t> TerminalWidth() {
 }
 
 Progress::Progress(std::string_view activity) {
-  if (isatty(STDERR_FILENO) == 1)
+  if (isatty(STDERR_FILENO) != 1) return;
+  try {
     thread_ = std::thread(&Progress::Show, this, TerminalSafe(activity));
+  } catch (const std::system_error&) {
+    return;  // The system has no thread to give, as under `ulimit -u`. The work needs none.
+  }
 }
 
 Progress::~Progress() {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
+#include <span>
 #include <vector>
 
 #include "xspace/run/accounts.h"
@@ -13,21 +15,22 @@
 namespace xplainer::run {
 namespace {
 
-// The runs whose type `matches`.
+struct OfTypes {
+  std::vector<uint8_t> is_wanted;  // By type.
+  bool operator()(const WorkRun& run) const { return is_wanted[run.type] != 0; }
+};
+
+// A view of the runs whose type `matches`. A copy would cost more than what is done with them.
 template <typename Matches>
-LargeVector<WorkRun> RunsWhere(const DeviceWork& device, Matches matches) {
-  LargeVector<WorkRun> runs;
+auto RunsWhere(const DeviceWork& device, Matches matches) {
   std::vector<uint8_t> is_match(device.types.size());
   std::ranges::transform(device.types, is_match.begin(), matches);
-  if (std::ranges::count(is_match, 1) == 0) return runs;
-  runs.reserve(device.runs.size());
-  for (const WorkRun& run : device.runs) {
-    if (is_match[run.type] != 0) runs.push_back(run);
-  }
-  return runs;
+  std::span<const WorkRun> runs = device.runs;
+  if (std::ranges::count(is_match, 1) == 0) runs = {};
+  return std::views::filter(runs, OfTypes{std::move(is_match)});
 }
 
-LargeVector<WorkRun> RunsOf(const DeviceWork& device, StepPart part) {
+auto RunsOf(const DeviceWork& device, StepPart part) {
   return RunsWhere(device, [&](const WorkType& type) { return type.part() == part; });
 }
 
@@ -94,7 +97,7 @@ class CriticalPath {
     Pieces computing = steps;
     Carve(computing, open_, [](const Piece&, Piece) {});
     for (const Piece& piece : computing) ledger_.Charge(PART_COMPUTE, piece);
-    const LargeVector<WorkRun> special = RunsWhere(device_, [](const WorkType& type) {
+    auto special = RunsWhere(device_, [](const WorkType& type) {
       return type.part() == PART_COMPUTE && DetailOf(type.role);
     });
     if (special.empty()) return;
@@ -283,6 +286,8 @@ class CriticalPath {
 }  // namespace
 
 Pieces WithoutComputing(Pieces open, const DeviceWork& device) {
+  // With room for all later rules, since pages that stay unwritten cost nothing.
+  open.reserve(2 * (open.size() + device.runs.size()));
   Carve(open, RunsOf(device, PART_COMPUTE), [](const WorkRun&, Piece) {});
   return open;
 }
