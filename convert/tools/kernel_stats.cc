@@ -9,8 +9,8 @@
 #include "convert/xprof/messages.h"
 #include "convert/xprof/results.h"
 #include "xspace/base/time_span.h"
-#include "xspace/run/gpu_work.h"
 #include "xspace/link/ops.h"
+#include "xspace/run/gpu_work.h"
 
 namespace xplainer::tools::kernel_stats {
 namespace {

@@ -61,8 +61,9 @@ bool Shelf::AddIfItFits(std::string_view name, tools::Params::Map params,
   const size_t left_bytes = most_bytes_ - std::min(used_bytes_, most_bytes_);
   std::optional<Entry> entry =
       Packed(name, std::move(params), answer, std::min(most_entry_bytes_, left_bytes));
-  if (entry) Keep(*std::move(entry));
-  return entry.has_value();
+  if (!entry) return false;
+  Keep(*std::move(entry));
+  return true;
 }
 
 void Shelf::Keep(Entry entry) {
