@@ -26,6 +26,7 @@ from tests.pages.driving import (
     shown,
 )
 from tests.pages.traces import chrome_trace, ranks_with_a_straggler
+from tests.ranks.test_causes import four_ranks
 from tests.support import program
 from tests.support.captures import SHARED, capture, needs_shared
 from tests.support.server import serve
@@ -226,6 +227,19 @@ def test_input_says_whether_it_keeps_up(browser, tmp_path, way, name, keeps_up, 
         assert (page.locator(".sheet button").count() > 1) == name.startswith("tf")
         marked = page.locator(".sheet [aria-current=true]").all_inner_texts()
         assert [text.split("\n")[0] for text in marked] == slow_stage
+
+
+def test_input_does_not_keep_up_if_one_rank_starves(browser, tmp_path):
+    def load_and_compute(job, rank):
+        loader = "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__"
+        job.host_code(rank, loader, 5100 if rank == 1 else 100)
+        job.compute(rank, 10_000)
+
+    folder = four_ranks(load_and_compute).save(tmp_path / "run")
+    with shown(browser, "server", folder, tmp_path) as page:
+        go_to(page, "Input")
+        assert figure(page, "Input keeps up") == "No"
+        expect(page.locator(".figures")).to_contain_text("rank1 waits for its batches")
 
 
 @needs_shared

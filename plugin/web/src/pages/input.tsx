@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import { type Explanation, explanationOf, partMs } from "../data/explain";
+import { type Explanation, explanationOf, type HostSteps, partMs } from "../data/explain";
 import { type Row, table } from "../data/table";
 import { heat } from "../ui/colours";
 import { DataTable } from "../ui/data_table";
@@ -14,16 +14,30 @@ import { hostParam, type PageProps, usePage } from "./page";
 const hasFinding = ({ findings }: Explanation, ...kinds: string[]) =>
   findings.some(({ kind }) => kinds.includes(kind));
 
+/** The host shown then waits for its peer, and not for input. */
+function starvingStraggler({ findings, hosts }: Explanation): string | undefined {
+  const isStarving = ({ name, steps }: HostSteps) => {
+    const inputMs = steps.reduce((sum, { parts }) => sum + (parts.input ?? 0), 0) / steps.length;
+    return findings.some(
+      ({ kind, evidence, lost_ms_per_step: lost }) =>
+        kind === "straggler" && evidence.host === name && lost && inputMs >= lost / 2,
+    );
+  };
+  return hosts.find(isStarving)?.label;
+}
+
 function verdictOf(explanation: Explanation): [verdict: string, reason: string] {
   if (hasFinding(explanation, "input_bound")) return ["No", "the steps wait for their batches"];
+  const starving = starvingStraggler(explanation);
+  if (starving) return ["No", `${starving} waits for its batches, and the others wait for it`];
   if (explanation.steps.count === 0) return ["Unknown", "the capture has no steps"];
   if (hasFinding(explanation, "unexplained_idle", "capture_problem")) {
     return ["Unknown", "no long wait for input shows, but the capture is incomplete"];
   }
-  if (hasFinding(explanation, "host_bound")) {
+  if (hasFinding(explanation, "host_bound", "straggler")) {
     return [
       "Yes, as far as it shows",
-      "the steps wait for host code that is not known as a loader",
+      "the steps wait for something that is not known as a loader",
     ];
   }
   return ["Yes", "no step waits notably long for its batch"];
@@ -40,7 +54,7 @@ function Verdict({ explanation }: { explanation: Explanation }) {
   };
   const kinds = ["input_bound", "blocking_copy"];
   if (!hasFinding(explanation, "input_bound"))
-    kinds.push("unexplained_idle", "capture_problem", "host_bound");
+    kinds.push("unexplained_idle", "capture_problem", "host_bound", "straggler");
   return (
     <>
       <div class="figures">

@@ -128,7 +128,7 @@ function TableCard({ explanation }: { explanation?: Explanation }) {
     />
   );
   const extent = params
-    ? `A mean step on ${explanation?.device}, with like layers added up.`
+    ? `A mean step on ${explanation?.device}, with like layers and parallel work added up.`
     : "The whole capture, on all devices.";
   return (
     <Card title={title} hint={`${extent} Click a row for more.`} controls={tabs}>
