@@ -156,6 +156,21 @@ def test_escape_closes_a_drawer_and_back_keeps_the_place(browser, tmp_path, way)
         expect(page.get_by_role("cell").first).to_have_text(before[0][0])
 
 
+def test_a_link_is_not_lost_to_a_change_that_is_still_to_be_noted(browser, tmp_path):
+    with shown(browser, "report", small_run(tmp_path / "run"), tmp_path) as page:
+        go_to(page, "Ops")
+        # The timer that writes the address fires before the page hears of the link.
+        page.evaluate("""() => {
+          const [timers, real] = [[], window.setTimeout];
+          window.setTimeout = (callback) => void timers.push(callback);
+          document.querySelector(".segments button:last-child").click();
+          window.setTimeout = real;
+          location.hash = "page=input";
+          for (const callback of timers) callback();
+        }""")
+        expect(page.locator("nav [aria-current]")).to_have_text("Input")
+
+
 @both_ways
 def test_every_node_of_a_graph_opens(browser, tmp_path, way):
     with shown(browser, way, capture("jax-cpu-transformer"), tmp_path) as page:

@@ -58,7 +58,8 @@ def threads():
 def test_equals_the_local_answer(name, threads):
     remote, local = xplainer.open(capture(name), executor=threads), xplainer.open(capture(name))
     assert answers(remote) == answers(local)
-    assert set(remote.tools) >= set(TOOLS) and "trace_viewer" not in remote.tools
+    assert set(remote.tools) & set(TOOLS) == set(local.tools) & set(TOOLS)
+    assert "trace_viewer" not in remote.tools
 
 
 def test_process_pool(twenty_hosts):

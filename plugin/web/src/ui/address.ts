@@ -20,6 +20,7 @@ const listeners = new Set<() => void>();
 let writeTimer = 0;
 let current = read();
 let visits = 0;
+let knownHash = location.hash;
 
 function read(): Params {
   const inherited = isInTensorBoard && new URLSearchParams(parent.location.search).get(PARENT_KEY);
@@ -32,7 +33,10 @@ export function hrefOf(address: Params): string {
 
 function write(): void {
   clearTimeout(writeTimer);
+  // The browser has gone elsewhere, and is about to say so.
+  if (location.hash !== knownHash) return;
   history.replaceState(null, "", hrefOf(current));
+  knownHash = location.hash;
   if (!isInTensorBoard) return;
   const outer = new URL(parent.location.href);
   outer.searchParams.set(PARENT_KEY, queryOf(current));
@@ -46,6 +50,7 @@ function publish(address: Params): void {
 
 addEventListener("hashchange", () => {
   visits += 1;
+  knownHash = location.hash;
   publish(read());
   write();
 });
