@@ -228,7 +228,7 @@ def test_a_cause_comes_into_view_and_a_link_keeps_the_scrolling(browser, tmp_pat
             expect(page.get_by_role("button", name=name, exact=True)).to_be_in_viewport(ratio=1)
 
         key(page, "Escape")
-        expect(page).not_to_have_url(re.compile("event="))
+        page.wait_for_url(lambda url: "top" in state_in(url) and "event" not in state_in(url))
         first = state_in(page.url)["top"]
         page.locator(".rows").evaluate("it => it.scrollTo(0, 600)")
         page.wait_for_url(lambda url: state_in(url)["top"] != first)
