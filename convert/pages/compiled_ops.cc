@@ -50,11 +50,7 @@ emit::Columns<xprof::OpRow> OpColumns(const xprof::CompilerOps& ops) {
        [](OpLine row) {
          return row.op->is_instruction() && row.op->unattributed() == Op::ATTRIBUTED;
        }},
-      {"key", "",
-       [](OpLine row) {
-         return Key(KeyOf::kCompiledOp, {absl::StrCat(row.op->program_id()), row.op->name()});
-       },
-       kKeyRole},
+      {"key", "", [](OpLine row) { return CompiledOpKey(*row.op); }, kKeyRole},
   };
 }
 

@@ -23,12 +23,12 @@ tools::Answer Run(const tools::Request& request) {
   const job::Job job(request.session.Summarize(explain::Explanation::kPartsForSavings));
   const explain::Replay replay(job);
   const bool with_events = request.params.Bool("events").value_or(true);
-  return tools::Answer::Text(tools::kJsonType, emit::JsonOf([&](emit::JsonWriter& json) {
-                               json.BeginObject().Key("obstacle").Text(replay.obstacle());
-                               if (with_events && replay.obstacle().empty())
-                                 WritePath(replay.Predict({}).path, json);
-                               json.EndObject();
-                             }));
+  const auto write = [&](emit::JsonWriter& json) {
+    json.BeginObject().Key("obstacle").Text(replay.obstacle());
+    if (with_events && replay.obstacle().empty()) WritePath(replay.Predict({}).path, json);
+    json.EndObject();
+  };
+  return tools::Answer::Text(tools::kJsonType, emit::JsonOf(write));
 }
 
 const tools::RegisteredTool kTool({

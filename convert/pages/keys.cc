@@ -49,7 +49,7 @@ class KeyFinder {
           plane.is_host() ? Key(KeyOf::kFrameworkOp, {"Host", op.name()})
                           : Key(KeyOf::kFrameworkOp, {"Device", xprof::FrameworkNameOf(op)})};
       if (!plane.is_host() || op.is_instruction()) {
-        keys.push_back(Key(KeyOf::kCompiledOp, {absl::StrCat(op.program_id()), op.name()}));
+        keys.push_back(CompiledOpKey(op));
       }
       Add(std::move(keys), plane, rows);
     };
@@ -87,20 +87,19 @@ class KeyFinder {
       const std::string_view kind = vocabulary::KindName(work.kind());
       Add({Key(KeyOf::kKind, {kind}),
            Key(KeyOf::kOpInLayers, {layers.Fold(work.scope()), work.op()}),
-           ShapeKey(work, costs.ShapeOf(type)), Key(KeyOf::kShortKernel, {work.kernel()})},
+           ShapeKeyOfWork(work, costs.ShapeOf(type)), Key(KeyOf::kShortKernel, {work.kernel()})},
           *device.plane, rows[type]);
     }
   }
 
   // Names it as explain::ShapeCosts does.
-  static std::string ShapeKey(const WorkTotal& work, const OpShape* known) {
+  static std::string ShapeKeyOfWork(const WorkTotal& work, const OpShape* known) {
     const OpShape& shape = known != nullptr ? *known : OpShape::default_instance();
     const bool goes_by_name = known == nullptr && work.part() == PART_COPY;
     const std::string& op = !shape.op().empty() ? shape.op()
                             : goes_by_name      ? work.name()
                                                 : work.op();
-    return Key(KeyOf::kShape, {vocabulary::KindName(work.kind()), op, shape.shapes(), shape.dtype(),
-                               shape.layout()});
+    return ShapeKey(work.kind(), op, shape);
   }
 
   const Capture& capture_;
@@ -113,6 +112,15 @@ class KeyFinder {
 std::string Key(KeyOf family, std::initializer_list<std::string_view> names) {
   const size_t hash = std::hash<std::string>()(absl::StrJoin(names, "\n"));
   return static_cast<char>(family) + absl::StrCat(absl::Hex(hash));
+}
+
+std::string CompiledOpKey(const Op& op) {
+  return Key(KeyOf::kCompiledOp, {absl::StrCat(op.program_id()), op.name()});
+}
+
+std::string ShapeKey(KindOfWork kind, std::string_view op, const OpShape& shape) {
+  return Key(KeyOf::kShape,
+             {vocabulary::KindName(kind), op, shape.shapes(), shape.dtype(), shape.layout()});
 }
 
 views::EventKeys KeysOfEvents(const Capture& capture, const HostDelays& delays,

@@ -11,6 +11,7 @@
 
 #include "convert/views/timeline/event_keys.h"
 #include "protos/delays.pb.h"
+#include "protos/summary.pb.h"
 
 namespace xplainer::pages {
 
@@ -26,6 +27,8 @@ enum class KeyOf : char {
 };
 
 std::string Key(KeyOf family, std::initializer_list<std::string_view> names);
+std::string CompiledOpKey(const Op& op);
+std::string ShapeKey(KindOfWork kind, std::string_view op, const OpShape& shape);
 
 // Every key of the capture's events, or only the one given. `delays` has its totals of work.
 views::EventKeys KeysOfEvents(const Capture& capture, const HostDelays& delays,

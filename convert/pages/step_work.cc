@@ -60,10 +60,7 @@ emit::Table ByShape(const job::Job& job) {
     const std::optional<double> ms = cost.above_roofline_ms();
     return ms ? std::optional(Share(*ms, steps)) : std::nullopt;
   };
-  const auto key = [](Cost cost) {
-    return Key(KeyOf::kShape, {vocabulary::KindName(cost.kind), cost.op, cost.shape->shapes(),
-                               cost.shape->dtype(), cost.shape->layout()});
-  };
+  const auto key = [](Cost cost) { return ShapeKey(cost.kind, cost.op, *cost.shape); };
   return WorkTable<ShapeCost>(
       job, std::move(costs), {"op", "Op", &ShapeCost::op},
       [steps](Cost cost) { return Share(cost.time_ms, steps); },

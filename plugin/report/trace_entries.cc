@@ -5,6 +5,7 @@
 #include <span>
 
 #include "absl/strings/str_cat.h"
+#include "convert/job/step_subsets.h"
 #include "convert/job/step_times.h"
 #include "convert/views/timeline/trace_index.h"
 #include "xspace/base/text.h"
@@ -47,14 +48,16 @@ struct Moment {
 // The timeline's page offers the same two steps.
 std::vector<Moment> StepsToKeep(const HostDelays& delays) {
   if (delays.steps().empty() || delays.step_source() == WHOLE_CAPTURE) return {};
-  std::vector<const StepWindow*> by_time;
-  for (const StepWindow& step : delays.steps()) by_time.push_back(&step);
-  std::ranges::stable_sort(by_time, {}, &StepWindow::duration_ps);
+  const std::vector<const StepWindow*> all(delays.steps().pointer_begin(),
+                                           delays.steps().pointer_end());
+  // Of equally slow ones, the last.
+  const StepWindow* slowest =
+      *std::ranges::max_element(all.rbegin(), all.rend(), {}, &StepWindow::duration_ps);
   const auto named = [](std::string_view kind, const StepWindow& step) {
     return Moment{absl::StrCat(kind, " step (", step.name(), ")"), job::SpanOf(step)};
   };
-  std::vector<Moment> steps = {named("a typical", *by_time[(by_time.size() - 1) / 2])};
-  if (by_time.size() > 1) steps.push_back(named("the slowest", *by_time.back()));
+  std::vector<Moment> steps = {named("a typical", *job::MedianStep(all))};
+  if (all.size() > 1) steps.push_back(named("the slowest", *slowest));
   return steps;
 }
 

@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import { type Explanation, explanationOf, type HostSteps, partMs } from "../data/explain";
+import { type Explanation, type HostSteps, partMs } from "../data/explain";
 import { type Row, table } from "../data/table";
 import { heat } from "../ui/colours";
 import { DataTable } from "../ui/data_table";
@@ -9,7 +9,7 @@ import { Answered, Loaded, useLoad } from "../ui/loading";
 import { Card, Figure, Legend } from "../ui/parts";
 import { FindingsCard } from "./findings";
 import { MindDataCard } from "./minddata";
-import { hostParam, type PageProps, usePage } from "./page";
+import { hostExplanation, hostParam, type PageProps, usePage } from "./page";
 
 const hasFinding = ({ findings }: Explanation, ...kinds: string[]) =>
   findings.some(({ kind }) => kinds.includes(kind));
@@ -136,12 +136,8 @@ function InputOpsCard({ isStored }: { isStored: boolean }) {
 }
 
 export function InputPage(props: PageProps) {
-  const { run, tools, whole } = props;
-  const isExplained = whole && run.holds("explain", { host: props.host });
-  const explained = useLoad(
-    async () => (isExplained ? (await explanationOf(run, { host: props.host })).value : null),
-    [run, props.host],
-  );
+  const { run, tools } = props;
+  const explained = useLoad(() => hostExplanation(props), [run, props.host]);
   const show = (explanation: Explanation | null) => {
     const host = props.host || hostParam(props, explanation?.host ?? props.hosts[0] ?? "");
     const has = (tool: string, asked: string, of: string) =>

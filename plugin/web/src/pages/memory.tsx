@@ -1,5 +1,5 @@
 import { useMemo } from "preact/hooks";
-import { type Explanation, explanationOf, type Memory } from "../data/explain";
+import type { Explanation, Memory } from "../data/explain";
 import { programsFor } from "../data/programs";
 import { numberColumn, sumColumn, type Table, textColumn } from "../data/table";
 import { amend, useAddress } from "../ui/address";
@@ -13,7 +13,7 @@ import { StatedFields } from "../ui/stated";
 import { FindingsCard } from "./findings";
 import { AllocatorsView } from "./memory_allocators";
 import { PlansView } from "./memory_plans";
-import { type PageProps, usePage } from "./page";
+import { hostExplanation, type PageProps, usePage } from "./page";
 
 function Room({ peak_bytes, capacity_bytes: capacity, ...memory }: Memory) {
   const peak = peak_bytes ?? 0;
@@ -103,9 +103,9 @@ const VIEWS: Record<string, string> = {
   memory_viewer: "By program",
 };
 
-async function contentsOf({ run, host, tools, whole }: PageProps) {
-  const isExplained = whole && run.holds("explain", { host });
-  const explanation = isExplained ? (await explanationOf(run, { host })).value : undefined;
+async function contentsOf(props: PageProps) {
+  const { run, host, tools } = props;
+  const explanation = await hostExplanation(props);
   const all = tools.includes("memory_viewer") ? await programsFor(run, "memory_viewer", host) : [];
   const programs = all.filter(({ planned_bytes }) => planned_bytes > 0);
   const offered = [

@@ -1,6 +1,6 @@
 import { type ComponentType, createContext } from "preact";
 import { useContext } from "preact/hooks";
-import type { Explanation } from "../data/explain";
+import { type Explanation, explanationOf } from "../data/explain";
 import type { Run } from "../data/source";
 
 /** What decides which pages a run has, and where their links may lead. */
@@ -44,6 +44,17 @@ export function usePage(): PageProps {
 
 /** As tools and addresses name it: not at all if it is the only one. */
 export const hostParam = ({ hosts }: RunFacts, host: string) => (hosts.length > 1 ? host : "");
+
+/** Of the page's host. Null if the run cannot be explained, or the report lacks it. */
+export async function hostExplanation({
+  run,
+  host,
+  whole,
+}: PageProps): Promise<Explanation | null> {
+  return whole && run.holds("explain", { host })
+    ? (await explanationOf(run, { host })).value
+    : null;
+}
 
 export function hasTimeline(facts: RunFacts, host: string): boolean {
   return facts.tools.includes("trace_viewer@") && facts.run.holds("page:timeline", { host });
